@@ -67,6 +67,13 @@ target_link_libraries(opgraph PRIVATE opgraph_static m)
 add_executable(digits examples/digits/digits.c)
 target_link_libraries(digits PRIVATE opgraph_static)
 
+file(GLOB examples CONFIGURE_DEPENDS examples/*.c)
+foreach(source IN LISTS examples)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(example_${name} ${source})
+  target_link_libraries(example_${name} PRIVATE opgraph_shared m)
+endforeach()
+
 add_subdirectory(bench)
 
 if(OG_BUILD_TESTS)

@@ -17,8 +17,8 @@ OG_API OG_NODISCARD og_status og_run_create(og_session *session, og_run **out_ru
 OG_API void og_run_destroy(og_run *run);
 
 /* Binds an input until it is bound again. The description is copied; the elements are borrowed,
- * read by each execution and never written. A NULL `tensor` unbinds. A wrong name, type or shape
- * is OG_INVALID_ARGUMENT. */
+ * read by each execution, and written only if they are a variable's, which must overlap no other
+ * input. A NULL `tensor` unbinds. A wrong name, type or shape is OG_INVALID_ARGUMENT. */
 OG_API OG_NODISCARD og_status og_run_bind_input(og_run *run, const char *name,
                                                 const og_tensor *tensor, og_error *err);
 
@@ -27,12 +27,16 @@ OG_API OG_NODISCARD og_status og_run_bind_input(og_run *run, const char *name,
 OG_API OG_NODISCARD og_status og_run_bind_output(og_run *run, const char *name,
                                                  const og_tensor *tensor, og_error *err);
 
+/* Binds the input, or else the output, that has this uid, with the shape and the strides that the
+ * graph gives it. Those must be fixed. NULL `data` unbinds. */
+OG_API OG_NODISCARD og_status og_run_bind_uid(og_run *run, uint64_t uid, void *data, og_error *err);
+
 /* Compiles a plan for the bound inputs' shapes and allocates its memory, so that the first
  * execution need not. Optional. Where values decide shapes, it reaches only as far as those. */
 OG_API OG_NODISCARD og_status og_run_prepare(og_run *run, og_error *err);
 
 /* Computes all outputs. After a failure the run is still usable, but it has no outputs, and the
- * caller's output buffers may have been partly written. */
+ * caller's output buffers and variables may have been partly written. */
 OG_API OG_NODISCARD og_status og_run_execute(og_run *run, og_error *err);
 
 /* Output `index` of the last execution, valid until the run is next prepared, executed or reported

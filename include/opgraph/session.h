@@ -3,10 +3,7 @@
 #ifndef OPGRAPH_SESSION_H
 #define OPGRAPH_SESSION_H
 
-#include "opgraph/context.h"
-#include "opgraph/tensor.h"
-
-#include <stdbool.h>
+#include "opgraph/graph.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -26,7 +23,8 @@ typedef struct og_session_options {
     const char *disabled;
 } og_session_options;
 
-/* An input or an output of a model, as far as it is known before a run. */
+/* An input or an output of a model, as far as it is known before a run. One that has no name, or
+ * shares it with another tensor, goes by its uid in decimal. */
 typedef struct og_port {
     size_t struct_size;
     const char *name;
@@ -35,6 +33,9 @@ typedef struct og_port {
     const int64_t *dims;          /* -1 where a dimension is not fixed */
     const char *const *dim_names; /* NULL where a dimension has no name */
     bool has_default;             /* an input that need not be bound */
+    bool is_variable;             /* an input that a run may write */
+    uint64_t uid;
+    const int64_t *strides; /* as og_value_info has them; a run takes any others too */
 } og_port;
 
 /* Loads a model. The file is mapped, not read: it must not be overwritten in place while the
@@ -47,6 +48,12 @@ OG_API OG_NODISCARD og_status og_session_open(og_context *context, const char *p
 OG_API OG_NODISCARD og_status og_session_open_memory(og_context *context, const void *bytes,
                                                      size_t size, const og_session_options *options,
                                                      og_session **out_session, og_error *err);
+
+/* Takes the graph as it is now, which must be valid, and its context. The graph can then be changed
+ * or destroyed. */
+OG_API OG_NODISCARD og_status og_session_open_graph(const og_graph *graph,
+                                                    const og_session_options *options,
+                                                    og_session **out_session, og_error *err);
 
 /* The session's runs must have been destroyed. */
 OG_API void og_session_close(og_session *session);

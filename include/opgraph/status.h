@@ -9,6 +9,8 @@
 #ifndef OPGRAPH_STATUS_H
 #define OPGRAPH_STATUS_H
 
+#include <stdint.h>
+
 #if defined(__GNUC__)
 #define OG_API __attribute__((visibility("default")))
 #define OG_NODISCARD __attribute__((warn_unused_result))
@@ -31,7 +33,9 @@ typedef enum og_status {
     OG_UNSUPPORTED = 4,      /* valid, but beyond what opgraph can do */
     OG_IO_ERROR = 5,
     OG_NO_MEMORY = 6,
-    OG_CANCELLED = 7
+    OG_CANCELLED = 7,
+    OG_WRONG_STATE = 8,  /* a descriptor is not finalized yet, or already is */
+    OG_BACKEND_ERROR = 9 /* a descriptor could not be made or read; the message has the cause */
 } og_status;
 
 /* Filled in by a failed call; needs no initialising and no freeing. */
@@ -39,6 +43,10 @@ typedef struct og_error {
     og_status status;
     char message[2044]; /* names the place and the cause */
 } og_error;
+
+/* A number that stands for a name in every version: the 64-bit FNV-1a hash of its bytes. Kinds of
+ * ops, attributes and engines are known by it where there is no room for text. */
+OG_API int64_t og_name_id(const char *name);
 
 /* The OG_VERSION that the library was built with. */
 OG_API const char *og_version(void);

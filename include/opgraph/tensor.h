@@ -4,6 +4,7 @@
 
 #include "opgraph/status.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -41,6 +42,9 @@ typedef struct og_tensor {
 
 /* NumPy's name for the type, such as "float32"; "invalid" for a number that is no type. */
 OG_API const char *og_dtype_name(og_dtype dtype);
+
+/* The reverse; false if no type has that name. */
+OG_API bool og_dtype_from_name(const char *name, og_dtype *out_dtype);
 
 /* The width of one element in bits; 0 for a number that is no type. */
 OG_API int og_dtype_bits(og_dtype dtype);

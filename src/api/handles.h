@@ -3,23 +3,29 @@
 #define OG_API_HANDLES_H
 
 #include "base/abi.h"
-#include "base/context.h"
+#include "graph/editor.h"
+#include "opgraph/file.h"
 #include "opgraph/report.h"
 #include "plan/execute.h"
 
+typedef struct og_ports {
+    og_port *items;
+    size_t count;
+    og_map by_name, by_uid;
+} og_ports;
+
 struct og_session {
     og_arena arena;
-    og_graph *graph; /* as it was loaded; compiling never changes it */
+    og_graph *graph; /* its own; compiling never changes it */
     og_program program;
     bool has_program;
-    og_port *inputs, *outputs;
-    og_map input_names, output_names; /* to the ports */
+    og_ports inputs, outputs;
     og_model_report report;
 };
 
 typedef struct og_run_input {
     bool is_bound;
-    og_block copy; /* of elements that were one of the run's own outputs */
+    og_block copy; /* of a scalar passed by value, or of one of the run's own outputs */
 } og_run_input;
 
 struct og_run {
@@ -30,11 +36,27 @@ struct og_run {
     og_result *results;
     og_tensor *outputs;
     bool has_outputs;
+    bool has_checked_overlaps; /* of the present bindings */
     og_arena report;
 };
 
-/* `context`, or the default one if that is NULL. */
-OG_NODISCARD og_status og_context_resolve(og_context **context, og_error *err);
+/* A file or, if `path` is NULL, bytes. Unless those are copied, they must outlive the graph. */
+typedef struct og_model_source {
+    const char *path;
+    og_bytes bytes;
+    bool is_copied;
+} og_model_source;
+
+OG_NODISCARD og_status og_load_model(og_context *context, const og_model_source *source,
+                                     og_graph **out_graph, og_error *err);
+
+/* Lists the graph's ports. Once there is a program, what that knows of the outputs can be added. */
+OG_NODISCARD og_status og_describe_ports(og_session *session, og_error *err);
+OG_NODISCARD og_status og_refine_outputs(og_session *session, og_error *err);
+
+/* NULL if there is none. */
+const og_port *og_find_port(const og_ports *ports, const char *name);
+const og_port *og_find_port_by_uid(const og_ports *ports, uint64_t uid);
 
 OG_NODISCARD og_status og_report_model(og_session *session, og_error *err);
 

@@ -20,11 +20,13 @@ static void count_weights(og_model_report *report, const og_graph *graph) {
             count_parameters(report, &graph->inputs.items[i].fallback->type);
     OG_FOR_NODES (node, graph) {
         for (const og_use *use = node->inputs; use < node->inputs + node->input_count; use++)
-            if (use->value != NULL && use->value->data != NULL && use->value->uses == use)
-                count_parameters(report, &use->value->type);
+            if (use->value != NULL && og_is_constant(use->value) && use->value->uses == use)
+                count_parameters(report, use->value->type);
         for (int i = 0; i < node->attrs.count; i++)
-            if (node->attrs.items[i].kind == OG_KIND_TENSOR && node->input_count == 0)
-                count_parameters(report, &node->attrs.items[i].value.tensor->type);
+            if (node->attrs.items[i].kind == OG_KIND_TENSOR && node->input_count == 0) {
+                const og_literal literal = og_literal_of(node->attrs.items[i].value.tensor);
+                count_parameters(report, &literal.type);
+            }
     }
 }
 
@@ -68,7 +70,7 @@ static const char *join_op_names(og_arena *arena, const og_group *group) {
 static const og_group_report *report_step(og_arena *arena, const og_step *step) {
     const og_group *group = step->group;
     og_group_report *report = OG_NEW(arena, og_group_report, 1);
-    const char *ops = join_op_names(arena, group);
+    const char *ops = step->writes_variable ? step->origin->op->name : join_op_names(arena, group);
     if (report == NULL || ops == NULL)
         return NULL;
     const og_operand *output = group->outputs;
@@ -146,8 +148,11 @@ og_status og_run_report(og_run *run, const og_plan_report **out_report, og_error
     if (out_report == NULL)
         return og_fail(err, OG_INVALID_ARGUMENT, "out_report is NULL");
     OG_TRY(og_run_prepare(run, err));
-    if (run->runner.first.plan->next.graph != NULL)
-        OG_TRY(og_run_execute(run, err));
+    run->runner.spares_variables = true;
+    const og_status status =
+        run->runner.first.plan->next.graph != NULL ? og_run_execute(run, err) : OG_OK;
+    run->runner.spares_variables = false;
+    OG_TRY(status);
     og_arena_release(&run->report);
     return report_plans(run, out_report, err);
 }

@@ -40,19 +40,19 @@ void og_run_destroy(og_run *run) {
     og_release(allocator, run, sizeof *run);
 }
 
-static og_status find_port(const og_map *names, const og_port *ports, size_t count,
-                           const char *kind, const char *name, size_t *out_index, og_error *err) {
+static og_status find_port(const og_ports *ports, const char *kind, const char *name,
+                           size_t *out_index, og_error *err) {
     if (name == NULL)
         return og_fail(err, OG_INVALID_ARGUMENT, "the %s's name is NULL", kind);
-    const og_port *port = og_map_get(names, og_key_of_text(name));
+    const og_port *port = og_find_port(ports, name);
     if (port != NULL) {
-        *out_index = (size_t)(port - ports);
+        *out_index = (size_t)(port - ports->items);
         return OG_OK;
     }
     char list[sizeof err->message] = "none";
-    for (size_t i = 0, used = 0; i < count && used < sizeof list; i++)
+    for (size_t i = 0, used = 0; i < ports->count && used < sizeof list; i++)
         used += (size_t)snprintf(list + used, sizeof list - used, "%s'%s'", i ? ", " : "",
-                                 ports[i].name);
+                                 ports->items[i].name);
     return og_fail(err, OG_INVALID_ARGUMENT, "the model has no %s '%s'; it has %s", kind, name,
                    list);
 }
@@ -77,55 +77,102 @@ static og_status take_copy(og_run *run, og_block *copy, og_binding *tensor, og_e
     return OG_OK;
 }
 
-static og_status bind_input(og_run *run, size_t index, const og_tensor *tensor, og_error *err) {
-    og_run_input *state = &run->input_states[index];
-    if (tensor != NULL) {
-        const og_type *expected = &run->session->graph->inputs.items[index].value->type;
-        og_binding binding;
-        OG_TRY(read_tensor(tensor, expected->dtype, &binding, err));
-        if (og_shapes_conflict(expected, &binding.type))
-            return og_fail(err, OG_INVALID_ARGUMENT, "expected shape %s, got %s",
-                           og_shape_text(expected).text, og_shape_text(&binding.type).text);
-        if (og_runner_owns(&run->runner, binding.data))
-            OG_TRY(take_copy(run, &state->copy, &binding, err));
-        run->inputs[index] = binding;
+static og_status check_shape(const og_run *run, const og_port *port, const og_type *given,
+                             og_error *err) {
+    og_type expected = {.rank = port->rank};
+    bool fits = port->rank == OG_RANK_UNKNOWN || port->rank == given->rank;
+    const bool is_bound = run->session->graph->options.override_shapes;
+    for (int axis = 0; axis < port->rank; axis++) {
+        const og_dim length = expected.dims[axis] = port->dims[axis];
+        fits = fits && (!og_dims_conflict(length, given->dims[axis]) ||
+                        (is_bound && given->dims[axis] < length));
     }
-    state->is_bound = tensor != NULL;
+    if (!fits)
+        return og_fail(err, OG_INVALID_ARGUMENT, "expected %sshape %s, got %s",
+                       is_bound ? "at most " : "", og_shape_text(&expected).text,
+                       og_shape_text(given).text);
+    return OG_OK;
+}
+
+static og_status check_writable(const og_run *run, const og_binding *buffer, og_error *err) {
+    if (og_runner_owns(&run->runner, buffer->data))
+        return og_fail(err, OG_INVALID_ARGUMENT, "the buffer belongs to the run itself");
+    for (int axis = 0; axis < buffer->type.rank; axis++)
+        if (buffer->strides[axis] == 0)
+            return og_fail(err, OG_INVALID_ARGUMENT, "axis %d has the stride 0", axis);
+    return OG_OK;
+}
+
+static og_status read_input(og_run *run, size_t index, const og_tensor *tensor, og_error *err) {
+    const og_port *port = &run->session->inputs.items[index];
+    og_binding binding;
+    OG_TRY(read_tensor(tensor, port->dtype, &binding, err));
+    OG_TRY(check_shape(run, port, &binding.type, err));
+    if (port->is_variable)
+        OG_TRY(check_writable(run, &binding, err));
+    else if (run->session->graph->inputs.items[index].value->is_by_value ||
+             og_runner_owns(&run->runner, binding.data))
+        OG_TRY(take_copy(run, &run->input_states[index].copy, &binding, err));
+    run->inputs[index] = binding;
+    return OG_OK;
+}
+
+static og_status bind_input(og_run *run, size_t index, const og_tensor *tensor, og_error *err) {
+    const og_status status = tensor != NULL ? read_input(run, index, tensor, err) : OG_OK;
+    if (status != OG_OK)
+        return og_error_wrap(err, status, "input '%s'", run->session->inputs.items[index].name);
+    run->input_states[index].is_bound = tensor != NULL;
+    run->has_checked_overlaps = false;
     return OG_OK;
 }
 
 og_status og_run_bind_input(og_run *run, const char *name, const og_tensor *tensor, og_error *err) {
-    const og_session *session = run->session;
     size_t index;
-    OG_TRY(find_port(&session->input_names, session->inputs, og_session_input_count(session),
-                     "input", name, &index, err));
-    const og_status status = bind_input(run, index, tensor, err);
-    return status == OG_OK ? OG_OK : og_error_wrap(err, status, "input '%s'", name);
+    OG_TRY(find_port(&run->session->inputs, "input", name, &index, err));
+    return bind_input(run, index, tensor, err);
+}
+
+static og_status read_output(og_run *run, size_t index, const og_tensor *tensor, og_error *err) {
+    og_binding binding;
+    OG_TRY(read_tensor(tensor, run->session->outputs.items[index].dtype, &binding, err));
+    OG_TRY(check_writable(run, &binding, err));
+    run->buffers[index] = binding;
+    return OG_OK;
 }
 
 static og_status bind_output(og_run *run, size_t index, const og_tensor *tensor, og_error *err) {
-    if (tensor != NULL) {
-        og_binding binding;
-        OG_TRY(read_tensor(tensor, run->session->outputs[index].dtype, &binding, err));
-        if (og_runner_owns(&run->runner, binding.data))
-            return og_fail(err, OG_INVALID_ARGUMENT, "the buffer belongs to the run itself");
-        for (int axis = 0; axis < binding.type.rank; axis++)
-            if (binding.strides[axis] == 0)
-                return og_fail(err, OG_INVALID_ARGUMENT, "axis %d has the stride 0", axis);
-        run->buffers[index] = binding;
-    }
+    const og_status status = tensor != NULL ? read_output(run, index, tensor, err) : OG_OK;
+    if (status != OG_OK)
+        return og_error_wrap(err, status, "output '%s'", run->session->outputs.items[index].name);
     run->results[index].buffer = tensor != NULL ? &run->buffers[index] : NULL;
+    run->has_checked_overlaps = false;
     return OG_OK;
 }
 
 og_status og_run_bind_output(og_run *run, const char *name, const og_tensor *tensor,
                              og_error *err) {
-    const og_session *session = run->session;
     size_t index;
-    OG_TRY(find_port(&session->output_names, session->outputs, og_session_output_count(session),
-                     "output", name, &index, err));
-    const og_status status = bind_output(run, index, tensor, err);
-    return status == OG_OK ? OG_OK : og_error_wrap(err, status, "output '%s'", name);
+    OG_TRY(find_port(&run->session->outputs, "output", name, &index, err));
+    return bind_output(run, index, tensor, err);
+}
+
+og_status og_run_bind_uid(og_run *run, uint64_t uid, void *data, og_error *err) {
+    const og_session *session = run->session;
+    const og_port *input = og_find_port_by_uid(&session->inputs, uid);
+    const og_port *port = input != NULL ? input : og_find_port_by_uid(&session->outputs, uid);
+    if (port == NULL)
+        return og_fail(err, OG_INVALID_ARGUMENT, "no input or output has the uid %" PRIu64, uid);
+    bool is_fixed = port->rank != OG_RANK_UNKNOWN;
+    for (int axis = 0; axis < port->rank; axis++)
+        is_fixed &= og_dim_is_known(port->dims[axis]);
+    if (!is_fixed && data != NULL)
+        return og_fail(err, OG_INVALID_ARGUMENT, "'%s' has no fixed shape: bind it by its name",
+                       port->name);
+    const og_tensor described = {sizeof described, port->dtype,   port->rank,
+                                 port->dims,       port->strides, data};
+    const og_tensor *tensor = data != NULL ? &described : NULL;
+    return input != NULL ? bind_input(run, (size_t)(port - session->inputs.items), tensor, err)
+                         : bind_output(run, (size_t)(port - session->outputs.items), tensor, err);
 }
 
 static og_status start(og_run *run, og_error *err) {
@@ -133,10 +180,11 @@ static og_status start(og_run *run, og_error *err) {
     for (size_t i = 0; i < og_session_input_count(run->session); i++) {
         if (run->input_states[i].is_bound)
             continue;
-        const og_graph_input *input = &run->session->graph->inputs.items[i];
-        if (input->fallback == NULL)
-            return og_fail(err, OG_INVALID_ARGUMENT, "input '%s' is not bound", input->value->name);
-        run->inputs[i].fallback = input->fallback;
+        const og_literal *fallback = run->session->graph->inputs.items[i].fallback;
+        if (fallback == NULL)
+            return og_fail(err, OG_INVALID_ARGUMENT, "input '%s' is not bound",
+                           run->session->inputs.items[i].name);
+        run->inputs[i].fallback = fallback;
     }
     return OG_OK;
 }
@@ -159,11 +207,28 @@ static bool can_write_directly(const og_run *run, const og_binding *buffer) {
     return og_binding_is_dense(buffer);
 }
 
+static og_status check_overlaps(og_run *run, og_error *err) {
+    const og_ports *inputs = &run->session->inputs;
+    for (size_t i = 0; i < inputs->count; i++) {
+        const bool is_written = run->session->graph->inputs.items[i].value->writer != NULL;
+        for (size_t k = 0; is_written && k < inputs->count; k++)
+            if (k != i && run->input_states[k].is_bound &&
+                og_bindings_overlap(&run->inputs[i], &run->inputs[k]))
+                return og_fail(err, OG_INVALID_ARGUMENT, "variable '%s' overlaps input '%s'",
+                               inputs->items[i].name, inputs->items[k].name);
+    }
+    for (og_result *result = run->results; result < run->results + run->session->outputs.count;
+         result++)
+        result->is_direct = result->buffer != NULL && can_write_directly(run, result->buffer);
+    run->has_checked_overlaps = true;
+    return OG_OK;
+}
+
 og_status og_run_execute(og_run *run, og_error *err) {
     OG_TRY(start(run, err));
+    if (!run->has_checked_overlaps)
+        OG_TRY(check_overlaps(run, err));
     const size_t count = og_session_output_count(run->session);
-    for (og_result *result = run->results; result < run->results + count; result++)
-        result->is_direct = result->buffer != NULL && can_write_directly(run, result->buffer);
     OG_TRY(og_runner_execute(&run->runner, run->inputs, run->results, err));
     for (size_t i = 0; i < count; i++) {
         const og_binding *tensor = &run->results[i].tensor;

@@ -18,6 +18,21 @@ og_status og_read_struct(const char *type_name, const void *given, void *out, si
     return OG_OK;
 }
 
+void og_write_struct(void *out, const void *known, size_t size) {
+    const size_t room = *(const size_t *)out, head = sizeof room;
+    if (room <= head)
+        return;
+    memset((char *)out + head, 0, room - head);
+    memcpy((char *)out + head, (const char *)known + head, (room < size ? room : size) - head);
+}
+
 const char *og_version(void) {
     return OG_VERSION;
+}
+
+int64_t og_name_id(const char *name) {
+    uint64_t hash = 0xCBF29CE484222325U;
+    for (; name != NULL && *name != '\0'; name++)
+        hash = (hash ^ (unsigned char)*name) * 0x100000001B3U;
+    return (int64_t)hash;
 }

@@ -11,4 +11,8 @@
 OG_NODISCARD og_status og_read_struct(const char *type_name, const void *given, void *out,
                                       size_t size, og_error *err);
 
+/* Fills in as much of a caller's struct as its size, which stays, has room for. Fields that this
+ * version does not know become zero. */
+void og_write_struct(void *out, const void *known, size_t size);
+
 #endif

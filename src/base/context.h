@@ -15,4 +15,7 @@ static inline const og_allocator *og_context_allocator(const og_context *context
     return context == NULL ? &og_system_allocator : &context->allocator;
 }
 
+/* `context`, or the default one if that is NULL. */
+OG_NODISCARD og_status og_context_resolve(og_context **context, og_error *err);
+
 #endif

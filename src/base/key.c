@@ -17,8 +17,12 @@ og_key og_key_add_bytes(og_key key, const void *bytes, size_t size) {
     return og_key_add(key, word);
 }
 
+og_key og_key_add_text(og_key key, const char *text) {
+    return og_key_add_bytes(key, text, strlen(text));
+}
+
 og_key og_key_of_text(const char *text) {
-    return og_key_add_bytes((og_key){0}, text, strlen(text));
+    return og_key_add_text((og_key){0}, text);
 }
 
 typedef struct og_map_slot {

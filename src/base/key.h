@@ -34,6 +34,7 @@ static inline og_key og_key_add_key(og_key key, og_key more) {
 }
 
 og_key og_key_add_bytes(og_key key, const void *bytes, size_t size);
+og_key og_key_add_text(og_key key, const char *text);
 og_key og_key_of_text(const char *text);
 
 /* Maps keys to pointers other than NULL. Start one as (og_map){.arena = arena}. */

@@ -24,6 +24,16 @@ const char *og_dtype_name(og_dtype dtype) {
     return og_dtype_bits(dtype) == 0 ? "invalid" : formats[dtype].name;
 }
 
+bool og_dtype_from_name(const char *name, og_dtype *out_dtype) {
+    for (size_t i = 0; name != NULL && i < OG_COUNT_OF(formats); i++) {
+        if (formats[i].name != NULL && strcmp(formats[i].name, name) == 0) {
+            *out_dtype = (og_dtype)i;
+            return true;
+        }
+    }
+    return false;
+}
+
 typedef double loose_f64 __attribute__((aligned(1), may_alias));
 typedef float loose_f32 __attribute__((aligned(1), may_alias));
 typedef uint64_t loose_u64 __attribute__((aligned(1), may_alias));

@@ -4,15 +4,34 @@
 
 #include <string.h>
 
-static const char *const kind_names[] = {
-    [OG_KIND_INT] = "an int",
-    [OG_KIND_FLOAT] = "a float",
-    [OG_KIND_STRING] = "a string",
-    [OG_KIND_INTS] = "a list of ints",
-    [OG_KIND_FLOATS] = "a list of floats",
-    [OG_KIND_TENSOR] = "a tensor",
-    [OG_KIND_GRAPH] = "a graph",
+static const struct {
+    const char *name, *phrase;
+} kinds[] = {
+    [OG_KIND_BOOL] = {"bool", "a bool"},
+    [OG_KIND_INT] = {"int", "an int"},
+    [OG_KIND_FLOAT] = {"float", "a float"},
+    [OG_KIND_STRING] = {"string", "a string"},
+    [OG_KIND_BOOLS] = {"bools", "a list of bools"},
+    [OG_KIND_INTS] = {"ints", "a list of ints"},
+    [OG_KIND_FLOATS] = {"floats", "a list of floats"},
+    [OG_KIND_STRINGS] = {"strings", "a list of strings"},
+    [OG_KIND_TENSOR] = {"tensor", "a tensor"},
+    [OG_KIND_GRAPH] = {"graph", "a graph"},
 };
+
+const char *og_attr_kind_name(og_attr_kind kind) {
+    return og_is_attr_kind(kind) ? kinds[kind].name : "invalid";
+}
+
+bool og_attr_kind_from_name(const char *name, og_attr_kind *out_kind) {
+    for (og_attr_kind kind = OG_KIND_INT; name != NULL && og_is_attr_kind(kind); kind++) {
+        if (strcmp(kinds[kind].name, name) == 0) {
+            *out_kind = kind;
+            return true;
+        }
+    }
+    return false;
+}
 
 static bool same_name(const char *a, const char *b) {
     return a[0] == b[0] && strcmp(a, b) == 0;
@@ -60,7 +79,7 @@ static og_status check_attr(const og_node *node, const og_attr *attr, og_error *
         return og_fail(err, OG_INVALID_GRAPH, "attribute '%s' is given twice", attr->name);
     if (spec->kind != attr->kind)
         return og_fail(err, OG_INVALID_GRAPH, "attribute '%s' must be %s, but is %s", attr->name,
-                       kind_names[spec->kind], kind_names[attr->kind]);
+                       kinds[spec->kind].phrase, kinds[attr->kind].phrase);
     if (spec->choices != NULL && find_choice(spec, attr->value.string) < 0)
         return og_fail(err, OG_UNSUPPORTED, "attribute '%s' has the unknown value '%s'", attr->name,
                        attr->value.string);
@@ -77,19 +96,45 @@ og_status og_attrs_check(const og_node *node, og_error *err) {
     return OG_OK;
 }
 
-static bool copy_value(og_arena *arena, og_attr_kind kind, og_attr_value *value) {
-    switch (kind) {
+og_bytes og_attr_list_bytes(const og_attr *attr) {
+    const og_attr_value *value = &attr->value;
+    if (attr->kind == OG_KIND_BOOLS)
+        return (og_bytes){value->bools.data, (size_t)value->bools.count * sizeof(bool)};
+    if (attr->kind == OG_KIND_FLOATS)
+        return (og_bytes){value->floats.data, (size_t)value->floats.count * sizeof(double)};
+    return (og_bytes){value->ints.data, (size_t)value->ints.count * sizeof(int64_t)};
+}
+
+static const char *copy_string(og_arena *arena, const char *text) {
+    return og_arena_string(arena, text, strlen(text));
+}
+
+static const void *copy_list(og_arena *arena, const og_attr *attr) {
+    const og_bytes list = og_attr_list_bytes(attr);
+    return og_arena_copy(arena, list.data, list.size, 1);
+}
+
+static const char *const *copy_strings(og_arena *arena, og_strings strings) {
+    const char **copies = OG_NEW(arena, const char *, strings.count);
+    for (int64_t i = 0; copies != NULL && i < strings.count; i++)
+        if ((copies[i] = copy_string(arena, strings.data[i])) == NULL)
+            return NULL;
+    return copies;
+}
+
+bool og_attr_copy_value(og_arena *arena, og_attr *attr) {
+    og_attr_value *value = &attr->value;
+    switch (attr->kind) {
     case OG_KIND_STRING:
-        value->string = og_arena_string(arena, value->string, strlen(value->string));
-        return value->string != NULL;
+        return (value->string = copy_string(arena, value->string)) != NULL;
+    case OG_KIND_BOOLS:
+        return (value->bools.data = copy_list(arena, attr)) != NULL;
     case OG_KIND_INTS:
-        value->ints.data =
-            og_arena_copy(arena, value->ints.data, (size_t)value->ints.count, sizeof(int64_t));
-        return value->ints.data != NULL;
+        return (value->ints.data = copy_list(arena, attr)) != NULL;
     case OG_KIND_FLOATS:
-        value->floats.data =
-            og_arena_copy(arena, value->floats.data, (size_t)value->floats.count, sizeof(double));
-        return value->floats.data != NULL;
+        return (value->floats.data = copy_list(arena, attr)) != NULL;
+    case OG_KIND_STRINGS:
+        return (value->strings.data = copy_strings(arena, value->strings)) != NULL;
     default:
         return true;
     }
@@ -100,39 +145,62 @@ bool og_attrs_copy(og_arena *arena, og_attrs attrs, og_attrs *out_copy) {
     if (items == NULL)
         return false;
     for (int i = 0; i < attrs.count; i++)
-        if (!copy_value(arena, items[i].kind, &items[i].value))
+        if (!og_attr_copy_value(arena, &items[i]))
             return false;
     *out_copy = (og_attrs){items, attrs.count};
     return true;
 }
 
-static og_key add_value(og_key key, og_attr_kind kind, const og_attr_value *value) {
-    switch (kind) {
+og_key og_key_add_attr(og_key key, const og_attr *attr) {
+    const og_attr_value *value = &attr->value;
+    key = og_key_add_text(key, attr->name);
+    switch (attr->kind) {
+    case OG_KIND_BOOL:
+        return og_key_add(key, value->b);
     case OG_KIND_INT:
     case OG_KIND_FLOAT:
         return og_key_add(key, (uint64_t)value->i);
     case OG_KIND_STRING:
-        return og_key_add_bytes(key, value->string, strlen(value->string));
-    case OG_KIND_INTS:
-        return og_key_add_bytes(key, value->ints.data, (size_t)value->ints.count * sizeof(int64_t));
-    case OG_KIND_FLOATS:
-        return og_key_add_bytes(key, value->floats.data,
-                                (size_t)value->floats.count * sizeof(double));
-    case OG_KIND_TENSOR:
-        return og_key_add_type(og_key_add_key(key, og_literal_key(value->tensor)),
-                               &value->tensor->type);
-    default:
+        return og_key_add_text(key, value->string);
+    case OG_KIND_STRINGS:
+        for (int64_t i = 0; i < value->strings.count; i++)
+            key = og_key_add_text(key, value->strings.data[i]);
+        return og_key_add(key, (uint64_t)value->strings.count);
+    case OG_KIND_TENSOR: {
+        const og_literal literal = og_literal_of(value->tensor);
+        return og_key_add_type(og_key_add_key(key, og_literal_key(&literal)), &literal.type);
+    }
+    case OG_KIND_GRAPH:
         return og_key_add(key, (uintptr_t)value->graph);
+    default: {
+        const og_bytes list = og_attr_list_bytes(attr);
+        return og_key_add_bytes(key, list.data, list.size);
+    }
     }
 }
 
 og_key og_key_add_attrs(og_key key, og_attrs attrs) {
-    for (int i = 0; i < attrs.count; i++) {
-        const og_attr *attr = &attrs.items[i];
-        key = add_value(og_key_add_bytes(key, attr->name, strlen(attr->name)), attr->kind,
-                        &attr->value);
-    }
+    for (int i = 0; i < attrs.count; i++)
+        key = og_key_add_attr(key, &attrs.items[i]);
     return og_key_add(key, (uint64_t)attrs.count);
+}
+
+og_literal og_literal_of(const og_tensor *tensor) {
+    og_literal literal = {{tensor->dtype, tensor->rank}, tensor->data};
+    for (int axis = 0; axis < tensor->rank; axis++)
+        literal.type.dims[axis] = tensor->dims[axis];
+    return literal;
+}
+
+const og_tensor *og_tensor_of(og_arena *arena, const og_literal *literal) {
+    const og_type *type = &literal->type;
+    og_tensor *tensor = OG_NEW(arena, og_tensor, 1);
+    const int64_t *dims = og_arena_copy(arena, type->dims, (size_t)type->rank, sizeof *dims);
+    if (tensor == NULL || dims == NULL)
+        return NULL;
+    *tensor =
+        (og_tensor){sizeof *tensor, type->dtype, type->rank, dims, NULL, (void *)literal->data};
+    return tensor;
 }
 
 og_key og_literal_key(const og_literal *literal) {

@@ -2,30 +2,13 @@
 #ifndef OG_IR_ATTR_H
 #define OG_IR_ATTR_H
 
+#include "base/file.h"
 #include "ir/type.h"
+#include "opgraph/attr.h"
 
-typedef struct og_graph og_graph;
-typedef struct og_node og_node;
-
-typedef enum og_attr_kind {
-    OG_KIND_INT = 1,
-    OG_KIND_FLOAT,
-    OG_KIND_STRING,
-    OG_KIND_INTS,
-    OG_KIND_FLOATS,
-    OG_KIND_TENSOR,
-    OG_KIND_GRAPH
-} og_attr_kind;
-
-typedef struct og_ints {
-    const int64_t *data;
-    int64_t count;
-} og_ints;
-
-typedef struct og_floats {
-    const double *data;
-    int64_t count;
-} og_floats;
+static inline bool og_is_attr_kind(og_attr_kind kind) {
+    return kind >= OG_KIND_INT && kind <= OG_KIND_STRINGS;
+}
 
 /* Dense elements at any alignment, which outlive the graph. */
 typedef struct og_literal {
@@ -39,26 +22,17 @@ enum { OG_SMALL_CONSTANT = 64 };
 /* Stands for the literal's bytes. A large one is known by its address, so weights go unread. */
 og_key og_literal_key(const og_literal *literal);
 
-typedef union og_attr_value {
-    int64_t i;
-    double f;
-    const char *string;
-    og_ints ints;
-    og_floats floats;
-    const og_literal *tensor;
-    const og_graph *graph;
-} og_attr_value;
+/* For the tensor of a node's attribute, which has been checked and is dense. */
+og_literal og_literal_of(const og_tensor *tensor);
 
-typedef struct og_attr {
-    const char *name;
-    og_attr_kind kind;
-    og_attr_value value;
-} og_attr;
+/* The reverse, which borrows the elements. NULL if there is no memory. */
+const og_tensor *og_tensor_of(og_arena *arena, const og_literal *literal);
 
 /* Immutable, so that copies of a node share them. */
 typedef struct og_attrs {
     const og_attr *items;
     int count;
+    int internal_count; /* of the user's notes, which follow the others */
 } og_attrs;
 
 /* One attribute in an op's row. */
@@ -75,10 +49,6 @@ typedef struct og_attr_spec {
 #define OG_NO_ATTRS ((og_attrs){0})
 #define OG_ATTRS(...) \
     ((og_attrs){(const og_attr[]){__VA_ARGS__}, (int)OG_COUNT_OF(((const og_attr[]){__VA_ARGS__}))})
-#define OG_INT_ATTR(name, x) {name, OG_KIND_INT, {.i = (x)}}
-#define OG_FLOAT_ATTR(name, x) {name, OG_KIND_FLOAT, {.f = (x)}}
-#define OG_STRING_ATTR(name, x) {name, OG_KIND_STRING, {.string = (x)}}
-#define OG_INTS_ATTR(name, data, count) {name, OG_KIND_INTS, {.ints = {data, count}}}
 // clang-format on
 
 /* NULL if the attribute is unset. */
@@ -105,9 +75,17 @@ int og_attr_choice(const og_node *node, const char *name);
 /* Checks names, kinds, choices and required attributes against the node's row. */
 OG_NODISCARD og_status og_attrs_check(const og_node *node, og_error *err);
 
-/* Copies the list with its strings and number lists. Names, tensors and graphs are borrowed. */
+/* The bytes of a list of bools, ints or floats. */
+og_bytes og_attr_list_bytes(const og_attr *attr);
+
+/* Gives the attribute its own copy of a string or a list. False if there is no memory. */
+OG_NODISCARD bool og_attr_copy_value(og_arena *arena, og_attr *attr);
+
+/* Copies the list with its strings and lists. Names, tensors and graphs are borrowed. */
 OG_NODISCARD bool og_attrs_copy(og_arena *arena, og_attrs attrs, og_attrs *out_copy);
 
+/* These know large tensors and graphs by their addresses. */
+og_key og_key_add_attr(og_key key, const og_attr *attr);
 og_key og_key_add_attrs(og_key key, og_attrs attrs);
 
 #endif

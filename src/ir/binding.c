@@ -58,19 +58,23 @@ static og_status read_layout(const og_tensor *tensor, og_binding *out, og_error 
     return OG_OK;
 }
 
-og_status og_binding_read(const og_tensor *given, og_binding *out, og_error *err) {
+og_status og_binding_read_unaligned(const og_tensor *given, og_binding *out, og_error *err) {
     og_tensor tensor;
     OG_TRY(og_read_struct("og_tensor", given, &tensor, sizeof tensor, err));
-    const size_t size = og_dtype_size(tensor.dtype);
-    if (size == 0)
+    if (og_dtype_size(tensor.dtype) == 0)
         return og_fail(err, OG_INVALID_ARGUMENT, "%d is not an element type", (int)tensor.dtype);
     OG_TRY(read_layout(&tensor, out, err));
     static int64_t no_elements;
     out->data = og_type_count(&out->type) == 0 ? &no_elements : tensor.data;
     if (out->data == NULL)
         return og_fail(err, OG_INVALID_ARGUMENT, "data is NULL");
-    if ((uintptr_t)out->data % size != 0)
+    return OG_OK;
+}
+
+og_status og_binding_read(const og_tensor *given, og_binding *out, og_error *err) {
+    OG_TRY(og_binding_read_unaligned(given, out, err));
+    if (((uintptr_t)out->data & (og_dtype_size(out->type.dtype) - 1)) != 0)
         return og_fail(err, OG_INVALID_ARGUMENT, "data is not aligned for %s",
-                       og_dtype_name(tensor.dtype));
+                       og_dtype_name(out->type.dtype));
     return OG_OK;
 }

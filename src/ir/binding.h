@@ -14,6 +14,10 @@ typedef struct og_binding {
 /* Checks a caller's description. Where strides don't matter, they become the dense ones. */
 OG_NODISCARD og_status og_binding_read(const og_tensor *given, og_binding *out, og_error *err);
 
+/* The same for elements that are only to be copied. */
+OG_NODISCARD og_status og_binding_read_unaligned(const og_tensor *given, og_binding *out,
+                                                 og_error *err);
+
 /* Whether the spans of memory that they reach over have a byte in common. */
 bool og_bindings_overlap(const og_binding *a, const og_binding *b);
 

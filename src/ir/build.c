@@ -35,7 +35,7 @@ static og_value *intern_constant(og_builder *b, const og_type *type, const void 
     og_value *value = recall(b, identity);
     if (value != NULL)
         return value;
-    value = og_graph_add_value(b->graph, type, NULL);
+    value = og_ir_add_value(b->graph, type, NULL);
     allocated(b, value != NULL);
     if (value == NULL)
         return NULL;
@@ -82,7 +82,7 @@ static void compute_shape_inputs(og_builder *b, const og_node *node) {
         if (!og_build_check(
                 b, og_evaluate_constant(b->evaluator, input, b->graph->arena, &elements, b->err)))
             return;
-        input->data = og_arena_copy(b->graph->arena, elements, og_type_bytes(&input->type), 1);
+        input->data = og_arena_copy(b->graph->arena, elements, og_type_bytes(input->type), 1);
         allocated(b, input->data != NULL);
     }
 }
@@ -91,7 +91,7 @@ static bool can_fold(const og_node *node) {
     const bool by_types = node->op->traits & OG_TRAIT_READS_ONLY_TYPES;
     for (int i = 0; i < node->input_count; i++) {
         const og_value *input = node->inputs[i].value;
-        if (input != NULL && !(by_types ? og_type_is_static(&input->type) : og_is_constant(input)))
+        if (input != NULL && !(by_types ? og_type_is_static(input->type) : og_is_constant(input)))
             return false;
     }
     return !node->pinned;
@@ -115,7 +115,7 @@ static void fold_now(og_builder *b, og_node *node, og_value **outputs) {
     for (int i = 0; i < node->output_count; i++)
         if (node->outputs[i] != NULL)
             outputs[i] = intern_by_contents(b, og_output_type(node, i), data[i]);
-    og_graph_remove_node(b->graph, node);
+    og_ir_remove_node(b->graph, node);
 }
 
 /* Large results get only a key for now. Most are never needed as they are: a plan wants them
@@ -125,7 +125,7 @@ static void defer(const og_node *node) {
     for (int i = 0; i < node->input_count; i++) {
         const og_value *input = node->inputs[i].value;
         key = input == NULL ? og_key_add(key, 0)
-                            : og_key_add_type(og_key_add_key(key, input->key), &input->type);
+                            : og_key_add_type(og_key_add_key(key, input->key), input->type);
     }
     for (int i = 0; i < node->output_count; i++)
         if (node->outputs[i] != NULL)
@@ -149,7 +149,7 @@ static void finish(og_builder *b, og_node *node, og_value **outputs) {
     const bool inlines = (node->op->traits & OG_TRAIT_INLINE) && og_shape_inputs_known(node);
     if (node->op->expand != NULL && (folds || inlines)) {
         og_build_expansion(b, node, outputs);
-        og_graph_remove_node(b->graph, node);
+        og_ir_remove_node(b->graph, node);
     } else if (folds && has_small_outputs(node)) {
         fold_now(b, node, outputs);
     } else {
@@ -166,18 +166,20 @@ static og_key node_identity(const og_node *model, og_value *const *inputs) {
     for (int i = 0; i < model->input_count; i++)
         key = og_key_add(key, (uintptr_t)inputs[i]);
     for (int i = 0; i < model->output_count; i++)
-        key = og_key_add(key, 1 + (model->outputs[i] != NULL));
+        key =
+            og_key_add(key, model->outputs[i] != NULL ? (uintptr_t)model->outputs[i]->declared : 1);
     return key;
 }
 
 static og_node *add_node(og_builder *b, const og_node *model, og_value *const *inputs) {
-    og_node *node = og_graph_add_node(b->graph, model->op, model->attrs, model->input_count,
-                                      model->output_count, b->before);
+    og_node *node = og_ir_add_node(b->graph, model->op, model->attrs, model->input_count,
+                                   model->output_count, b->before);
     allocated(b, node != NULL);
     if (node == NULL)
         return NULL;
     node->capture_count = model->capture_count;
     node->sources = model->sources;
+    node->is_internal = model->is_internal;
     node->partition = (b->origin != NULL ? b->origin : model)->partition;
     node->pinned = model->pinned || (b->origin != NULL && b->origin->pinned);
     for (int i = 0; i < node->input_count; i++)
@@ -185,10 +187,11 @@ static og_node *add_node(og_builder *b, const og_node *model, og_value *const *i
     for (int i = 0; i < node->output_count; i++) {
         if (model->outputs[i] == NULL)
             continue;
-        og_value *output = og_graph_add_value(b->graph, &(og_type){0}, model->outputs[i]->name);
+        og_value *output = og_ir_add_value(b->graph, og_untyped, model->outputs[i]->name);
         if (!allocated(b, output != NULL))
             return NULL;
-        og_node_set_output(node, i, output);
+        output->declared = model->outputs[i]->declared;
+        og_ir_set_output(node, i, output);
     }
     return node;
 }
@@ -217,24 +220,30 @@ static void build(og_builder *b, const og_node *model, const og_node *source,
 }
 
 og_value *og_build(og_builder *b, const og_op_def *op, og_values inputs, og_attrs attrs) {
-    og_value unnamed = {0}, *present = &unnamed, *result = NULL;
+    og_value unnamed = {.declared = og_untyped}, *present = &unnamed, *result = NULL;
     og_node model = {.op = op,
                      .outputs = &present,
                      .input_count = inputs.count,
                      .output_count = 1,
+                     .pinned = (op->traits & OG_TRAIT_EFFECT) != 0,
+                     .is_internal = true,
                      .sources = b->origin != NULL ? b->origin->sources : NULL};
     if (allocated(b, og_attrs_copy(b->graph->arena, attrs, &model.attrs)))
         build(b, &model, NULL, inputs.items, &result);
     return result;
 }
 
-/* What stands here for a value of the graph that is being copied. */
-static og_value *translate(og_builder *b, og_value *const *images, const og_value *value) {
+void og_build_copy(og_builder *b, const og_node *model, og_value *const *inputs,
+                   og_value **outputs) {
+    build(b, model, model->sources == NULL ? model : NULL, inputs, outputs);
+}
+
+og_value *og_image_of(og_builder *b, og_value *const *images, const og_value *value) {
     if (value == NULL)
         return NULL;
     if (images[value->index] != NULL || value->data == NULL)
         return images[value->index];
-    return intern_constant(b, &value->type, value->data, value->key);
+    return intern_constant(b, value->type, value->data, value->key);
 }
 
 void og_build_image(og_builder *b, const og_node *node, og_value **images) {
@@ -243,36 +252,10 @@ void og_build_image(og_builder *b, const og_node *node, og_value **images) {
     if (ports == NULL)
         return;
     for (int i = 0; i < node->input_count; i++)
-        ports[i] = translate(b, images, node->inputs[i].value);
+        ports[i] = og_image_of(b, images, node->inputs[i].value);
     og_value **outputs = ports + node->input_count;
-    build(b, node, node->sources == NULL ? node : NULL, ports, outputs);
+    og_build_copy(b, node, ports, outputs);
     for (int i = 0; i < node->output_count; i++)
         if (node->outputs[i] != NULL)
             images[node->outputs[i]->index] = outputs[i];
-}
-
-void og_build_graph(og_builder *b, const og_graph *source, og_value *const *inputs,
-                    og_value **outputs) {
-    og_value **images = og_build_alloc(b, (size_t)source->value_count, sizeof(og_value *));
-    if (images == NULL)
-        return;
-    for (size_t i = 0; i < source->inputs.count; i++)
-        images[source->inputs.items[i].value->index] = inputs[i];
-    OG_FOR_NODES (node, source) {
-        og_build_image(b, node, images);
-    }
-    for (size_t i = 0; i < source->outputs.count; i++)
-        outputs[i] = translate(b, images, source->outputs.items[i]->use.value);
-}
-
-og_status og_build_whole_graph(og_builder *b, const og_graph *source, og_value *const *inputs) {
-    og_value **outputs = og_build_alloc(b, source->outputs.count, sizeof(og_value *));
-    if (outputs == NULL)
-        return b->status;
-    og_build_graph(b, source, inputs, outputs);
-    for (size_t i = 0; i < source->outputs.count && b->status == OG_OK; i++)
-        allocated(b, og_graph_add_output(b->graph, outputs[i], source->outputs.items[i]->name) !=
-                         NULL);
-    og_graph_remove_dead_nodes(b->graph);
-    return b->status;
 }

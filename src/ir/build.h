@@ -32,23 +32,19 @@ typedef struct og_values {
 /* Adds a node with one output. `attrs` is copied. */
 og_value *og_build(og_builder *b, const og_op_def *op, og_values inputs, og_attrs attrs);
 
-/* Adds all the nodes of `source`, which is sorted, with `inputs` standing for its inputs, and gives
- * the values that stand for its outputs. `source` must outlive the builder's graph. */
-void og_build_graph(og_builder *b, const og_graph *source, og_value *const *inputs,
-                    og_value **outputs);
+/* Adds a node like `model`, of any graph, on these inputs. */
+void og_build_copy(og_builder *b, const og_node *model, og_value *const *inputs,
+                   og_value **outputs);
 
-/* The same as the whole of the builder's graph, which gets the outputs and loses its dead nodes. */
-OG_NODISCARD og_status og_build_whole_graph(og_builder *b, const og_graph *source,
-                                            og_value *const *inputs);
-
-/* One step of og_build_graph, for copying part of a graph. `images` holds, by their index, what
- * stands here for the source's values. Constants with data need no image. */
+/* For copying a graph. `images` holds, by their index, what stands here for the source's values.
+ * Constants with data need no image. */
+og_value *og_image_of(og_builder *b, og_value *const *images, const og_value *value);
 void og_build_image(og_builder *b, const og_node *node, og_value **images);
 
 /* Adds what a composite expands into. The composite itself stays. */
 void og_build_expansion(og_builder *b, const og_node *node, og_value **outputs);
 
-/* Constants. All but og_build_literal, which borrows as og_graph_add_constant does, copy. */
+/* Constants. All but og_build_literal, which borrows as og_ir_add_constant does, copy. */
 og_value *og_build_literal(og_builder *b, const og_literal *literal);
 og_value *og_build_constant(og_builder *b, const og_type *type, const void *data);
 og_value *og_build_scalar(og_builder *b, og_dtype dtype, double value);

@@ -86,7 +86,7 @@ static og_status compute(evaluation *state, const og_node *node, void *const *gi
         if (output == NULL)
             continue;
         og_map *home = is_shared(state, output) ? &state->evaluator->kept : &state->results;
-        outputs[i] = og_arena_alloc(home->arena, og_type_bytes(&output->type), 1);
+        outputs[i] = og_arena_alloc(home->arena, og_type_bytes(output->type), 1);
         if (outputs[i] == NULL || !og_map_put(home, output->key, outputs[i]))
             return og_fail_no_memory(err);
     }

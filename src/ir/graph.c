@@ -3,65 +3,71 @@
 
 #include <stdio.h>
 
-og_graph *og_graph_create(og_arena *arena) {
+og_graph *og_ir_create(og_arena *arena) {
     og_graph *graph = OG_NEW(arena, og_graph, 1);
     if (graph != NULL)
-        *graph = (og_graph){.arena = arena, .symbol_dims = {.arena = arena}};
+        *graph = (og_graph){.arena = arena,
+                            .root = graph,
+                            .types = {.arena = arena},
+                            .byte_strings = {.arena = arena},
+                            .symbol_dims = {.arena = arena}};
     return graph;
 }
 
-og_value *og_graph_add_value(og_graph *graph, const og_type *type, const char *name) {
-    og_value *value = OG_NEW(graph->arena, og_value, 1);
-    if (value == NULL)
+og_graph *og_ir_create_subgraph(const og_graph *outer) {
+    og_graph *graph = OG_NEW(outer->arena, og_graph, 1);
+    if (graph != NULL)
+        *graph = (og_graph){.arena = outer->arena, .root = outer->root, .editor = outer->editor};
+    return graph;
+}
+
+og_value *og_ir_add_value(og_graph *graph, const og_type *type, const char *name) {
+    og_value *value = graph->value_count < INT_MAX ? OG_NEW(graph->arena, og_value, 1) : NULL;
+    if (value == NULL || (value->type = og_intern_type(graph, type)) == NULL)
         return NULL;
-    value->type = *type;
+    value->graph = graph;
+    value->declared = og_untyped;
     value->name = name;
+    value->version = -1;
+    value->uid.number = (uint64_t)graph->value_count;
     value->index = graph->value_count++;
     return value;
 }
 
-og_value *og_graph_add_constant(og_graph *graph, const og_literal *literal, const char *name) {
+og_value *og_ir_add_constant(og_graph *graph, const og_literal *literal, const char *name) {
     static const int64_t no_elements;
-    og_value *value = og_graph_add_value(graph, &literal->type, name);
-    if (value == NULL)
+    og_value *value = og_ir_add_value(graph, &literal->type, name);
+    if (value == NULL || !OG_PUSH(graph->arena, &graph->constants, value))
         return NULL;
+    value->role = OG_ROLE_CONSTANT;
+    value->declared = value->type;
+    value->position = (int)graph->constants.count - 1;
     value->key = og_literal_key(literal);
     value->data = literal->data != NULL ? literal->data : &no_elements;
     return value;
 }
 
-og_value *og_graph_add_input(og_graph *graph, const og_type *type, const char *name) {
-    og_value *value = og_graph_add_value(graph, type, name);
+og_value *og_ir_add_input(og_graph *graph, const og_type *type, const char *name) {
+    og_value *value = og_ir_add_value(graph, type, name);
     if (value == NULL || !OG_PUSH(graph->arena, &graph->inputs, (og_graph_input){.value = value}))
         return NULL;
+    value->role = OG_ROLE_INPUT;
+    value->declared = value->type;
+    value->position = (int)graph->inputs.count - 1;
     return value;
 }
 
-og_graph_output *og_graph_add_output(og_graph *graph, og_value *value, const char *name) {
+og_graph_output *og_ir_add_output(og_graph *graph, og_value *value, const char *name) {
     og_graph_output *output = OG_NEW(graph->arena, og_graph_output, 1);
     if (output == NULL || !OG_PUSH(graph->arena, &graph->outputs, output))
         return NULL;
     output->name = name;
-    output->declared.rank = OG_RANK_UNKNOWN;
+    output->hint = og_untyped;
     og_use_set(&output->use, value);
     return output;
 }
 
-bool og_graph_symbol(og_graph *graph, const char *name, og_dim *out_dim) {
-    const og_key key = og_key_of_text(name);
-    og_dim *dim = og_map_get(&graph->symbol_dims, key);
-    if (dim == NULL) {
-        const og_dim next = OG_DIM_FIRST_SYMBOL - (og_dim)graph->symbols.count;
-        dim = og_arena_copy(graph->arena, &next, 1, sizeof next);
-        if (dim == NULL || !OG_PUSH(graph->arena, &graph->symbols, name) ||
-            !og_map_put(&graph->symbol_dims, key, dim))
-            return false;
-    }
-    *out_dim = *dim;
-    return true;
-}
-
-bool og_node_add_inputs(og_graph *graph, og_node *node, int own_count, int capture_count) {
+bool og_ir_add_ports(og_graph *graph, og_node *node, int own_count, int capture_count) {
     node->inputs = OG_NEW(graph->arena, og_use, own_count + capture_count);
     if (node->inputs == NULL)
         return false;
@@ -72,21 +78,23 @@ bool og_node_add_inputs(og_graph *graph, og_node *node, int own_count, int captu
     return true;
 }
 
-og_node *og_graph_add_node(og_graph *graph, const og_op_def *op, og_attrs attrs, int input_count,
-                           int output_count, og_node *before) {
-    og_node *node = OG_NEW(graph->arena, og_node, 1);
+og_node *og_ir_add_node(og_graph *graph, const og_op_def *op, og_attrs attrs, int input_count,
+                        int output_count, og_node *before) {
+    og_node *node = graph->node_slots < INT_MAX ? OG_NEW(graph->arena, og_node, 1) : NULL;
     og_value **outputs = OG_NEW(graph->arena, og_value *, output_count);
     if (node == NULL || outputs == NULL)
         return NULL;
     *node = (og_node){.op = op,
-                      .id = (uint64_t)graph->node_slots,
+                      .id = {(uint64_t)graph->node_slots},
+                      .graph = graph,
                       .attrs = attrs,
                       .outputs = outputs,
                       .output_count = output_count,
                       .index = graph->node_slots,
                       .previous = before != NULL ? before->previous : graph->last,
-                      .next = before};
-    if (!og_node_add_inputs(graph, node, input_count, 0))
+                      .next = before,
+                      .pinned = (op->traits & OG_TRAIT_EFFECT) != 0};
+    if (!og_ir_add_ports(graph, node, input_count, 0))
         return NULL;
     *(node->previous != NULL ? &node->previous->next : &graph->first) = node;
     *(before != NULL ? &before->previous : &graph->last) = node;
@@ -95,12 +103,14 @@ og_node *og_graph_add_node(og_graph *graph, const og_op_def *op, og_attrs attrs,
     return node;
 }
 
-bool og_graph_add_control(og_graph *graph, og_node *first, og_node *then) {
-    og_control *edge = OG_NEW(graph->arena, og_control, 1);
-    if (edge == NULL)
+bool og_ir_add_control(og_graph *graph, og_node *first, og_node *then) {
+    og_control *ends = OG_NEW(graph->arena, og_control, 2);
+    if (ends == NULL)
         return false;
-    *edge = (og_control){first, then->controls};
-    then->controls = edge;
+    ends[0] = (og_control){first, then->controls, .runs_first = true};
+    ends[1] = (og_control){then, first->controls, .runs_first = false};
+    then->controls = &ends[0];
+    first->controls = &ends[1];
     first->pinned = then->pinned = true;
     return true;
 }
@@ -112,6 +122,9 @@ static void unlink_use(og_use *use) {
     if (use->next != NULL)
         use->next->link = use->link;
     use->link = NULL;
+    use->value->output_uses -= use->node == NULL;
+    if (og_is_write_target(use))
+        use->value->writer = NULL;
 }
 
 void og_use_set(og_use *use, og_value *value) {
@@ -124,22 +137,25 @@ void og_use_set(og_use *use, og_value *value) {
     if (use->next != NULL)
         use->next->link = &use->next;
     value->uses = use;
+    value->output_uses += use->node == NULL;
+    if (og_is_write_target(use))
+        value->writer = use->node;
 }
 
-void og_node_set_output(og_node *node, int index, og_value *value) {
+void og_ir_set_output(og_node *node, int index, og_value *value) {
     node->outputs[index] = value;
     if (value == NULL)
         return;
     value->producer = node;
-    value->output_index = index;
+    value->position = index;
 }
 
-void og_replace_uses(og_value *old, og_value *replacement) {
+void og_ir_replace_uses(og_value *old, og_value *replacement) {
     while (old != replacement && old->uses != NULL)
         og_use_set(old->uses, replacement);
 }
 
-void og_graph_remove_node(og_graph *graph, og_node *node) {
+void og_ir_remove_node(og_graph *graph, og_node *node) {
     for (int i = 0; i < node->input_count; i++)
         unlink_use(&node->inputs[i]);
     *(node->previous != NULL ? &node->previous->next : &graph->first) = node->next;
@@ -155,10 +171,10 @@ bool og_node_is_dead(const og_node *node) {
     return !node->pinned;
 }
 
-void og_graph_remove_dead_nodes(og_graph *graph) {
+void og_ir_remove_dead_nodes(og_graph *graph) {
     for (og_node *node = graph->last; node != NULL; node = node->previous)
         if (og_node_is_dead(node))
-            og_graph_remove_node(graph, node);
+            og_ir_remove_node(graph, node);
 }
 
 og_node *og_sole_reader(const og_value *value) {
@@ -178,8 +194,17 @@ og_text og_node_text(const og_node *node) {
         snprintf(label.text, sizeof label.text, "node '%.240s' (%.60s)", node->name,
                  node->op->name);
     else
-        snprintf(label.text, sizeof label.text, "node %" PRIu64 " (%.60s)", node->id,
-                 node->op->name);
+        snprintf(label.text, sizeof label.text, "node %s%" PRIu64 " (%.60s)",
+                 node->has_id ? "" : "#", node->id.number, node->op->name);
+    return label;
+}
+
+og_text og_value_text(const og_value *value) {
+    og_text label;
+    if (value->name != NULL && value->name[0] != '\0')
+        snprintf(label.text, sizeof label.text, "tensor '%.300s'", value->name);
+    else
+        snprintf(label.text, sizeof label.text, "tensor %" PRIu64, value->uid.number);
     return label;
 }
 

@@ -10,9 +10,11 @@
 #include <stdatomic.h>
 
 typedef struct og_builder og_builder;
-typedef struct og_value og_value;
 
-enum { OG_MAX_TYPED_INPUTS = 6, OG_MAX_OP_ATTRS = 10, OG_VARIADIC = INT_MAX };
+enum { OG_MAX_TYPED_INPUTS = 6, OG_USUAL_OUTPUTS = 5, OG_MAX_OP_ATTRS = 10, OG_VARIADIC = INT_MAX };
+
+/* A node has no more inputs, nor outputs. */
+enum { OG_MAX_PORTS = 1 << 24 };
 
 #define OG_INPUT_BIT(index) (1U << (index))
 
@@ -27,7 +29,16 @@ typedef enum og_trait {
      * known, even if shapes are not yet static. */
     OG_TRAIT_INLINE = 1 << 3,
     /* Made by the compiler, and in no file format. */
-    OG_TRAIT_INTERNAL = 1 << 4
+    OG_TRAIT_INTERNAL = 1 << 4,
+    /* It does more than give its results, so its nodes are pinned. */
+    OG_TRAIT_EFFECT = 1 << 5,
+    /* It overwrites its first input with its second. The planner does that, so it needs no kernel.
+     */
+    OG_TRAIT_WRITES = 1 << 6,
+    /* Its types are its whole point, so a graph's default types do not apply. */
+    OG_TRAIT_OWN_TYPES = 1 << 7,
+    /* As for elementwise ops, a user's result has its axes in memory as the first input has. */
+    OG_TRAIT_KEEPS_LAYOUT = 1 << 8
 } og_trait;
 
 /* What a reference kernel works on. Types are static and are read from the node. Tensors are dense
@@ -66,9 +77,14 @@ typedef struct og_op_def {
     /* Facts for a family of rows that share their functions. */
     const void *detail;
 
+    /* Optional: how many outputs the attributes, which have been checked, call for; 0 if they leave
+     * that open. */
+    int (*output_count)(const og_node *node);
+
     /* Checks the node and sets a type for each of its output slots. Counts, input types and
      * attribute kinds have been checked. Any rank or dimension may be unknown; but if all inputs
-     * are static and all shape inputs known, the outputs must be static. */
+     * are static and all shape inputs known, the outputs must be static. It may read
+     * what the user declared of the outputs. */
     og_status (*infer)(const og_node *node, og_type *outputs, og_error *err);
 
     /* The rest see only nodes that passed inference and have static types. */

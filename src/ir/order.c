@@ -17,6 +17,8 @@ static og_node *next_dependency(visit *at) {
             return value->producer;
     }
     const og_control *edge = at->next_control;
+    while (edge != NULL && !edge->runs_first)
+        edge = edge->next;
     if (edge == NULL)
         return NULL;
     at->next_control = edge->next;
@@ -64,7 +66,7 @@ static og_status find_order(const og_graph *graph, og_arena *scratch, og_node **
     return OG_OK;
 }
 
-og_status og_graph_sort(og_graph *graph, og_error *err) {
+og_status og_ir_sort(og_graph *graph, og_error *err) {
     og_arena scratch = {.allocator = graph->arena->allocator};
     const int count = graph->node_count;
     og_node **order = OG_NEW(&scratch, og_node *, count + 1);

@@ -24,14 +24,14 @@ static og_status verify_node(const og_node *node, const progress *seen, og_error
     for (int i = 0; i < node->input_count; i++)
         OG_TRY(verify_use(&node->inputs[i], seen, err));
     for (const og_control *edge = node->controls; edge != NULL; edge = edge->next)
-        if (!seen->passed[edge->node->index])
+        if (edge->runs_first && !seen->passed[edge->node->index])
             return og_fail(err, OG_INVALID_GRAPH, "must come after %s",
                            og_node_text(edge->node).text);
     for (int i = 0; i < node->output_count; i++) {
         const og_value *value = node->outputs[i];
         if (value == NULL)
             continue;
-        if (value->producer != node || value->output_index != i || seen->defined[value->index])
+        if (value->producer != node || value->position != i || seen->defined[value->index])
             return og_fail(err, OG_INVALID_GRAPH, "output %d is also defined elsewhere", i);
         seen->defined[value->index] = true;
     }
@@ -55,7 +55,7 @@ static og_status verify(const og_graph *graph, const progress *seen, og_error *e
     return OG_OK;
 }
 
-og_status og_graph_verify(const og_graph *graph, og_error *err) {
+og_status og_ir_verify(const og_graph *graph, og_error *err) {
     og_arena scratch = {.allocator = graph->arena->allocator};
     const progress seen = {OG_NEW(&scratch, bool, graph->value_count),
                            OG_NEW(&scratch, bool, graph->node_slots)};

@@ -149,7 +149,7 @@ static og_value *softplus(og_builder *b, const og_node *node, og_value *x) {
 
 static og_value *ramp(og_builder *b, og_value *x, double slope, double offset) {
     og_value *line = og_build_with_scalar(b, &og_op_add, og_build_scaled(b, x, slope), offset);
-    return build_clip(b, line, x->type.dtype, 0, 1);
+    return build_clip(b, line, x->type->dtype, 0, 1);
 }
 
 static og_value *hard_sigmoid(og_builder *b, const og_node *node, og_value *x) {

@@ -252,8 +252,8 @@ static og_status infer_aligned(const og_node *node, og_type *outputs, og_error *
 
 static void expand_aligned(og_builder *b, const og_node *node, og_value **outputs) {
     og_value *x = og_input(node, 0), *y = og_input(node, 1);
-    if (og_attr_int(node, "broadcast") && og_attr_find(node, "axis") != NULL && y->type.rank > 0)
-        y = og_build_trailing_axes(b, y, x->type.rank - y->type.rank - og_axis_of(node));
+    if (og_attr_int(node, "broadcast") && og_attr_find(node, "axis") != NULL && y->type->rank > 0)
+        y = og_build_trailing_axes(b, y, x->type->rank - y->type->rank - og_axis_of(node));
     outputs[0] = og_build_binary(b, node->op->detail, x, y);
 }
 

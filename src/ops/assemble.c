@@ -139,25 +139,25 @@ static int64_t source_position(pad_mode mode, int64_t position, int64_t length) 
  */
 static og_value *build_margin(og_builder *b, pad_mode mode, og_value *x, og_value *filler, int axis,
                               int64_t first, int64_t count) {
-    og_type shape = x->type;
+    og_type shape = *x->type;
     shape.dims[axis] = count;
     if (mode == CONSTANT)
         return og_build_expand(b, filler, shape.rank, shape.dims);
     int64_t *positions = og_build_alloc(b, (size_t)count, sizeof *positions);
     for (int64_t i = 0; positions != NULL && i < count; i++)
-        positions[i] = source_position(mode, first + i, x->type.dims[axis]);
+        positions[i] = source_position(mode, first + i, x->type->dims[axis]);
     return og_build(b, &og_op_gather, OG_IN(x, og_build_ints(b, positions, count)),
                     OG_ATTRS(OG_INT_ATTR("axis", axis)));
 }
 
 static og_value *pad_axis(og_builder *b, pad_mode mode, og_value *x, og_value *filler, int axis,
                           int64_t before, int64_t after) {
-    const int64_t length = x->type.dims[axis], padded = length + before + after;
+    const int64_t length = x->type->dims[axis], padded = length + before + after;
     if (before < 0 || after < 0)
         x = og_build_slice(b, x, axis, og_max(-before, 0), og_max(length + og_min(after, 0), 0));
     if (x == NULL)
         return NULL;
-    const int64_t kept = x->type.dims[axis];
+    const int64_t kept = x->type->dims[axis];
     const int64_t leading = og_clamp(before, 0, padded), trailing = padded - kept - leading;
     og_value *pieces[3];
     int count = 0;
@@ -172,7 +172,7 @@ static og_value *pad_axis(og_builder *b, pad_mode mode, og_value *x, og_value *f
 static og_value *build_filler(og_builder *b, const og_node *node) {
     og_value *given = og_input(node, 2);
     if (given != NULL)
-        return given->type.rank == 0 ? given : og_build_reshape(b, given, 0, NULL);
+        return given->type->rank == 0 ? given : og_build_reshape(b, given, 0, NULL);
     const og_attr *value = og_attr_find(node, "value");
     return og_build_scalar(b, og_input_type(node, 0)->dtype, value != NULL ? value->value.f : 0);
 }
@@ -182,7 +182,7 @@ static void expand_pad(og_builder *b, const og_node *node, og_value **outputs) {
     og_value *x = og_input(node, 0), *filler = mode == CONSTANT ? build_filler(b, node) : NULL;
     margins pads = {0};
     resolve_margins(node, &pads, NULL);
-    for (int axis = x->type.rank - 1; x != NULL && axis >= 0; axis--)
+    for (int axis = x->type->rank - 1; x != NULL && axis >= 0; axis--)
         x = pad_axis(b, mode, x, filler, axis, pads.before[axis], pads.after[axis]);
     outputs[0] = x;
 }
@@ -225,8 +225,8 @@ static og_status infer_tile_1(const og_node *node, og_type *outputs, og_error *e
     if (!og_has_rank(x) || !og_shape_inputs_known(node))
         return OG_OK;
     int axis;
-    OG_TRY(og_resolve_axis(og_load_int(along->data, along->type.dtype, 0), x->rank, &axis, err));
-    const int64_t count = og_load_int(copies->data, copies->type.dtype, 0);
+    OG_TRY(og_resolve_axis(og_load_int(along->data, along->type->dtype, 0), x->rank, &axis, err));
+    const int64_t count = og_load_int(copies->data, copies->type->dtype, 0);
     if (count < 0)
         return og_fail(err, OG_INVALID_GRAPH, "cannot make %" PRId64 " tiles", count);
     outputs[0] = *x;
@@ -237,7 +237,7 @@ static og_status infer_tile_1(const og_node *node, og_type *outputs, og_error *e
 static void expand_tile(og_builder *b, const og_node *node, og_value **outputs) {
     const og_type *out = og_output_type(node, 0);
     og_value *x = og_input(node, 0);
-    og_type shape = x->type;
+    og_type shape = *x->type;
     for (int axis = shape.rank - 1; axis >= 0; axis--) {
         if (shape.dims[axis] == out->dims[axis])
             continue;
@@ -275,13 +275,13 @@ static og_value *build_positions(og_builder *b, int64_t count) {
 static void expand_trilu(og_builder *b, const og_node *node, og_value **outputs) {
     og_value *x = og_input(node, 0), *k = og_input(node, 1);
     k = k != NULL ? og_build_reshape(b, k, 0, NULL) : og_build_scalar(b, OG_I64, 0);
-    og_value *rows = og_build_trailing_axes(b, build_positions(b, og_dim_at(&x->type, -2)), 1);
-    og_value *columns = build_positions(b, og_dim_at(&x->type, -1));
+    og_value *rows = og_build_trailing_axes(b, build_positions(b, og_dim_at(x->type, -2)), 1);
+    og_value *columns = build_positions(b, og_dim_at(x->type, -1));
     og_value *diagonals = og_build_binary(b, &og_op_sub, columns, rows);
     og_value *kept = og_build_binary(
         b, og_attr_int(node, "upper") ? &og_op_greater_or_equal : &og_op_less_or_equal, diagonals,
         k);
-    og_value *zero = og_build_scalar(b, x->type.dtype, 0);
+    og_value *zero = og_build_scalar(b, x->type->dtype, 0);
     outputs[0] = og_build(b, &og_op_where, OG_IN(kept, x, zero), OG_NO_ATTRS);
 }
 

@@ -1,4 +1,4 @@
-/* Ops that hold graphs. */
+/* Ops that steer a run: branches, and writes to variables. */
 #include "ops/family.h"
 
 static const char *const branch_names[] = {"else_branch", "then_branch"};
@@ -6,7 +6,8 @@ static const char *const branch_names[] = {"else_branch", "then_branch"};
 static og_status check_branch(const og_node *node, const char *name, og_error *err) {
     const og_graph *branch = og_attr_get(node, name).graph;
     if (branch->inputs.count != (size_t)node->capture_count)
-        return og_fail(err, OG_INVALID_GRAPH, "%s cannot have inputs", name);
+        return og_fail(err, OG_INVALID_GRAPH, "%s has %zu inputs, but the node passes it %d", name,
+                       branch->inputs.count, node->capture_count);
     if (branch->outputs.count != (size_t)node->output_count)
         return og_fail(err, OG_INVALID_GRAPH, "%s has %zu outputs, but the node has %d", name,
                        branch->outputs.count, node->output_count);
@@ -15,7 +16,7 @@ static og_status check_branch(const og_node *node, const char *name, og_error *e
 
 static const og_type *branch_output_type(const og_node *node, bool condition, int output) {
     const og_graph *branch = og_attr_get(node, branch_names[condition]).graph;
-    return &branch->outputs.items[output]->use.value->type;
+    return branch->outputs.items[output]->use.value->type;
 }
 
 /* What holds for both. */
@@ -57,10 +58,14 @@ static void expand_if(og_builder *b, const og_node *node, og_value **outputs) {
         captures[i] = node->inputs[1 + i].value;
     og_build_graph(b, og_attr_get(node, branch_names[condition]).graph, captures, outputs);
     for (int i = 0; b->status == OG_OK && i < node->output_count; i++)
-        if (outputs[i]->type.dtype != og_output_type(node, i)->dtype)
+        if (outputs[i]->type->dtype != og_output_type(node, i)->dtype)
             og_build_check(b, og_fail(b->err, OG_INVALID_GRAPH,
                                       "%s: the branches differ in the type of output %d",
                                       og_node_text(node).text, i));
+}
+
+static int count_results(const og_node *node) {
+    return (int)og_attr_get(node, "then_branch").graph->outputs.count;
 }
 
 static const og_op_def if_else = {.name = "If",
@@ -70,8 +75,23 @@ static const og_op_def if_else = {.name = "If",
                                   .attrs = {{"then_branch", OG_KIND_GRAPH, .required = true},
                                             {"else_branch", OG_KIND_GRAPH, .required = true}},
                                   .shape_inputs = OG_INPUT_BIT(0),
-                                  .traits = OG_TRAIT_INLINE,
+                                  .traits = OG_TRAIT_INLINE | OG_TRAIT_OWN_TYPES,
+                                  .output_count = count_results,
                                   .infer = infer_if,
                                   .expand = expand_if};
 
-const og_op_entry og_control_ops[] = {{&if_else, 1}, {0}};
+static og_status infer_assign(const og_node *node, og_type *outputs, og_error *err) {
+    const og_type *variable = og_input_type(node, 0), *value = og_input_type(node, 1);
+    if (og_shapes_conflict(variable, value))
+        return og_fail(err, OG_INVALID_GRAPH, "the variable has shape %s, but its new value %s",
+                       og_shape_text(variable).text, og_shape_text(value).text);
+    outputs[0] = *variable;
+    return OG_OK;
+}
+
+static const og_op_def assign = {OG_ROW("Assign", 2, 2), .dtypes = {OG_DTYPES_ALL},
+                                 .traits = OG_TRAIT_EFFECT | OG_TRAIT_WRITES | OG_TRAIT_OWN_TYPES |
+                                           OG_TRAIT_KEEPS_LAYOUT,
+                                 .infer = infer_assign};
+
+const og_op_entry og_control_ops[] = {{&if_else, 1}, {&assign}, {0}};

@@ -102,13 +102,15 @@ static double convolution_flops(const og_node *node) {
 // clang-format on
 
 const og_op_def og_op_conv = {OG_ROW("Conv", 2, 3),         .dtypes = {OG_DTYPES_FLOAT},
-                              .attrs = {CONVOLUTION_ATTRS}, .infer = infer_convolution,
-                              .reference = run_convolution, .flops = convolution_flops};
+                              .attrs = {CONVOLUTION_ATTRS}, .traits = OG_TRAIT_KEEPS_LAYOUT,
+                              .infer = infer_convolution,   .reference = run_convolution,
+                              .flops = convolution_flops};
 
 const og_op_def og_op_conv_transpose = {
     OG_ROW("ConvTranspose", 2, 3),
     .dtypes = {OG_DTYPES_FLOAT},
     .attrs = {CONVOLUTION_ATTRS, {"output_padding", OG_KIND_INTS}, {"output_shape", OG_KIND_INTS}},
+    .traits = OG_TRAIT_KEEPS_LAYOUT,
     .infer = infer_convolution,
     .reference = run_convolution,
     .flops = convolution_flops};

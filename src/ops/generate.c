@@ -8,7 +8,7 @@ static og_status infer_constant(const og_node *node, og_type *outputs, og_error 
                        node->attrs.count);
     const og_attr *attr = &node->attrs.items[0];
     if (attr->kind == OG_KIND_TENSOR)
-        outputs[0] = attr->value.tensor->type;
+        outputs[0] = og_literal_of(attr->value.tensor).type;
     else if (attr->kind == OG_KIND_INTS)
         outputs[0] = (og_type){OG_I64, 1, {attr->value.ints.count}};
     else if (attr->kind == OG_KIND_FLOATS)
@@ -23,7 +23,8 @@ static void expand_constant(og_builder *b, const og_node *node, og_value **outpu
     const og_attr_value *value = &attr->value;
     og_type type = *og_output_type(node, 0);
     if (attr->kind == OG_KIND_TENSOR) {
-        outputs[0] = og_build_literal(b, value->tensor);
+        const og_literal literal = og_literal_of(value->tensor);
+        outputs[0] = og_build_literal(b, &literal);
     } else if (type.dtype == OG_I64) {
         outputs[0] = og_build_constant(b, &type, type.rank == 0 ? &value->i : value->ints.data);
     } else {
@@ -41,33 +42,33 @@ const og_op_def og_op_constant = {OG_ROW("Constant", 0, 0),
                                             {"value_ints", OG_KIND_INTS},
                                             {"value_float", OG_KIND_FLOAT},
                                             {"value_floats", OG_KIND_FLOATS}},
-                                  .traits = OG_TRAIT_INLINE, .infer = infer_constant,
-                                  .expand = expand_constant};
+                                  .traits = OG_TRAIT_INLINE | OG_TRAIT_OWN_TYPES,
+                                  .infer = infer_constant, .expand = expand_constant};
 
 static og_status infer_constant_of_shape(const og_node *node, og_type *outputs, og_error *err) {
-    const og_literal *value = og_attr_get(node, "value").tensor;
-    if (og_type_count(&value->type) != 1)
+    const og_type type = og_literal_of(og_attr_get(node, "value").tensor).type;
+    if (og_type_count(&type) != 1)
         return og_fail(err, OG_INVALID_GRAPH, "value has shape %s, but must be a single element",
-                       og_shape_text(&value->type).text);
+                       og_shape_text(&type).text);
     og_list shape;
     OG_TRY(og_list_read(node, 0, "the shape", &shape, err));
-    return og_list_as_shape(&shape, value->type.dtype, outputs, err);
+    return og_list_as_shape(&shape, type.dtype, outputs, err);
 }
 
 static void expand_constant_of_shape(og_builder *b, const og_node *node, og_value **outputs) {
-    const og_literal *value = og_attr_get(node, "value").tensor;
-    og_value *scalar = og_build_constant(b, &(og_type){value->type.dtype}, value->data);
+    const og_tensor *value = og_attr_get(node, "value").tensor;
+    og_value *scalar = og_build_constant(b, &(og_type){value->dtype}, value->data);
     outputs[0] = og_build_binary(b, &og_op_expand, scalar, og_input(node, 0));
 }
 
-static const og_literal float_zero = {{OG_F32}, &(const float){0}};
+static const og_tensor float_zero = {sizeof float_zero, OG_F32, .data = (void *)&(const float){0}};
 
 static const og_op_def constant_of_shape = {
     OG_ROW("ConstantOfShape", 1, 1),
     .dtypes = {OG_DTYPES_I64},
     .attrs = {{"value", OG_KIND_TENSOR, {.tensor = &float_zero}}},
     .shape_inputs = OG_INPUT_BIT(0),
-    .traits = OG_TRAIT_INLINE,
+    .traits = OG_TRAIT_INLINE | OG_TRAIT_OWN_TYPES,
     .infer = infer_constant_of_shape,
     .expand = expand_constant_of_shape};
 

@@ -237,12 +237,12 @@ static og_value *build_ones(og_builder *b, og_dtype dtype, const og_type *shape)
 /* A mean is a scattered sum over a scattered count. Integers round down. */
 static og_value *build_scattered_mean(og_builder *b, const og_node *node) {
     og_value *data = og_input(node, 0), *updates = og_input(node, 2);
-    const og_dtype dtype = data->type.dtype;
+    const og_dtype dtype = data->type->dtype;
     const og_dtype wide = og_dtype_is_float(dtype) ? OG_F64 : dtype == OG_U64 ? OG_U64 : OG_I64;
     og_value *terms = og_build_cast(b, updates, wide);
     og_value *sum = build_scatter(b, node, og_build_cast(b, data, wide), terms, "add");
-    og_value *ones = build_ones(b, wide, &updates->type);
-    og_value *count = build_scatter(b, node, build_ones(b, wide, &data->type), ones, "add");
+    og_value *ones = build_ones(b, wide, updates->type);
+    og_value *count = build_scatter(b, node, build_ones(b, wide, data->type), ones, "add");
     if (wide == OG_I64)
         sum = og_build_binary(b, &og_op_sub, sum, og_build_binary(b, &og_op_mod, sum, count));
     return og_build_cast(b, og_build_binary(b, &og_op_div, sum, count), dtype);

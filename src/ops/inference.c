@@ -25,7 +25,7 @@ og_status og_check_rank_limit(int64_t rank, og_error *err) {
 /* NULL if the input is absent or its rank unknown, so that there is nothing to check. */
 static const og_type *ranked_input(const og_node *node, int input) {
     const og_value *value = og_input(node, input);
-    return value != NULL && og_has_rank(&value->type) ? &value->type : NULL;
+    return value != NULL && og_has_rank(value->type) ? value->type : NULL;
 }
 
 og_status og_check_rank(const og_node *node, int input, const char *role, int min, int max,
@@ -88,7 +88,7 @@ og_status og_list_read(const og_node *node, int input, const char *name, og_list
         out_list->data = attr->value.ints.data;
         out_list->count = attr->value.ints.count;
     } else if (value != NULL) {
-        const og_type *type = &value->type;
+        const og_type *type = value->type;
         OG_TRY(og_check_rank(node, input, name, 0, 1, err));
         out_list->data = value->data;
         out_list->dtype = type->dtype;

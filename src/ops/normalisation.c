@@ -83,13 +83,16 @@ const og_op_def og_op_layer_norm = {
     .outputs = {1, 3},
     .dtypes = {OG_DTYPES_FLOAT},
     .attrs = {{"axis", OG_KIND_INT, {.i = -1}}, EPSILON, STASH_TYPE},
+    .traits = OG_TRAIT_KEEPS_LAYOUT,
     .infer = infer_layer_norm,
     .reference = run_layer_norm};
 
 const og_op_def og_op_rms_norm = {OG_ROW("RMSNormalization", 2, 2),
                                   .dtypes = {OG_DTYPES_FLOAT, OG_DTYPES_FLOAT},
                                   .attrs = {{"axis", OG_KIND_INT, {.i = -1}}, EPSILON, STASH_TYPE},
-                                  .infer = infer_layer_norm, .reference = run_layer_norm};
+                                  .traits = OG_TRAIT_KEEPS_LAYOUT,
+                                  .infer = infer_layer_norm,
+                                  .reference = run_layer_norm};
 
 static og_dim channel_count(const og_node *node) {
     return og_dim_at(og_input_type(node, 0), 1);
@@ -125,12 +128,18 @@ static og_status run_group_norm(const og_kernel_args *args, og_error *err) {
 }
 
 const og_op_def og_op_instance_norm = {OG_ROW("InstanceNormalization", 3, 3),
-                                       .dtypes = {OG_DTYPES_FLOAT}, .attrs = {EPSILON},
-                                       .infer = infer_group_norm, .reference = run_group_norm};
+                                       .dtypes = {OG_DTYPES_FLOAT},
+                                       .attrs = {EPSILON},
+                                       .traits = OG_TRAIT_KEEPS_LAYOUT,
+                                       .infer = infer_group_norm,
+                                       .reference = run_group_norm};
 
-const og_op_def og_op_group_norm = {OG_ROW("GroupNormalization", 3, 3), .dtypes = {OG_DTYPES_FLOAT},
+const og_op_def og_op_group_norm = {OG_ROW("GroupNormalization", 3, 3),
+                                    .dtypes = {OG_DTYPES_FLOAT},
                                     .attrs = {NUM_GROUPS, EPSILON, STASH_TYPE},
-                                    .infer = infer_group_norm, .reference = run_group_norm};
+                                    .traits = OG_TRAIT_KEEPS_LAYOUT,
+                                    .infer = infer_group_norm,
+                                    .reference = run_group_norm};
 
 static og_value *repeat_for_channels(og_builder *b, const og_node *node, int input) {
     const int64_t channels = channel_count(node), groups = group_count(node);
@@ -147,8 +156,11 @@ static void expand_group_norm_18(og_builder *b, const og_node *node, og_value **
 }
 
 static const og_op_def group_norm_18 = {OG_ROW("GroupNormalization-18", 3, 3),
-                                        .dtypes = {OG_DTYPES_FLOAT}, .attrs = {NUM_GROUPS, EPSILON},
-                                        .infer = infer_group_norm, .expand = expand_group_norm_18};
+                                        .dtypes = {OG_DTYPES_FLOAT},
+                                        .attrs = {NUM_GROUPS, EPSILON},
+                                        .traits = OG_TRAIT_KEEPS_LAYOUT,
+                                        .infer = infer_group_norm,
+                                        .expand = expand_group_norm_18};
 
 enum { SCALE = 1, BIAS, MEAN, VARIANCE };
 
@@ -247,6 +259,7 @@ const og_op_def og_op_batch_norm = {
               {"training_mode", OG_KIND_INT},
               {"spatial", OG_KIND_INT, {.i = 1}},
               {"is_test", OG_KIND_INT}},
+    .traits = OG_TRAIT_KEEPS_LAYOUT,
     .infer = infer_batch_norm,
     .expand = expand_batch_norm};
 

@@ -19,12 +19,15 @@ typedef struct og_attr_span {
  * can't hold has a row of its own, named after its first opset, such as "Clip-6". */
 typedef struct og_op_entry {
     const og_op_def *op;
-    int since;                             /* until a later row takes over; 0 for an internal op */
+    int since;                             /* until a later row takes over; 0 if ONNX lacks it */
     og_attr_span attrs[OG_MAX_ATTR_SPANS]; /* those that only some of these opsets have */
 } og_op_entry;
 
 /* What the ONNX op of that name is in `opset`; NULL if nothing. */
 const og_op_entry *og_op_find_in_opset(const char *name, int64_t opset);
+
+/* The row of that name among the built-in ones and the context's; NULL if there is none. */
+const og_op_def *og_op_find(const og_context *context, const char *name);
 
 /* Refuses, by its name, an ONNX element type that is no og_dtype. */
 OG_NODISCARD og_status og_check_dtype_code(int64_t code, og_error *err);
@@ -69,6 +72,19 @@ extern const og_op_def og_op_constant, og_op_shape, og_op_range;
  * and the int "zero_nans" (0): whether probabilities that are NaN, as those of a fully masked row
  * are, become 0. */
 extern const og_op_def og_op_attention;
+
+/* Adds what a node stands for, which may be a user's: with conversions to its compute type, and
+ * from there to its results' types. Changes `inputs`. */
+void og_build_converted(og_builder *b, const og_node *node, og_value **inputs, og_value **outputs);
+
+/* Adds all the nodes of `source`, which is sorted, with `inputs` standing for its inputs, and gives
+ * the values that stand for its outputs. `source` must outlive the builder's graph. */
+void og_build_graph(og_builder *b, const og_graph *source, og_value *const *inputs,
+                    og_value **outputs);
+
+/* The same as the whole of the builder's graph, which gets the outputs and loses its dead nodes. */
+OG_NODISCARD og_status og_build_whole_graph(og_builder *b, const og_graph *source,
+                                            og_value *const *inputs);
 
 /* Shorthands for the builder. */
 og_value *og_build_unary(og_builder *b, const og_op_def *op, og_value *x);

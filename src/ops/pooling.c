@@ -110,12 +110,16 @@ const og_op_def og_op_max_pool = {
     .outputs = {1, 2},
     .dtypes = {OG_DTYPES_FLOAT | OG_DTYPE_BIT(OG_I8) | OG_DTYPE_BIT(OG_U8)},
     .attrs = {POOL_ATTRS, {"storage_order", OG_KIND_INT}},
+    .traits = OG_TRAIT_KEEPS_LAYOUT,
     .infer = infer_pool,
     .reference = run_pool};
 
-const og_op_def og_op_average_pool = {OG_ROW("AveragePool", 1, 1), .dtypes = {OG_DTYPES_FLOAT},
+const og_op_def og_op_average_pool = {OG_ROW("AveragePool", 1, 1),
+                                      .dtypes = {OG_DTYPES_FLOAT},
                                       .attrs = {POOL_ATTRS, {"count_include_pad", OG_KIND_INT}},
-                                      .infer = infer_pool, .reference = run_pool};
+                                      .traits = OG_TRAIT_KEEPS_LAYOUT,
+                                      .infer = infer_pool,
+                                      .reference = run_pool};
 
 static og_status infer_global_pool(const og_node *node, og_type *outputs, og_error *err) {
     OG_TRY(og_check_rank(node, 0, "the input", 2, OG_MAX_RANK, err));
@@ -128,12 +132,13 @@ static og_status infer_global_pool(const og_node *node, og_type *outputs, og_err
 /* The row's detail is the reduction. */
 static void expand_global_pool(og_builder *b, const og_node *node, og_value **outputs) {
     og_value *x = og_input(node, 0);
-    outputs[0] = og_build_reduce(b, node->op->detail, x, og_axis_range(2, x->type.rank));
+    outputs[0] = og_build_reduce(b, node->op->detail, x, og_axis_range(2, x->type->rank));
 }
 
 #define GLOBAL_POOL(name, reduction)                                                               \
     (&(const og_op_def){OG_ROW(name, 1, 1), .dtypes = {OG_DTYPES_FLOAT}, .detail = &(reduction),   \
-                        .infer = infer_global_pool, .expand = expand_global_pool})
+                        .traits = OG_TRAIT_KEEPS_LAYOUT, .infer = infer_global_pool,               \
+                        .expand = expand_global_pool})
 
 const og_op_entry og_pooling_ops[] = {
     {&og_op_max_pool, 1, {{"storage_order", 8}, {"ceil_mode", 10}, {"dilations", 10}}},

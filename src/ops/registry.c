@@ -25,3 +25,12 @@ const og_op_entry *og_op_find_in_opset(const char *name, int64_t opset) {
                 latest = entry;
     return latest;
 }
+
+const og_op_def *og_op_find(const og_context *context, const char *name) {
+    (void)context;
+    for (size_t i = 0; i < OG_COUNT_OF(families); i++)
+        for (const og_op_entry *entry = families[i]; entry->op != NULL; entry++)
+            if (entry->op->name[0] == name[0] && strcmp(entry->op->name, name) == 0)
+                return entry->op;
+    return NULL;
+}

@@ -367,13 +367,14 @@ const og_op_def og_op_resize = {
               {"antialias", OG_KIND_INT},
               {"axes", OG_KIND_INTS}},
     .shape_inputs = OG_INPUT_BIT(ROI) | OG_INPUT_BIT(SCALES) | OG_INPUT_BIT(SIZES),
+    .traits = OG_TRAIT_KEEPS_LAYOUT,
     .infer = infer_resize,
     .reference = run_resize};
 
 /* Opset 10 is asymmetric. Its nearest mode rounds up along axes that shrink, and else down. */
 static void expand_resize_10(og_builder *b, const og_node *node, og_value **outputs) {
     og_value *x = og_input(node, 0), *scales = og_input(node, 1);
-    const og_type *type = &x->type;
+    const og_type *type = x->type;
     for (rounding mode = CEIL; mode >= FLOOR; mode--) {
         float factors[OG_MAX_RANK];
         bool changes = false;
@@ -400,6 +401,7 @@ static const og_op_def resize_10 = {OG_ROW("Resize-10", 2, 2),
                                     .dtypes = {OG_DTYPES_ALL, OG_DTYPE_BIT(OG_F32)},
                                     .attrs = {{"mode", OG_KIND_STRING, .choices = first_filters}},
                                     .shape_inputs = OG_INPUT_BIT(1),
+                                    .traits = OG_TRAIT_KEEPS_LAYOUT,
                                     .infer = infer_resize,
                                     .expand = expand_resize_10};
 

@@ -10,13 +10,13 @@ og_value *og_build_binary(og_builder *b, const og_op_def *op, og_value *x, og_va
 }
 
 og_value *og_build_cast(og_builder *b, og_value *x, og_dtype dtype) {
-    if (x == NULL || x->type.dtype == dtype)
+    if (x == NULL || x->type->dtype == dtype)
         return x;
     return og_build(b, &og_op_cast, OG_IN(x), OG_ATTRS(OG_INT_ATTR("to", dtype)));
 }
 
 og_value *og_build_with_scalar(og_builder *b, const og_op_def *op, og_value *x, double y) {
-    return x == NULL ? NULL : og_build_binary(b, op, x, og_build_scalar(b, x->type.dtype, y));
+    return x == NULL ? NULL : og_build_binary(b, op, x, og_build_scalar(b, x->type->dtype, y));
 }
 
 og_value *og_build_scaled(og_builder *b, og_value *x, double factor) {
@@ -63,7 +63,7 @@ og_value *og_build_reduce(og_builder *b, const og_op_def *op, og_value *x, unsig
 og_value *og_build_trailing_axes(og_builder *b, og_value *x, int count) {
     if (x == NULL || count <= 0)
         return x;
-    og_type shape = x->type;
+    og_type shape = *x->type;
     for (int i = 0; i < count; i++)
         shape.dims[shape.rank++] = 1;
     return og_build_reshape(b, x, shape.rank, shape.dims);

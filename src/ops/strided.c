@@ -207,6 +207,12 @@ static bool view_split(const og_node *node, int output, const int64_t *input_str
     return true;
 }
 
+static int count_parts(const og_node *node) {
+    const int64_t count =
+        og_max(og_attr_int(node, "num_outputs"), og_attr_ints(node, "split").count);
+    return count <= OG_MAX_PORTS ? (int)count : 0;
+}
+
 static const og_op_def split = {
     .name = "Split",
     .inputs = {1, 2},
@@ -214,6 +220,7 @@ static const og_op_def split = {
     .dtypes = {OG_DTYPES_ALL, OG_DTYPES_I64 | OG_DTYPES_FLOAT}, /* floats in opset 1 */
     .attrs = {{"axis", OG_KIND_INT}, {"split", OG_KIND_INTS}, {"num_outputs", OG_KIND_INT}},
     .shape_inputs = OG_INPUT_BIT(1),
+    .output_count = count_parts,
     .infer = infer_split,
     .view = view_split};
 

@@ -138,7 +138,7 @@ static const char *const round_modes[] = {"up", "down", "nearest", NULL};
 const og_op_def og_op_cast = {OG_ROW("Cast", 1, 1),
                               .dtypes = {OG_DTYPES_ALL},
                               .attrs = {{"to", OG_KIND_INT, .required = true}, CAST_ATTRS},
-                              .traits = OG_TRAIT_ELEMENTWISE,
+                              .traits = OG_TRAIT_ELEMENTWISE | OG_TRAIT_OWN_TYPES,
                               .infer = infer_cast,
                               .reference = run_cast};
 
@@ -159,7 +159,7 @@ static const og_op_def cast_1 = {
     OG_ROW("Cast-1", 1, 1),
     .dtypes = {OG_DTYPES_ALL},
     .attrs = {{"to", OG_KIND_STRING, .required = true, .choices = type_names}},
-    .traits = OG_TRAIT_INLINE,
+    .traits = OG_TRAIT_INLINE | OG_TRAIT_OWN_TYPES,
     .infer = infer_cast_by_name,
     .expand = expand_to_cast};
 
@@ -169,7 +169,7 @@ static og_status infer_cast_like(const og_node *node, og_type *outputs, og_error
 
 static const og_op_def cast_like = {
     OG_ROW("CastLike", 2, 2), .dtypes = {OG_DTYPES_ALL, OG_DTYPES_ALL},
-    .attrs = {CAST_ATTRS},    .traits = OG_TRAIT_INLINE,
+    .attrs = {CAST_ATTRS},    .traits = OG_TRAIT_INLINE | OG_TRAIT_OWN_TYPES,
     .infer = infer_cast_like, .expand = expand_to_cast};
 
 const og_op_entry og_unary_ops[] = {

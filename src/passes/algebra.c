@@ -11,7 +11,7 @@ static og_value *drop_identity(og_builder *b, const og_node *root) {
         og_value *x = og_match_with_scalar(result, root->op, &factor);
         return x != NULL && factor == 1 ? x : NULL;
     }
-    return og_same_type(og_input_type(root, 0), &result->type) ? og_input(root, 0) : NULL;
+    return og_same_type(og_input_type(root, 0), result->type) ? og_input(root, 0) : NULL;
 }
 
 const og_rule og_rule_drop_identity = {.name = "drop-identity",

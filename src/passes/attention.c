@@ -29,7 +29,7 @@ static bool match_product(og_value *value, attention *found) {
         return false;
     found->queries = strip_scales(og_input(product, 0), &found->scale);
     found->keys = strip_scales(og_input(product, 1), &found->scale);
-    return found->queries->type.rank >= 2 && found->keys->type.rank >= 2 &&
+    return found->queries->type->rank >= 2 && found->keys->type->rank >= 2 &&
            fabs(found->scale) >= 1 / widest && fabs(found->scale) <= widest;
 }
 
@@ -37,7 +37,7 @@ static bool match_scores(og_value *scores, attention *found) {
     const og_node *sum = og_match_private(scores, &og_op_add);
     for (int side = 0; sum != NULL && side < 2; side++) {
         found->mask = og_input(sum, 1 - side);
-        if (og_same_type(og_input_type(sum, side), &scores->type) &&
+        if (og_same_type(og_input_type(sum, side), scores->type) &&
             found->mask != og_input(sum, side) && match_product(og_input(sum, side), found))
             return true;
     }
@@ -57,7 +57,7 @@ static og_value *match_nans_to_zero(const og_value *value) {
         if (use->node != where && use->node != test)
             return NULL;
     }
-    return og_input(test, 0) == p && og_same_type(&p->type, &value->type) ? p : NULL;
+    return og_input(test, 0) == p && og_same_type(p->type, value->type) ? p : NULL;
 }
 
 /*   MatMul(Q * a, Kt * b) * c + mask -> Softmax -> NaNs to 0 -> MatMul(., V)
@@ -69,8 +69,8 @@ static og_value *fuse_attention(og_builder *b, const og_node *root) {
     const og_node *softmax = guarded != NULL ? og_match(guarded, &og_op_softmax)
                                              : og_match_private(weights, &og_op_softmax);
     attention found = {.zero_nans = guarded != NULL};
-    if (softmax == NULL || !og_is_f32(root) || values == weights || values->type.rank < 2 ||
-        og_axis_of(softmax) != weights->type.rank - 1 ||
+    if (softmax == NULL || !og_is_f32(root) || values == weights || values->type->rank < 2 ||
+        og_axis_of(softmax) != weights->type->rank - 1 ||
         !match_scores(og_input(softmax, 0), &found))
         return NULL;
     return og_build(

@@ -29,7 +29,7 @@ static void inherit_sources(og_builder *b, og_node *heir, const og_node *removed
 
 /* Removes the node and all that only it read. `heir`, unless NULL, now stands for them. */
 static void remove_with_ancestors(sweep *s, og_node *root, og_node *heir) {
-    og_graph_remove_node(s->b.graph, root);
+    og_ir_remove_node(s->b.graph, root);
     for (og_node *node = root;; node = s->doomed.items[--s->doomed.count]) {
         if (heir != NULL && !og_node_is_constant(node))
             inherit_sources(&s->b, heir, node);
@@ -37,7 +37,7 @@ static void remove_with_ancestors(sweep *s, og_node *root, og_node *heir) {
             og_node *producer = node->inputs[i].value ? node->inputs[i].value->producer : NULL;
             if (producer == NULL || producer->removed || !og_node_is_dead(producer))
                 continue;
-            og_graph_remove_node(s->b.graph, producer);
+            og_ir_remove_node(s->b.graph, producer);
             if (!OG_PUSH(&s->scratch, &s->doomed, producer))
                 og_build_check(&s->b, og_fail_no_memory(s->b.err));
         }
@@ -54,12 +54,12 @@ static og_node *replace(sweep *s, og_node *node, og_value *const *replacements, 
     for (int i = node->output_count - 1; i >= 0 && b->status == OG_OK; i--) {
         if (node->outputs[i] == NULL)
             continue;
-        if (!og_same_type(&node->outputs[i]->type, &replacements[i]->type)) {
+        if (!og_same_type(node->outputs[i]->type, replacements[i]->type)) {
             b->status = og_fail(b->err, OG_INVALID_GRAPH, "%s: rewriting changed output %d's type",
                                 og_node_text(node).text, i);
             break;
         }
-        og_replace_uses(node->outputs[i], replacements[i]);
+        og_ir_replace_uses(node->outputs[i], replacements[i]);
         heir = replacements[i]->producer;
     }
     if (b->status != OG_OK)

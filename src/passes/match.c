@@ -4,7 +4,7 @@
 
 const og_node *og_match(const og_value *value, const og_op_def *op) {
     const og_node *node = value != NULL ? value->producer : NULL;
-    if (node == NULL || node->op != op || node->pinned || value->output_index != 0)
+    if (node == NULL || node->op != op || node->pinned || value->position != 0)
         return NULL;
     return og_is_constant(value) ? NULL : node;
 }
@@ -20,9 +20,9 @@ og_value *og_match_input(const og_value *value, const og_op_def *op) {
 }
 
 bool og_match_scalar(const og_value *value, double *out_scalar) {
-    if (value == NULL || value->data == NULL || og_type_count(&value->type) != 1)
+    if (value == NULL || value->data == NULL || og_type_count(value->type) != 1)
         return false;
-    *out_scalar = og_load_double(value->data, value->type.dtype, 0);
+    *out_scalar = og_load_double(value->data, value->type->dtype, 0);
     return true;
 }
 
@@ -31,7 +31,7 @@ og_value *og_match_with_scalar(const og_value *value, const og_op_def *op, doubl
     const int sides = op == &og_op_add || op == &og_op_mul ? 2 : 1;
     for (int side = 0; node != NULL && side < sides; side++) {
         og_value *x = og_input(node, side);
-        if (og_same_type(&x->type, &value->type) &&
+        if (og_same_type(x->type, value->type) &&
             og_match_scalar(og_input(node, 1 - side), out_scalar))
             return x;
     }
@@ -50,7 +50,7 @@ og_value *og_match_with_constant(const og_node *node, og_value **out_constant) {
     for (int side = 0; side < 2; side++) {
         og_value *x = og_input(node, side);
         *out_constant = og_input(node, 1 - side);
-        if (og_is_constant(*out_constant) && og_same_type(&x->type, og_output_type(node, 0)))
+        if (og_is_constant(*out_constant) && og_same_type(x->type, og_output_type(node, 0)))
             return x;
     }
     return NULL;
@@ -63,7 +63,7 @@ typedef struct product_walk {
 } product_walk;
 
 static bool collect_factors(product_walk *walk, og_value *value) {
-    if (walk->steps_left-- == 0 || !og_same_type(&value->type, &walk->root->type))
+    if (walk->steps_left-- == 0 || !og_same_type(value->type, walk->root->type))
         return false;
     if (value != walk->whole && (value == walk->root || og_sole_reader(value) != NULL)) {
         double factor;

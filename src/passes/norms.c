@@ -9,13 +9,13 @@
  * and that axis. */
 static og_value *match_trailing_mean(const og_value *value, int *out_axis) {
     const og_node *mean = og_match(value, &og_op_reduce_mean);
-    if (mean == NULL || og_input_type(mean, 0)->rank != value->type.rank)
+    if (mean == NULL || og_input_type(mean, 0)->rank != value->type->rank)
         return NULL;
     const unsigned axes = og_reduced_axes(mean);
     if (axes == 0)
         return NULL;
     *out_axis = __builtin_ctz(axes);
-    return axes + (1U << *out_axis) == 1U << value->type.rank ? og_input(mean, 0) : NULL;
+    return axes + (1U << *out_axis) == 1U << value->type->rank ? og_input(mean, 0) : NULL;
 }
 
 /* For 1 / Sqrt(v), in any of its spellings, gives v. */
@@ -46,14 +46,14 @@ static bool match_rms_scaling(const og_node *root, scaling *out) {
         const og_node *square = og_match(match_trailing_mean(mean, &out->axis), &og_op_mul);
         out->x = og_input(root, side);
         if (square != NULL && og_input(square, 0) == out->x && og_input(square, 1) == out->x)
-            return og_same_type(&out->x->type, og_output_type(root, 0));
+            return og_same_type(out->x->type, og_output_type(root, 0));
     }
     return false;
 }
 
 /* With a gain of 1: the real one, and a bias, are folded in next. */
 static og_value *build_norm(og_builder *b, const og_op_def *op, og_value *x, const scaling *found) {
-    const og_type *type = &x->type;
+    const og_type *type = x->type;
     og_value *ones = og_build_expand(b, og_build_scalar(b, OG_F32, 1), type->rank - found->axis,
                                      type->dims + found->axis);
     return og_build(
@@ -98,12 +98,12 @@ static og_value *repeat_per_channel(og_builder *b, og_value *per_group, int64_t 
 static og_value *group_norm(og_builder *b, const og_node *root) {
     const og_node *norm = og_match_private(og_input(root, 0), &og_op_instance_norm);
     og_value *x = norm != NULL ? og_match_input(og_input(norm, 0), &og_op_reshape) : NULL;
-    if (x == NULL || !og_same_type(&x->type, og_output_type(root, 0)) || x->type.rank < 3 ||
-        og_type_count(&x->type) == 0 || !og_is_f32(root))
+    if (x == NULL || !og_same_type(x->type, og_output_type(root, 0)) || x->type->rank < 3 ||
+        og_type_count(x->type) == 0 || !og_is_f32(root))
         return NULL;
     const og_dim *grouped = og_input_type(norm, 0)->dims;
-    const int64_t groups = grouped[1], channels = x->type.dims[1];
-    if (grouped[0] != x->type.dims[0] || channels % groups != 0)
+    const int64_t groups = grouped[1], channels = x->type->dims[1];
+    if (grouped[0] != x->type->dims[0] || channels % groups != 0)
         return NULL;
     og_value *gain = repeat_per_channel(b, og_input(norm, 1), groups, channels);
     og_value *bias = repeat_per_channel(b, og_input(norm, 2), groups, channels);
@@ -129,7 +129,7 @@ static bool spans_exactly(const og_type *constant, const og_type *type, int firs
 }
 
 static bool is_known_not_finite(const og_value *constant) {
-    for (int64_t i = 0; constant->data != NULL && i < og_type_count(&constant->type); i++)
+    for (int64_t i = 0; constant->data != NULL && i < og_type_count(constant->type); i++)
         if (!isfinite(og_load_double(constant->data, OG_F32, i)))
             return true;
     return false;
@@ -145,11 +145,11 @@ static og_value *affine_into_norm(og_builder *b, const og_node *root) {
         norm = og_match_private(normed, &og_op_rms_norm);
     if (norm == NULL || norm->output_count != 1 || !og_is_f32(root))
         return NULL;
-    const og_type *type = &normed->type;
+    const og_type *type = normed->type;
     const bool per_channel = norm->op == &og_op_group_norm;
     const int first = per_channel ? 1 : og_axis_of(norm), end = per_channel ? 2 : type->rank;
     og_value *gain = og_input(norm, 1), *bias = og_input(norm, 2);
-    if (!spans_exactly(&constant->type, type, first, end) || !og_is_constant(gain) ||
+    if (!spans_exactly(constant->type, type, first, end) || !og_is_constant(gain) ||
         (bias != NULL && !og_is_constant(bias)) || is_known_not_finite(constant))
         return NULL;
     constant = og_build_reshape(b, constant, end - first, type->dims + first);
@@ -171,7 +171,7 @@ const og_rule og_rule_affine_into_norm = {.name = "affine-into-norm",
 /* A Conv's weights are [out, in / groups, ...], and a ConvTranspose's [in, out / groups, ...]. */
 static og_value *scale_output_channels(og_builder *b, const og_node *conv, og_value *factors) {
     og_value *weights = og_input(conv, 1);
-    const og_type *type = &weights->type;
+    const og_type *type = weights->type;
     const int64_t groups = og_attr_int(conv, "group"), rows = type->dims[0] / groups;
     const int64_t blocks[] = {groups, rows, type->dims[1],
                               og_product(type->dims + 2, type->rank - 2)};
@@ -185,7 +185,7 @@ static og_value *scale_output_channels(og_builder *b, const og_node *conv, og_va
 static bool has_constant_parameters(const og_node *node) {
     for (int i = 1; i < node->input_count; i++) {
         const og_value *input = og_input(node, i);
-        if (input != NULL && (!og_is_constant(input) || input->type.dtype != OG_F32))
+        if (input != NULL && (!og_is_constant(input) || input->type->dtype != OG_F32))
             return false;
     }
     return true;

@@ -6,11 +6,11 @@
 /* A Gather of one constant index -> a Slice, reshaped as the index's own shape says. */
 static og_value *gather_to_slice(og_builder *b, const og_node *root) {
     const og_value *indices = og_input(root, 1);
-    if (indices->data == NULL || og_type_count(&indices->type) != 1)
+    if (indices->data == NULL || og_type_count(indices->type) != 1)
         return NULL;
     const int axis = og_axis_of(root);
     const int64_t length = og_input_type(root, 0)->dims[axis];
-    int64_t index = og_load_int(indices->data, indices->type.dtype, 0);
+    int64_t index = og_load_int(indices->data, indices->type->dtype, 0);
     if (index < -length || index >= length)
         return NULL;
     index += index < 0 ? length : 0;
@@ -63,17 +63,17 @@ static bool shape_before_reshape(const og_type *operand, const og_node *view, og
 /* The operand as the view's input would see it. */
 static og_value *undo_view(og_builder *b, og_value *operand, const og_node *view) {
     og_type shape = {0};
-    if (view->op != &og_op_transpose || og_type_count(&operand->type) == 1) {
+    if (view->op != &og_op_transpose || og_type_count(operand->type) == 1) {
         if (view->op != &og_op_transpose)
-            shape_before_reshape(&operand->type, view, &shape);
+            shape_before_reshape(operand->type, view, &shape);
         return og_build_reshape(b, operand, shape.rank, shape.dims);
     }
-    const int rank = og_output_type(view, 0)->rank, missing = rank - operand->type.rank;
+    const int rank = og_output_type(view, 0)->rank, missing = rank - operand->type->rank;
     int64_t perm[OG_MAX_RANK], inverse[OG_MAX_RANK];
     og_transpose_perm(view, perm);
     for (int axis = 0; axis < rank; axis++) {
         inverse[perm[axis]] = axis;
-        shape.dims[axis] = axis < missing ? 1 : operand->type.dims[axis - missing];
+        shape.dims[axis] = axis < missing ? 1 : operand->type->dims[axis - missing];
     }
     return og_build_transpose(b, og_build_reshape(b, operand, rank, shape.dims), rank, inverse);
 }
@@ -86,7 +86,7 @@ static const og_value *input_behind_views(const og_node *root) {
     for (int i = 0; i < root->input_count; i++) {
         const og_value *input = og_input(root, i);
         const int views = views_from_product(input, FARTHEST_PRODUCT);
-        if (views < fewest && og_same_shape(&input->type, og_output_type(root, 0))) {
+        if (views < fewest && og_same_shape(input->type, og_output_type(root, 0))) {
             nearest = input;
             fewest = views;
         }
@@ -97,7 +97,7 @@ static const og_value *input_behind_views(const og_node *root) {
 /* f(View(product), y) -> View(f(product, y as the product sees it)), for an elementwise f. */
 static og_value *elementwise_before_view(og_builder *b, const og_node *root) {
     const og_value *viewed = root->input_count <= MOST_INPUTS ? input_behind_views(root) : NULL;
-    if (viewed == NULL || og_type_count(&viewed->type) == 0)
+    if (viewed == NULL || og_type_count(viewed->type) == 0)
         return NULL;
     const og_node *view = viewed->producer;
     for (int i = 0; i < root->input_count && view->op != &og_op_transpose; i++)
@@ -111,7 +111,7 @@ static og_value *elementwise_before_view(og_builder *b, const og_node *root) {
     og_value *result = og_build(b, root->op, (og_values){inputs, root->input_count}, root->attrs);
     return view->op == &og_op_transpose
                ? og_build(b, &og_op_transpose, OG_IN(result), view->attrs)
-               : og_build_reshape(b, result, viewed->type.rank, viewed->type.dims);
+               : og_build_reshape(b, result, viewed->type->rank, viewed->type->dims);
 }
 
 const og_rule og_rule_elementwise_before_view = {.name = "elementwise-before-view",

@@ -1,11 +1,13 @@
 /* From a stage and its inputs' shapes to a plan. */
 #include "plan/compile.h"
 
+#include "ops/ops.h"
+
 /* What stands for an input: a constant where its value is fixed for this plan. */
 static og_value *specialise_input(og_builder *b, const og_binding *binding, bool decides,
                                   const char *name) {
     const og_type *type = binding->fallback != NULL ? &binding->fallback->type : &binding->type;
-    og_value *input = og_graph_add_input(b->graph, type, name);
+    og_value *input = og_ir_add_input(b->graph, type, name);
     if (input == NULL) {
         og_build_check(b, og_fail_no_memory(b->err));
         return NULL;
@@ -26,7 +28,7 @@ static og_value *specialise_input(og_builder *b, const og_binding *binding, bool
 /* Copies the stage's graph with static input types, so that shape arithmetic folds away. */
 static og_status specialise(og_compilation *c, const og_stage *stage, const og_binding *bindings) {
     const og_graph *source = stage->graph;
-    og_graph *graph = c->plan->graph = og_graph_create(&c->plan->arena);
+    og_graph *graph = c->plan->graph = og_ir_create(&c->plan->arena);
     og_value **inputs = OG_NEW(&c->scratch, og_value *, source->inputs.count);
     if (graph == NULL || inputs == NULL)
         return og_fail_no_memory(c->err);
@@ -58,8 +60,8 @@ static og_status rewrite(og_compilation *c) {
     OG_TRY(og_expand_composites(plan->graph, stays_whole, c->program, c->err));
     if (optimize)
         OG_TRY(og_apply_rules(plan->graph, OG_PHASE_ARRANGE, disabled, &plan->rules, c->err));
-    og_graph_remove_dead_nodes(plan->graph);
-    return og_graph_verify(plan->graph, c->err);
+    og_ir_remove_dead_nodes(plan->graph);
+    return og_ir_verify(plan->graph, c->err);
 }
 
 static og_status compile_calls(og_compilation *c) {
@@ -86,7 +88,7 @@ static og_status resolve_address(og_compilation *c, const og_operand *operand,
     if (buffer->kind == OG_BUFFER_CONSTANT)
         return og_constant_address(c, operand, &address->fixed);
     address->offset =
-        operand->place->view.offset * (int64_t)og_dtype_size(operand->value->type.dtype);
+        operand->place->view.offset * (int64_t)og_dtype_size(operand->value->type->dtype);
     if (buffer->kind == OG_BUFFER_WORKSPACE) {
         address->base = OG_WORKSPACE_BASE;
         address->offset += (int64_t)buffer->offset;

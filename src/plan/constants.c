@@ -5,13 +5,13 @@
 #include "ir/evaluate.h"
 
 static int64_t byte_offset(const og_value *value, const og_place *place) {
-    return place->view.offset * (int64_t)og_dtype_size(value->type.dtype);
+    return place->view.offset * (int64_t)og_dtype_size(value->type->dtype);
 }
 
 static void evict_from_memory(const og_program *program, const og_value *value) {
-    for (size_t i = 0; i < program->source->mappings.count; i++)
-        og_file_evict(program->source->mappings.items[i],
-                      (og_bytes){value->data, og_type_bytes(&value->type)});
+    for (size_t i = 0; i < program->source->storages.count; i++)
+        og_storage_evict(program->source->storages.items[i],
+                         (og_bytes){value->data, og_type_bytes(value->type)});
 }
 
 static const void *bytes_at_hand(const og_buffer *buffer) {
@@ -35,7 +35,7 @@ static void rearrange(const void *params, const void *source, void *result) {
 
 /* Writes the bytes that the buffer stands for. */
 static og_status materialise(og_compilation *c, og_buffer *buffer, void *result) {
-    const og_type *type = &buffer->owner->type;
+    const og_type *type = buffer->owner->type;
     og_place whole = {.buffer = buffer};
     og_dense_strides(type->rank, type->dims, whole.view.strides);
     const og_place *from = buffer->rearranged_from != NULL ? buffer->rearranged_from : &whole;
@@ -74,7 +74,7 @@ static og_key add_strides(og_key key, const og_type *type, const int64_t *stride
 
 static og_key buffer_key(const og_buffer *buffer) {
     const og_value *value = buffer->owner;
-    return buffer->rearranged_from ? add_strides(value->key, &value->type, buffer->strides)
+    return buffer->rearranged_from ? add_strides(value->key, value->type, buffer->strides)
                                    : value->key;
 }
 
@@ -118,7 +118,7 @@ og_status og_constant_address(og_compilation *c, const og_operand *constant,
     const void *bytes = bytes_at_hand(buffer);
     const size_t alignment = constant->access == OG_ACCESS_ANY_ALIGNMENT
                                  ? 1
-                                 : og_dtype_size(constant->value->type.dtype);
+                                 : og_dtype_size(constant->value->type->dtype);
     if (bytes == NULL || (uintptr_t)bytes % alignment != 0) {
         void *stored = NULL;
         bool is_new = false;

@@ -130,12 +130,12 @@ typedef struct og_engine {
 } og_engine;
 
 static inline const og_type *og_operand_type(const og_operand *operand) {
-    return &operand->value->type;
+    return operand->value->type;
 }
 
 static inline void og_operand_make_dense(og_operand *operand) {
     if (operand->value != NULL)
-        og_dense_strides(operand->value->type.rank, operand->value->type.dims, operand->strides);
+        og_dense_strides(operand->value->type->rank, operand->value->type->dims, operand->strides);
 }
 
 #endif

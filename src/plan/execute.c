@@ -21,7 +21,7 @@ bool og_runner_owns(const og_runner *runner, const void *address) {
 }
 
 static const og_type *output_type(const og_plan *plan, size_t index) {
-    return &plan->graph->outputs.items[index]->use.value->type;
+    return plan->graph->outputs.items[index]->use.value->type;
 }
 
 /* Fits the frame's memory to a plan: its tables, and then its outputs. Failure changes nothing. */
@@ -103,12 +103,15 @@ typedef struct step_range {
     const og_step *first, *end;
     const og_frame *frame;
     const og_call_args *args;
+    bool spares_variables;
 } step_range;
 
 static og_status run_steps(const og_sequence *sequence, og_error *err) {
     const step_range *range = (const step_range *)sequence;
     const og_frame *frame = range->frame;
     for (const og_step *step = range->first; step < range->end; step++) {
+        if (step->writes_variable && range->spares_variables)
+            continue;
         for (int i = 0; i < step->group->input_count + step->group->output_count; i++) {
             const og_address *at = &step->addresses[i];
             frame->operands[i] =
@@ -139,7 +142,8 @@ static og_status run_plan(og_runner *runner, const og_frame *frame, og_error *er
         while (end < plan->steps.count && steps[end].engine == engine)
             end++;
         const step_range range = {
-            {&steps[first], run_steps}, &steps[first], &steps[end], frame, &args};
+            {&steps[first], run_steps}, &steps[first], &steps[end], frame, &args,
+            runner->spares_variables};
         OG_TRY((engine->run_sequence ? engine->run_sequence : run_steps)(&range.sequence, err));
     }
     return OG_OK;

@@ -22,6 +22,7 @@ typedef struct og_runner {
     og_frame first;
     og_block workspace;
     atomic_bool cancel;
+    bool spares_variables; /* skips the writes, on which no result depends */
 } og_runner;
 
 /* Where one output of the model goes. */

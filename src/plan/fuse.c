@@ -1,6 +1,7 @@
 /* Forming fused groups. Going from the outputs to the inputs, a node joins the group that holds all
  * its readers, if those are elementwise and its engine agrees. No value but the last node's leaves
- * a group, so running the whole group in that node's place keeps every dependency. */
+ * a group, so running the whole group in that node's place keeps every dependency. Nor does a
+ * group reach across a write to a variable, which its first nodes may have to read before. */
 #include "plan/compile.h"
 
 #include "ops/ops.h"
@@ -10,10 +11,12 @@
 typedef struct membership {
     og_group *group;
     const og_engine *engine;
+    int later_writes;
 } membership;
 
 bool og_needs_no_kernel(const og_program *program, const og_node *node) {
-    return program->options.optimize && (node->op->view != NULL || node->op == &og_op_concat);
+    return og_is_write(node) ||
+           (program->options.optimize && (node->op->view != NULL || node->op == &og_op_concat));
 }
 
 /* The group of the node's readers, if there is just one and they all allow company. */
@@ -25,6 +28,7 @@ static og_group *group_of_readers(const membership *members, const og_node *node
         const og_node *reader = use->node;
         if (reader == NULL || reader->pinned || !og_is_elementwise(reader) ||
             members[reader->index].engine != members[node->index].engine ||
+            members[reader->index].later_writes != members[node->index].later_writes ||
             (group != NULL && members[reader->index].group != group) ||
             !og_same_shape(og_output_type(node, 0), og_output_type(reader, 0)))
             return NULL;
@@ -52,11 +56,14 @@ og_status og_fuse(og_compilation *c, og_group **groups) {
     membership *members = OG_NEW(&c->scratch, membership, graph->node_slots);
     if (members == NULL)
         return og_fail_no_memory(c->err);
+    int later_writes = 0;
     for (const og_node *node = graph->last; node != NULL; node = node->previous) {
+        later_writes += og_is_write(node);
         if (og_node_is_constant(node) || og_needs_no_kernel(c->program, node))
             continue;
         membership *own = &members[node->index];
         own->engine = og_engine_for(c->program, node);
+        own->later_writes = later_writes;
         own->group = group_of_readers(members, node);
         if (own->group == NULL || !can_join(own->group, own->engine, node))
             own->group = groups[node->index] = OG_NEW(&c->plan->arena, og_group, 1);

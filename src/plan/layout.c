@@ -12,10 +12,17 @@
 
 #include <string.h>
 
+typedef struct og_tenant {
+    const og_value *value;
+    struct og_tenant *next;
+} og_tenant;
+
 typedef struct layout {
     og_compilation *c;
     og_arena *arena;
     og_place **places; /* by value index */
+    bool *is_past;     /* by node index: whether it has been laid out */
+    og_place **homes;  /* by input: where the caller has it */
     bool failed;       /* for lack of memory; all later work is skipped */
 } layout;
 
@@ -35,7 +42,7 @@ static og_place *place_in(layout *l, og_buffer *buffer, const og_view *view) {
 /* A place that fills a buffer of its own. `strides` may be NULL, for row-major. */
 static og_place *new_place(layout *l, og_buffer_kind kind, const og_value *value,
                            const int64_t *strides) {
-    const og_type *type = &value->type;
+    const og_type *type = value->type;
     og_buffer *buffer = allocate(l, 1, sizeof *buffer);
     if (buffer == NULL)
         return NULL;
@@ -48,6 +55,17 @@ static og_place *new_place(layout *l, og_buffer_kind kind, const og_value *value
     return place_in(l, buffer, &view);
 }
 
+static void settle(layout *l, const og_value *value, og_place *place) {
+    l->places[value->index] = place;
+    if (place == NULL || place->buffer->kind != OG_BUFFER_INPUT)
+        return;
+    og_tenant *tenant = allocate(l, 1, sizeof *tenant);
+    if (tenant == NULL)
+        return;
+    *tenant = (og_tenant){value, place->buffer->tenants};
+    place->buffer->tenants = tenant;
+}
+
 /* Only constants can be without a place when they are first read. */
 static og_place *place_of(layout *l, const og_value *value) {
     if (l->places[value->index] == NULL)
@@ -56,7 +74,7 @@ static og_place *place_of(layout *l, const og_value *value) {
 }
 
 static bool has_strides(const og_value *value, const og_place *place, const int64_t *strides) {
-    return og_same_strides(value->type.rank, value->type.dims, place->view.strides, strides);
+    return og_same_strides(value->type->rank, value->type->dims, place->view.strides, strides);
 }
 
 static void set_place(og_operand *operand, const og_place *place) {
@@ -72,7 +90,7 @@ static void add_step(layout *l, const og_engine *engine, og_group *group, const 
 }
 
 static void add_copy(layout *l, const og_value *value, const og_place *from, const og_place *to) {
-    if (og_type_count(&value->type) == 0)
+    if (og_type_count(value->type) == 0)
         return;
     og_group *group = allocate(l, 1, sizeof *group);
     og_operand *operands = allocate(l, 2, sizeof *operands);
@@ -117,7 +135,7 @@ static void lay_out_view(layout *l, const og_node *node) {
         og_view view = {0};
         if (output == NULL || from == NULL || output->data != NULL)
             continue;
-        if (og_type_count(&output->type) == 0) {
+        if (og_type_count(output->type) == 0) {
             if (!og_is_constant(output))
                 l->places[output->index] = new_place(l, OG_BUFFER_WORKSPACE, output, NULL);
             continue;
@@ -126,23 +144,15 @@ static void lay_out_view(layout *l, const og_node *node) {
             if (og_is_constant(output))
                 continue;
             int64_t dense[OG_MAX_RANK];
-            og_dense_strides(input->type.rank, input->type.dims, dense);
+            og_dense_strides(input->type->rank, input->type->dims, dense);
             from = place_with_strides(l, input, dense);
             if (from == NULL)
                 return;
             node->op->view(node, i, dense, &view);
         }
         view.offset += from->view.offset;
-        l->places[output->index] = place_in(l, from->buffer, &view);
+        settle(l, output, place_in(l, from->buffer, &view));
     }
-}
-
-static bool is_graph_output(const og_value *value) {
-    OG_FOR_USES (use, value) {
-        if (use->node == NULL)
-            return true;
-    }
-    return false;
 }
 
 /* A Concat's result has its axes in the order of `model`, the first part to need it. */
@@ -153,9 +163,9 @@ static og_place *concat_place(layout *l, const og_node *concat, const og_type *m
         int order[OG_MAX_RANK];
         int64_t strides[OG_MAX_RANK];
         og_stride_order(model->rank, model->dims, model_strides, order);
-        og_ordered_strides(result->type.rank, result->type.dims, order, strides);
+        og_ordered_strides(result->type->rank, result->type->dims, order, strides);
         l->places[result->index] =
-            new_place(l, OG_BUFFER_WORKSPACE, result, is_graph_output(result) ? NULL : strides);
+            new_place(l, OG_BUFFER_WORKSPACE, result, result->output_uses > 0 ? NULL : strides);
     }
     return l->places[result->index];
 }
@@ -171,12 +181,12 @@ static og_place *concat_slice(layout *l, const og_place *whole, int axis, int64_
 static void lay_out_concat(layout *l, const og_node *concat) {
     const og_value *largest = og_input(concat, 0);
     for (int i = 1; i < concat->input_count; i++)
-        if (og_type_count(og_input_type(concat, i)) > og_type_count(&largest->type))
+        if (og_type_count(og_input_type(concat, i)) > og_type_count(largest->type))
             largest = og_input(concat, i);
     const og_place *model = place_of(l, largest);
     if (model == NULL)
         return;
-    const og_place *whole = concat_place(l, concat, &largest->type, model->view.strides);
+    const og_place *whole = concat_place(l, concat, largest->type, model->view.strides);
     const int axis = og_axis_of(concat);
     int64_t start = 0;
     for (int i = 0; i < concat->input_count; i++) {
@@ -187,7 +197,7 @@ static void lay_out_concat(layout *l, const og_node *concat) {
         if (from->buffer != to->buffer || from->view.offset != to->view.offset ||
             !has_strides(part, from, to->view.strides))
             add_copy(l, part, from, to);
-        start += part->type.dims[axis];
+        start += part->type->dims[axis];
     }
 }
 
@@ -201,7 +211,7 @@ static og_place *slice_for(layout *l, const og_operand *output) {
         const int axis = og_axis_of(concat);
         int64_t start = 0;
         for (const og_use *earlier = concat->inputs; earlier != use; earlier++)
-            start += earlier->value->type.dims[axis];
+            start += earlier->value->type->dims[axis];
         const og_place *whole = concat_place(l, concat, og_operand_type(output), output->strides);
         return concat_slice(l, whole, axis, start);
     }
@@ -211,7 +221,7 @@ static og_place *slice_for(layout *l, const og_operand *output) {
 /* Row-major, or whatever makes the Transpose that follows row-major. */
 static void propose_strides(og_operand *output) {
     og_operand_make_dense(output);
-    output->is_placed = is_graph_output(output->value);
+    output->is_placed = output->value->output_uses > 0;
     const og_node *reader = og_sole_reader(output->value);
     if (reader == NULL || reader->op != &og_op_transpose)
         return;
@@ -301,7 +311,7 @@ static void lay_out_group(layout *l, og_group *group) {
 
 /* A result that is dense and fills a buffer is computed straight into the caller's memory. */
 static void lay_out_output(layout *l, const og_value *value, int port) {
-    const og_type *type = &value->type;
+    const og_type *type = value->type;
     const og_place *from = place_of(l, value);
     if (from == NULL)
         return;
@@ -318,11 +328,42 @@ static void lay_out_output(layout *l, const og_value *value, int port) {
     buffer->port = port;
 }
 
+static bool is_still_needed(const layout *l, const og_value *value) {
+    OG_FOR_USES (use, value) {
+        if (use->node == NULL || (!l->is_past[use->node->index] && !og_is_write_target(use)))
+            return true;
+    }
+    return false;
+}
+
+/* What lies in the variable's buffer and is still to be read, as a view may be, moves out first. */
+static void lay_out_write(layout *l, const og_node *node) {
+    const og_place *home = l->homes[og_input(node, 0)->position];
+    for (const og_tenant *tenant = home->buffer->tenants; tenant != NULL; tenant = tenant->next) {
+        const og_value *value = tenant->value;
+        if (!is_still_needed(l, value))
+            continue;
+        og_place *refuge = new_place(l, OG_BUFFER_WORKSPACE, value, NULL);
+        add_copy(l, value, l->places[value->index], refuge);
+        l->places[value->index] = refuge;
+    }
+    home->buffer->tenants = NULL;
+    const og_value *value = og_input(node, 1);
+    add_copy(l, value, place_of(l, value), home);
+    if (l->failed || og_type_count(value->type) == 0)
+        return;
+    og_step *step = &l->c->plan->steps.items[l->c->plan->steps.count - 1];
+    step->origin = node;
+    step->writes_variable = true;
+}
+
 static void lay_out_node(layout *l, const og_node *node, og_group *group) {
     if (group != NULL)
         lay_out_group(l, group);
     else if (!og_needs_no_kernel(l->c->program, node))
         return; /* a constant, or inside a group that ends later */
+    else if (og_is_write(node))
+        lay_out_write(l, node);
     else if (node->op->view != NULL)
         lay_out_view(l, node);
     else if (!og_node_is_constant(node))
@@ -331,18 +372,24 @@ static void lay_out_node(layout *l, const og_node *node, og_group *group) {
 
 og_status og_lay_out(og_compilation *c, og_group *const *groups) {
     const og_graph *graph = c->plan->graph;
-    layout l = {c, &c->plan->arena, OG_NEW(&c->scratch, og_place *, graph->value_count), false};
-    if (l.places == NULL)
+    layout l = {.c = c,
+                .arena = &c->plan->arena,
+                .places = OG_NEW(&c->scratch, og_place *, graph->value_count),
+                .is_past = OG_NEW(&c->scratch, bool, graph->node_slots),
+                .homes = OG_NEW(&c->scratch, og_place *, graph->inputs.count)};
+    if (l.places == NULL || l.is_past == NULL || l.homes == NULL)
         return og_fail_no_memory(c->err);
     for (size_t i = 0; i < graph->inputs.count && !l.failed; i++) {
         const og_value *input = graph->inputs.items[i].value;
         og_place *place = new_place(&l, OG_BUFFER_INPUT, input, input->strides);
         if (place != NULL)
             place->buffer->port = (int)i;
-        l.places[input->index] = place;
+        settle(&l, input, l.homes[i] = place);
     }
-    for (const og_node *node = graph->first; node != NULL && !l.failed; node = node->next)
+    for (const og_node *node = graph->first; node != NULL && !l.failed; node = node->next) {
         lay_out_node(&l, node, groups[node->index]);
+        l.is_past[node->index] = true;
+    }
     for (size_t i = 0; i < graph->outputs.count && !l.failed; i++)
         lay_out_output(&l, graph->outputs.items[i]->use.value, (int)i);
     return l.failed ? og_fail_no_memory(c->err) : OG_OK;

@@ -36,9 +36,10 @@ typedef struct og_buffer {
     const int64_t *strides;
     const struct og_place *rearranged_from;
     size_t bytes;
-    size_t offset;    /* in the workspace */
-    size_t last_step; /* that touches it */
-    bool is_live;     /* while the workspace is being laid out */
+    size_t offset;             /* in the workspace */
+    size_t last_step;          /* that touches it */
+    bool is_live;              /* while the workspace is being laid out */
+    struct og_tenant *tenants; /* of an input: the values that lie in it */
 } og_buffer;
 
 /* Where a value's elements lie. */
@@ -66,6 +67,7 @@ typedef struct og_step {
     const og_engine *engine;
     og_group *group;
     const og_node *origin; /* whose name the step goes by; may be NULL */
+    bool writes_variable;
 } og_step;
 
 typedef struct og_plan {

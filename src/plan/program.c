@@ -1,6 +1,8 @@
 /* A program, and its bounded cache of plans. */
 #include "plan/compile.h"
 
+#include "ops/ops.h"
+
 /* Copies the source through the builder, which folds constants and merges equal nodes. */
 static og_status simplify(const og_graph *source, og_graph *graph, og_arena *scratch,
                           og_error *err) {
@@ -12,7 +14,7 @@ static og_status simplify(const og_graph *source, og_graph *graph, og_arena *scr
         return og_fail_no_memory(err);
     for (size_t i = 0; i < source->inputs.count; i++) {
         const og_value *input = source->inputs.items[i].value;
-        inputs[i] = og_graph_add_input(graph, &input->type, input->name);
+        inputs[i] = og_ir_add_input(graph, input->type, input->name);
         if (inputs[i] == NULL)
             return og_fail_no_memory(err);
     }
@@ -35,7 +37,7 @@ og_status og_program_init(og_program *program, const og_graph *source,
                                                             : "has another interface version");
     }
     OG_TRY(og_read_disabled(program, err));
-    og_graph *graph = og_graph_create(&program->arena);
+    og_graph *graph = og_ir_create(&program->arena);
     int *results = OG_NEW(&program->arena, int, source->outputs.count);
     if (graph == NULL || results == NULL)
         return og_fail_no_memory(err);

@@ -1,5 +1,6 @@
 /* Ending a stage. A node waits if one of its shape inputs is not constant, or if it follows a node
- * that waits. Those move to the next stage, and what they read from the others becomes its inputs.
+ * that waits, as a write follows all before it. Those move to the next stage, and what they read
+ * from the others becomes its inputs.
  */
 #include "plan/compile.h"
 
@@ -19,7 +20,8 @@ static bool comes_later(const split *s, const og_value *value) {
 static bool mark_waiting_nodes(split *s) {
     bool any = false, any_pinned = false;
     OG_FOR_NODES (node, s->graph) {
-        bool waits = !og_shape_inputs_known(node) || (node->pinned && any_pinned);
+        bool waits = !og_shape_inputs_known(node) || (node->pinned && any_pinned) ||
+                     (og_is_write(node) && any);
         for (int i = 0; i < node->input_count && !waits; i++)
             waits = comes_later(s, node->inputs[i].value);
         s->waits[node->index] = waits;
@@ -32,7 +34,7 @@ static bool mark_waiting_nodes(split *s) {
 static og_status pass_across(split *s, og_value *value) {
     if (value == NULL || og_is_constant(value) || s->images[value->index] != NULL)
         return OG_OK;
-    s->images[value->index] = og_graph_add_input(s->rest, &value->type, value->name);
+    s->images[value->index] = og_ir_add_input(s->rest, value->type, value->name);
     if (s->images[value->index] == NULL || !OG_PUSH(&s->c->scratch, &s->crossing, value))
         return og_fail_no_memory(s->c->err);
     return OG_OK;
@@ -70,7 +72,7 @@ static og_status divide_outputs(split *s, const og_stage *stage) {
             continue;
         }
         *later++ = stage->results[i];
-        if (!og_graph_add_output(s->rest, s->images[output->use.value->index], output->name))
+        if (!og_ir_add_output(s->rest, s->images[output->use.value->index], output->name))
             return og_fail_no_memory(s->c->err);
         og_use_set(&output->use, NULL);
     }
@@ -85,14 +87,6 @@ static bool decides_shapes(const og_value *value) {
     return false;
 }
 
-/* -1 if the value is not an input. */
-static int input_position(const og_graph *graph, const og_value *value) {
-    for (size_t i = 0; value->producer == NULL && i < graph->inputs.count; i++)
-        if (graph->inputs.items[i].value == value)
-            return (int)i;
-    return -1;
-}
-
 static og_status connect_stages(split *s) {
     og_plan *plan = s->c->plan;
     bool *decides = OG_NEW(&plan->arena, bool, s->crossing.count);
@@ -103,12 +97,13 @@ static og_status connect_stages(split *s) {
         og_value *value = s->crossing.items[i];
         decides[i] = decides_shapes(s->images[value->index]);
         /* An input is handed on as it is, unless its elements must be dense to join a key. */
-        plan->next_inputs[i] = decides[i] && value->strides ? -1 : input_position(s->graph, value);
-        if (plan->next_inputs[i] >= 0)
+        if (og_is_graph_input(value) && !(decides[i] && value->strides != NULL)) {
+            plan->next_inputs[i] = value->position;
             continue;
+        }
         plan->next_inputs[i] = (int)(s->graph->inputs.count + s->graph->outputs.count);
         s->results[s->graph->outputs.count] = -1;
-        if (og_graph_add_output(s->graph, value, value->name) == NULL)
+        if (og_ir_add_output(s->graph, value, value->name) == NULL)
             return og_fail_no_memory(s->c->err);
     }
     plan->next.graph = s->rest;
@@ -127,7 +122,7 @@ og_status og_split_stage(og_compilation *c, const og_stage *stage) {
         return OG_OK;
     }
 
-    s.rest = og_graph_create(&c->plan->arena);
+    s.rest = og_ir_create(&c->plan->arena);
     s.images = OG_NEW(&c->scratch, og_value *, graph->value_count);
     if (s.rest == NULL || s.images == NULL)
         return og_fail_no_memory(c->err);
@@ -136,9 +131,9 @@ og_status og_split_stage(og_compilation *c, const og_stage *stage) {
     OG_TRY(connect_stages(&s));
     OG_FOR_NODES (node, graph) {
         if (s.waits[node->index])
-            og_graph_remove_node(graph, node);
+            og_ir_remove_node(graph, node);
     }
-    og_graph_remove_dead_nodes(graph);
-    og_graph_remove_dead_nodes(s.rest);
+    og_ir_remove_dead_nodes(graph);
+    og_ir_remove_dead_nodes(s.rest);
     return OG_OK;
 }

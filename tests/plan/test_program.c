@@ -19,7 +19,7 @@ static void start(og_graph *graph, const og_engine *first) {
                                         .optimize = true,
                                         .pool = og_pool_create(&og_system_allocator, 1),
                                         .max_plans = MAX_PLANS};
-    assert_ok(og_graph_infer(graph, &last_error));
+    sort_and_infer(graph);
     assert_ok(og_program_init(&program, graph, &options, &last_error));
 }
 
@@ -40,17 +40,17 @@ static og_plan *plan_for(int64_t rows) {
 }
 
 static og_value *add_rows(og_graph *graph) {
-    return og_graph_add_input(graph, &(og_type){OG_F32, 2, {OG_DIM_UNKNOWN, WIDTH}}, "x");
+    return og_ir_add_input(graph, &(og_type){OG_F32, 2, {OG_DIM_UNKNOWN, WIDTH}}, "x");
 }
 
 TEST(plans_are_cached_by_recent_use_and_share_packed_weights) {
     static const float weights[WIDTH * WIDTH];
-    og_graph *graph = og_graph_create(&arena);
+    og_graph *graph = og_ir_create(&arena);
     og_value *w =
-        og_graph_add_constant(graph, &(og_literal){{OG_F32, 2, {WIDTH, WIDTH}}, weights}, "w");
+        og_ir_add_constant(graph, &(og_literal){{OG_F32, 2, {WIDTH, WIDTH}}, weights}, "w");
     og_value *folded = add_node(graph, &og_op_tanh, "fold", w, NULL)->outputs[0];
-    og_graph_add_output(
-        graph, add_node(graph, &og_op_matmul, "y", add_rows(graph), folded)->outputs[0], "y");
+    og_ir_add_output(graph,
+                     add_node(graph, &og_op_matmul, "y", add_rows(graph), folded)->outputs[0], "y");
     start(graph, &og_cpu_engine);
 
     const og_plan *first = plan_for(1);
@@ -66,13 +66,12 @@ TEST(plans_are_cached_by_recent_use_and_share_packed_weights) {
 }
 
 TEST(pinned_nodes_run_in_order_though_equal_unread_or_fusable) {
-    og_graph *graph = og_graph_create(&arena);
+    og_graph *graph = og_ir_create(&arena);
     og_value *x = add_rows(graph);
     og_node *a = add_node(graph, &og_op_relu, "a", x, NULL);
     og_node *b = add_node(graph, &og_op_relu, "b", x, NULL);
-    og_graph_add_output(graph, add_node(graph, &og_op_neg, "c", a->outputs[0], NULL)->outputs[0],
-                        "y");
-    assert_true(og_graph_add_control(graph, b, a));
+    og_ir_add_output(graph, add_node(graph, &og_op_neg, "c", a->outputs[0], NULL)->outputs[0], "y");
+    assert_true(og_ir_add_control(graph, b, a));
     start(graph, &og_cpu_engine);
 
     const og_plan *plan = plan_for(3);
@@ -82,11 +81,11 @@ TEST(pinned_nodes_run_in_order_though_equal_unread_or_fusable) {
 }
 
 TEST(a_rewritten_node_lists_all_its_sources) {
-    og_graph *graph = og_graph_create(&arena);
+    og_graph *graph = og_ir_create(&arena);
     og_value *x = add_rows(graph);
     const og_node *gate = add_node(graph, &og_op_sigmoid, "gate", x, NULL);
     const og_node *product = add_node(graph, &og_op_mul, "product", x, gate->outputs[0]);
-    og_graph_add_output(graph, product->outputs[0], "y");
+    og_ir_add_output(graph, product->outputs[0], "y");
     start(graph, &og_cpu_engine);
 
     const og_node *swish = plan_for(3)->graph->first;
@@ -112,11 +111,11 @@ TEST(another_engine_gets_convex_partitions_and_runs_them_as_sequences) {
     engine = og_reference_engine;
     engine.cost = cost_of_all_but_neg;
     engine.run_sequence = count_sequence;
-    og_graph *graph = og_graph_create(&arena);
+    og_graph *graph = og_ir_create(&arena);
     og_value *early = add_node(graph, &og_op_abs, "a", add_vector(graph, 2), NULL)->outputs[0];
     early = add_node(graph, &og_op_sqrt, "b", early, NULL)->outputs[0];
     og_value *outside = add_node(graph, &og_op_neg, "c", early, NULL)->outputs[0];
-    og_graph_add_output(graph, add_node(graph, &og_op_mul, "d", early, outside)->outputs[0], "y");
+    og_ir_add_output(graph, add_node(graph, &og_op_mul, "d", early, outside)->outputs[0], "y");
     start(graph, &engine);
     const int partitions[] = {0, 0, 1, 2}, *expected = partitions;
     OG_FOR_NODES (node, program.first_stage.graph) {

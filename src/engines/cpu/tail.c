@@ -167,7 +167,7 @@ static bool read_bound(const og_node *clip, int port, float *bound) {
     const og_value *value = og_input(clip, port);
     if (value == NULL)
         return true;
-    if (value->data == NULL || og_type_count(&value->type) != 1)
+    if (value->data == NULL || og_type_count(value->type) != 1)
         return false;
     *bound = (float)og_load_double(value->data, OG_F32, 0);
     return !isnan(*bound);

@@ -54,11 +54,7 @@ static og_status map_new_file(og_importer *im, const char *real_path, og_bytes *
     og_bytes *file = *out_file = OG_NEW(&im->scratch, og_bytes, 1);
     if (file == NULL || !og_map_put(&im->files, og_key_of_text(real_path), file))
         return og_fail_no_memory(im->err);
-    OG_TRY(og_file_map(real_path, file, im->err));
-    if (OG_PUSH(im->root->arena, &im->root->mappings, *file))
-        return OG_OK;
-    og_file_unmap(*file);
-    return og_fail_no_memory(im->err);
+    return og_storage_map(im->storage, real_path, file, im->err);
 }
 
 static og_status find_file(og_importer *im, const char *location, og_bytes **out_file) {

@@ -22,8 +22,6 @@ typedef struct scope {
     size_t own_inputs;
 } scope;
 
-static const og_type untyped = {OG_DTYPE_UNSET, OG_RANK_UNKNOWN};
-
 /* A copy that lives as long as the graph; NULL if there is no memory. */
 static const char *keep(const og_importer *im, const char *name) {
     return og_arena_string(im->root->arena, name, strlen(name));
@@ -51,7 +49,7 @@ static og_status define(og_importer *im, scope *s, const char *name, og_value *v
 /* Gives a subgraph an input for each value that its node has captured so far. */
 static og_status mirror_captures(og_importer *im, scope *s) {
     for (size_t i = s->graph->inputs.count - s->own_inputs; i < s->closure->values.count; i++)
-        if (og_graph_add_input(s->graph, &untyped, s->closure->values.items[i]->name) == NULL)
+        if (og_ir_add_input(s->graph, og_untyped, s->closure->values.items[i]->name) == NULL)
             return og_fail_no_memory(im->err);
     return OG_OK;
 }
@@ -138,7 +136,7 @@ static og_status import_input(og_importer *im, scope *s, const og_onnx_value_inf
         type.dtype = fallback->type.dtype;
     if (fallback != NULL)
         OG_TRY(check_default(im, &type, &fallback->type));
-    OG_TRY(define(im, s, source->name, og_graph_add_input(s->graph, &type, NULL)));
+    OG_TRY(define(im, s, source->name, og_ir_add_input(s->graph, &type, NULL)));
     s->graph->inputs.items[s->own_inputs++].fallback = fallback;
     return OG_OK;
 }
@@ -159,7 +157,7 @@ static og_status import_sources(og_importer *im, scope *s, const og_onnx_graph *
         if (find_local(s, name) != NULL)
             continue;
         og_value *constant =
-            og_graph_add_constant(s->graph, og_map_get(&all.literals, og_key_of_text(name)), NULL);
+            og_ir_add_constant(s->graph, og_map_get(&all.literals, og_key_of_text(name)), NULL);
         OG_TRY(place_failure(im, define(im, s, name, constant), "initializer", name));
     }
     return OG_OK;
@@ -168,23 +166,24 @@ static og_status import_sources(og_importer *im, scope *s, const og_onnx_graph *
 /* Makes the node with its outputs. Its inputs wait until its subgraphs have shown their number. */
 static og_status declare_node(og_importer *im, scope *s, const og_onnx_node *source,
                               size_t position) {
-    if (source->inputs.count > INT_MAX / 2 || source->outputs.count > INT_MAX / 2)
+    if (source->inputs.count > OG_MAX_PORTS || source->outputs.count > OG_MAX_PORTS)
         return og_fail(im->err, OG_UNSUPPORTED, "node %zu has too many inputs or outputs",
                        position);
-    og_node *node = og_graph_add_node(s->graph, og_onnx_entry_of(im, source)->op, OG_NO_ATTRS, 0,
-                                      (int)source->outputs.count, NULL);
+    og_node *node = og_ir_add_node(s->graph, og_onnx_entry_of(im, source)->op, OG_NO_ATTRS, 0,
+                                   (int)source->outputs.count, NULL);
     if (node == NULL || (source->name[0] != '\0' && (node->name = keep(im, source->name)) == NULL))
         return og_fail_no_memory(im->err);
-    node->id = position;
+    node->id.number = position;
+    node->has_id = true;
     for (int i = 0; i < node->output_count; i++) {
         const char *name = source->outputs.items[i];
         if (name[0] == '\0')
             continue;
-        og_value *value = og_graph_add_value(s->graph, &untyped, NULL);
+        og_value *value = og_ir_add_value(s->graph, og_untyped, NULL);
         const og_status status = define(im, s, name, value);
         if (status != OG_OK)
             return og_error_wrap(im->err, status, "%s", og_node_text(node).text);
-        og_node_set_output(node, i, value);
+        og_ir_set_output(node, i, value);
     }
     return OG_OK;
 }
@@ -210,7 +209,7 @@ static og_status import_attributes(og_importer *im, const og_onnx_node *source, 
         node->attrs.count++;
         if (attr->kind != OG_KIND_GRAPH)
             continue;
-        const scope inner = {og_graph_create(im->root->arena), {.arena = &im->scratch}, captured};
+        const scope inner = {og_ir_create_subgraph(im->root), {.arena = &im->scratch}, captured};
         if (inner.graph == NULL || !OG_PUSH(&im->scratch, &subgraphs, inner))
             return og_fail_no_memory(im->err);
         attr->value.graph = inner.graph;
@@ -227,7 +226,7 @@ static og_status link_node(og_importer *im, scope *s, const og_onnx_node *source
     closure captured = {s, .positions = {.arena = &im->scratch}};
     OG_TRY(import_attributes(im, source, node, &captured));
     const int own = (int)source->inputs.count;
-    if (!og_node_add_inputs(s->graph, node, own, (int)captured.values.count))
+    if (!og_ir_add_ports(s->graph, node, own, (int)captured.values.count))
         return og_fail_no_memory(im->err);
     for (int i = 0; i < own; i++) {
         const char *name = source->inputs.items[i];
@@ -245,18 +244,23 @@ static og_status link_node(og_importer *im, scope *s, const og_onnx_node *source
 static og_status import_output(og_importer *im, scope *s, const og_onnx_value_info *source) {
     og_value *value;
     OG_TRY(resolve(im, s, source->name, &value));
-    og_graph_output *output = og_graph_add_output(s->graph, value, value->name);
-    if (output == NULL)
+    og_graph_output *output = og_ir_add_output(s->graph, value, NULL);
+    og_type declared;
+    OG_TRY(og_onnx_read_type(im, source->type, &declared));
+    declared.dtype = OG_DTYPE_UNSET;
+    if (output == NULL || (output->hint = og_intern_type(s->graph, &declared)) == NULL)
         return og_fail_no_memory(im->err);
-    return og_onnx_read_type(im, source->type, &output->declared);
+    return OG_OK;
 }
 
 static og_status import_graph(og_importer *im, scope *s, const og_onnx_graph *source) {
+    if (source->name[0] != '\0' && (s->graph->options.name = keep(im, source->name)) == NULL)
+        return og_fail_no_memory(im->err);
     OG_TRY(import_sources(im, s, source));
     for (size_t i = 0; i < source->nodes.count; i++)
         OG_TRY(declare_node(im, s, &source->nodes.items[i], i));
     OG_FOR_NODES (node, s->graph) {
-        const og_status status = link_node(im, s, &source->nodes.items[node->id], node);
+        const og_status status = link_node(im, s, &source->nodes.items[node->id.number], node);
         if (status != OG_OK)
             return og_error_wrap(im->err, status, "%s", og_node_text(node).text);
     }
@@ -264,7 +268,7 @@ static og_status import_graph(og_importer *im, scope *s, const og_onnx_graph *so
         const og_onnx_value_info *output = &source->outputs.items[i];
         OG_TRY(place_failure(im, import_output(im, s, output), "output", output->name));
     }
-    return og_graph_sort(s->graph, im->err);
+    return og_ir_sort(s->graph, im->err);
 }
 
 /* 0 if the model names none. */
@@ -276,20 +280,19 @@ static int64_t default_opset(const og_onnx_model *model) {
     return opset;
 }
 
-static og_status check_outputs(og_importer *im) {
-    if (im->root->outputs.count == 0)
+static og_status check_outputs(og_importer *im, const og_onnx_graph *source) {
+    if (source->outputs.count == 0)
         return og_fail(im->err, OG_INVALID_GRAPH, "the graph has no outputs");
-    for (size_t i = 0; i < im->root->outputs.count; i++) {
-        og_graph_output *output = im->root->outputs.items[i];
-        const og_value *value = output->use.value;
-        const og_dtype declared = output->declared.dtype;
-        if (declared != OG_DTYPE_UNSET && declared != value->type.dtype)
+    for (size_t i = 0; i < source->outputs.count; i++) {
+        const og_value *value = im->root->outputs.items[i]->use.value;
+        og_type declared;
+        OG_TRY(og_onnx_read_type(im, source->outputs.items[i].type, &declared));
+        if (declared.dtype != OG_DTYPE_UNSET && declared.dtype != value->type->dtype)
             return og_fail(
                 im->err, OG_INVALID_GRAPH, "output '%s' is declared as %s, but %s gives %s",
-                output->name, og_dtype_name(declared),
+                value->name, og_dtype_name(declared.dtype),
                 value->producer != NULL ? og_node_text(value->producer).text : "its source",
-                og_dtype_name(value->type.dtype));
-        output->declared.dtype = value->type.dtype;
+                og_dtype_name(value->type->dtype));
     }
     return OG_OK;
 }
@@ -302,15 +305,18 @@ static og_status import_model(og_importer *im, og_bytes file) {
     OG_TRY(og_onnx_find_ops(im, model.graph));
     scope outermost = {im->root, {.arena = &im->scratch}};
     OG_TRY(import_graph(im, &outermost, model.graph));
-    OG_TRY(og_onnx_infer(im->root, im->err));
-    return check_outputs(im);
+    OG_TRY(og_adopt_and_infer(im->root, im->err));
+    return check_outputs(im, model.graph);
 }
 
 og_status og_onnx_import(og_graph *graph, og_bytes model, const char *path, og_error *err) {
-    og_importer im = {
-        .root = graph, .scratch = {.allocator = graph->arena->allocator}, .path = path, .err = err};
+    og_importer im = {.root = graph,
+                      .storage = og_own_storage(graph),
+                      .scratch = {.allocator = graph->arena->allocator},
+                      .path = path,
+                      .err = err};
     im.entries.arena = im.files.arena = &im.scratch;
-    const og_status status = import_model(&im, model);
+    const og_status status = im.storage != NULL ? import_model(&im, model) : og_fail_no_memory(err);
     og_arena_release(&im.scratch);
     return status;
 }

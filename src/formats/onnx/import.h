@@ -4,9 +4,9 @@
 
 #include "ir/graph.h"
 
-/* Fills the empty `graph`, sorted and inferred. Weights stay where they are, so `model` must
- * outlive the graph. External data is looked up beside `path`, and refused if that is NULL; the
- * files that hold it are added to graph->mappings, even on failure. Errors leave out `path`. */
+/* Fills a new user's graph, which is good only for destroying if this fails. Weights stay where
+ * they are, so `model` must outlive it. External data is looked up beside `path`, and refused if
+ * that is NULL. Errors leave out `path`. */
 OG_NODISCARD og_status og_onnx_import(og_graph *graph, og_bytes model, const char *path,
                                       og_error *err);
 

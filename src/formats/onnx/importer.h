@@ -3,10 +3,12 @@
 #define OG_FORMATS_ONNX_IMPORTER_H
 
 #include "formats/onnx/proto.h"
+#include "graph/editor.h"
 #include "ops/ops.h"
 
 typedef struct og_importer {
-    og_graph *root;   /* whose arena holds all that stays */
+    og_graph *root; /* whose arena holds all that stays, but for elements */
+    og_storage *storage;
     og_arena scratch; /* released when the import ends */
     const char *path; /* may be NULL */
     int64_t ir_version, opset;
@@ -43,8 +45,5 @@ OG_NODISCARD og_status og_onnx_map_external(og_importer *im, const og_onnx_tenso
 /* Gives the element type OG_DTYPE_UNSET if none is declared. */
 OG_NODISCARD og_status og_onnx_read_type(og_importer *im, const og_onnx_type *source,
                                          og_type *out_type);
-
-/* Infers a sorted graph and the sorted graphs inside it. */
-OG_NODISCARD og_status og_onnx_infer(og_graph *graph, og_error *err);
 
 #endif

@@ -134,6 +134,19 @@ static og_status read_string(og_importer *im, og_bytes given, const char **out_s
     return OG_OK;
 }
 
+static og_status read_tensor(og_importer *im, const og_onnx_attribute *source,
+                             const og_tensor **out_tensor) {
+    const og_literal *literal = NULL;
+    if (source->sparse_tensor != NULL)
+        OG_TRY(og_onnx_read_sparse_tensor(im, source->sparse_tensor, &literal));
+    else if (source->t != NULL)
+        OG_TRY(og_onnx_read_tensor(im, source->t, &literal));
+    else
+        return og_fail(im->err, OG_INVALID_GRAPH, "has no tensor");
+    *out_tensor = og_tensor_of(im->root->arena, literal);
+    return *out_tensor != NULL ? OG_OK : og_fail_no_memory(im->err);
+}
+
 static og_status read_value(og_importer *im, const og_onnx_attribute *source, og_attr_kind kind,
                             og_attr_value *value) {
     if (source->ref_attr_name[0] != '\0')
@@ -153,10 +166,7 @@ static og_status read_value(og_importer *im, const og_onnx_attribute *source, og
     case OG_KIND_FLOATS:
         return read_floats(im, &source->floats, &value->floats);
     case OG_KIND_TENSOR:
-        if (source->sparse_tensor != NULL)
-            return og_onnx_read_sparse_tensor(im, source->sparse_tensor, &value->tensor);
-        return source->t != NULL ? og_onnx_read_tensor(im, source->t, &value->tensor)
-                                 : og_fail(im->err, OG_INVALID_GRAPH, "has no tensor");
+        return read_tensor(im, source, &value->tensor);
     case OG_KIND_GRAPH:
         return source->g != NULL ? OG_OK : og_fail(im->err, OG_INVALID_GRAPH, "has no graph");
     default:

@@ -81,6 +81,7 @@ typedef struct og_onnx_node {
 } og_onnx_node;
 
 struct og_onnx_graph {
+    const char *name;
     OG_ARRAY(og_onnx_node) nodes;
     OG_ARRAY(og_onnx_tensor) initializers;
     OG_ARRAY(og_onnx_sparse_tensor) sparse_initializers;

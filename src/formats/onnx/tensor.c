@@ -25,10 +25,8 @@ static og_status read_dim(og_importer *im, const og_onnx_dim *source, og_dim *ou
                                          : OG_DIM_UNKNOWN;
     if (source->dim_value.present || source->dim_param[0] == '\0')
         return OG_OK;
-    const char *name =
-        og_arena_string(im->root->arena, source->dim_param, strlen(source->dim_param));
-    return name != NULL && og_graph_symbol(im->root, name, out_dim) ? OG_OK
-                                                                    : og_fail_no_memory(im->err);
+    return og_intern_symbol(im->root, source->dim_param, out_dim) ? OG_OK
+                                                                  : og_fail_no_memory(im->err);
 }
 
 og_status og_onnx_read_type(og_importer *im, const og_onnx_type *source, og_type *out_type) {
@@ -80,7 +78,7 @@ static og_status check_amount(og_importer *im, const og_type *type, size_t given
 
 static og_status allocate_elements(og_importer *im, og_literal *literal, void **out_elements) {
     literal->data = *out_elements =
-        og_arena_alloc(im->root->arena, og_type_bytes(&literal->type), 1);
+        og_arena_alloc(&im->storage->arena, og_type_bytes(&literal->type), 1);
     return *out_elements != NULL ? OG_OK : og_fail_no_memory(im->err);
 }
 

@@ -1,4 +1,9 @@
-#include "api/handles.h"
+#include "base/context.h"
+
+#include "base/abi.h"
+#include "base/arith.h"
+#include "base/cpu.h"
+#include "base/pool.h"
 
 og_status og_context_create(const og_context_options *options, og_context **out_context,
                             og_error *err) {

@@ -1,0 +1,48 @@
+/* Loading a graph, from whichever format its content shows. */
+#include "api/handles.h"
+
+#include "formats/onnx/import.h"
+
+static og_status fill(og_graph *graph, const og_model_source *source, og_error *err) {
+    og_storage *storage = og_own_storage(graph);
+    if (storage == NULL)
+        return og_fail_no_memory(err);
+    og_bytes bytes = source->bytes;
+    if (source->path != NULL)
+        OG_TRY(og_storage_map(storage, source->path, &bytes, err));
+    else if (source->is_copied)
+        bytes.data = og_arena_copy(&storage->arena, bytes.data, bytes.size, 1);
+    if (bytes.data == NULL)
+        return og_fail_no_memory(err);
+    return og_onnx_import(graph, bytes, source->path, err);
+}
+
+og_status og_load_model(og_context *context, const og_model_source *source, og_graph **out_graph,
+                        og_error *err) {
+    if (out_graph == NULL)
+        return og_fail(err, OG_INVALID_ARGUMENT, "out_graph is NULL");
+    og_graph *graph = NULL;
+    OG_TRY(og_graph_create(context, NULL, &graph, err));
+    const og_status status = fill(graph, source, err);
+    if (status != OG_OK) {
+        og_graph_destroy(graph);
+        return source->path != NULL ? og_error_wrap(err, status, "%s", source->path) : status;
+    }
+    *out_graph = graph;
+    return OG_OK;
+}
+
+og_status og_graph_load(og_context *context, const char *path, og_graph **out_graph,
+                        og_error *err) {
+    if (path == NULL)
+        return og_fail(err, OG_INVALID_ARGUMENT, "path is NULL");
+    return og_load_model(context, &(og_model_source){path}, out_graph, err);
+}
+
+og_status og_graph_load_memory(og_context *context, const void *bytes, size_t size,
+                               og_graph **out_graph, og_error *err) {
+    if (bytes == NULL && size > 0)
+        return og_fail(err, OG_INVALID_ARGUMENT, "bytes is NULL");
+    return og_load_model(context, &(og_model_source){NULL, {size ? bytes : "", size}, true},
+                         out_graph, err);
+}
