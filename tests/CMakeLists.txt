@@ -19,3 +19,9 @@ endforeach()
 add_test(NAME api/write_models COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/api/write_models.py)
 set_tests_properties(api/write_models PROPERTIES FIXTURES_SETUP api_models)
 set_tests_properties(${api_tests} PROPERTIES FIXTURES_REQUIRED api_models)
+
+# Each example checks its own result.
+foreach(source IN LISTS examples)
+  get_filename_component(name ${source} NAME_WE)
+  add_test(NAME examples/${name} COMMAND example_${name})
+endforeach()

@@ -1,4 +1,4 @@
-"""Writes the models that the C tests of the API open, into the working directory."""
+"""Writes the models and the arrays that the C tests of the API open, into the working directory."""
 
 from pathlib import Path
 
@@ -78,3 +78,21 @@ onnx.save(
     location="external.bin",
     size_threshold=0,
 )
+
+# A hundred steps of least squares by gradient descent, each on a batch of its own.
+xs = rng.normal(size=(100, 16, 24)).astype(np.float32)
+targets = (xs @ rng.normal(size=(24, 20)) + rng.normal(size=(100, 16, 20))).astype(np.float32)
+weights = [rng.normal(size=(24, 20)).astype(np.float32).astype(np.float64)]
+for x, target in zip(xs, targets, strict=True):
+    weights.append(weights[-1] - 0.01 * x.T @ (x @ weights[-1] - target))
+weights = np.array(weights)
+descent = {
+    "x": xs,
+    "target": targets,
+    "weights": weights,
+    "error_before": xs @ weights[:-1] - targets,
+    "error_after": xs @ weights[1:] - targets,
+    "both": (weights[:-1] + 2 * weights[1:]).transpose(0, 2, 1),
+}
+for name, array in descent.items():
+    np.save(f"descent_{name}.npy", np.ascontiguousarray(array, np.float32))

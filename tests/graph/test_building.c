@@ -306,7 +306,7 @@ static const char *engine_used(og_graph *graph, int64_t preferred, const char *n
     assert_ok(og_graph_set_options(graph, &options, &last_error));
     const runner r = start_runner(graph, named);
     const og_plan_report *report = NULL;
-    assert_ok(og_run_bind_input(r.run, "x", TENSOR(OG_F32, SHAPE(1), &(float){0}), &last_error));
+    bind_value(r, og_graph_find_named_value(graph, "x"), &(float){0});
     assert_ok(og_run_report(r.run, &report, &last_error));
     const char *engine = report->groups[0]->engine;
     stop_runner(r);
