@@ -1,4 +1,5 @@
 /* Matrix products, and what is built on them. */
+#include "ops/attention.h"
 #include "ops/family.h"
 #include "ops/scalar.h"
 #include "ops/walk.h"
@@ -208,5 +209,6 @@ const og_op_entry og_matrix_ops[] = {
     {&og_op_matmul, 1},
     {&gemm, 1, {{"broadcast", 1, 7}}},
     {&og_op_attention},
+    {&og_op_scaled_attention},
     {0},
 };

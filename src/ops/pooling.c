@@ -1,5 +1,6 @@
 /* Poolings, over any number of spatial axes. */
 #include "ops/family.h"
+#include "ops/resample.h"
 #include "ops/scalar.h"
 #include "ops/window.h"
 
@@ -121,6 +122,50 @@ const og_op_def og_op_average_pool = {OG_ROW("AveragePool", 1, 1),
                                       .infer = infer_pool,
                                       .reference = run_pool};
 
+static og_status infer_winners(const og_node *node, og_type *outputs, og_error *err) {
+    OG_TRY(infer_pool(node, outputs, err));
+    outputs[0].dtype = (og_dtype)og_attr_int(node, "to");
+    return OG_OK;
+}
+
+static void pool_winner(const og_kernel_args *args, patch *p) {
+    const og_dtype dtype = og_input_type(args->node, 0)->dtype;
+    const bool has_zeros =
+        og_attr_get(args->node, "pads_with_zeros").b && p->taps.count < p->planes.kernel;
+    for (int64_t channel = 0; channel < p->channels; channel++) {
+        og_scalar best = {0};
+        int64_t found = -1;
+        bool follows_padding = false;
+        OG_FOR_STEPS (&p->taps) {
+            const og_scalar x =
+                og_scalar_load(args->inputs[0], dtype, channel * p->planes.input + p->taps.at[0]);
+            if (found < 0 || og_scalar_beats(dtype, x, best, true)) {
+                best = x;
+                found = p->taps.at[0];
+                follows_padding = p->taps.at[1] != p->taps.position;
+            }
+        }
+        if (has_zeros && (best.real < 0 || (best.real == 0 && follows_padding)))
+            found = -1;
+        og_store_int(args->outputs[0], og_output_type(args->node, 0)->dtype,
+                     channel * p->planes.output + p->position, found);
+    }
+}
+
+static og_status run_winners(const og_kernel_args *args, og_error *err) {
+    (void)err;
+    pool_each_patch(args, pool_winner);
+    return OG_OK;
+}
+
+const og_op_def og_op_max_pool_winners = {
+    OG_ROW("MaxPoolWinners", 1, 1),
+    .dtypes = {OG_DTYPES_FLOAT},
+    .attrs = {POOL_ATTRS, {"pads_with_zeros", OG_KIND_BOOL}, {"to", OG_KIND_INT, .required = true}},
+    .traits = OG_TRAIT_INTERNAL,
+    .infer = infer_winners,
+    .reference = run_winners};
+
 static og_status infer_global_pool(const og_node *node, og_type *outputs, og_error *err) {
     OG_TRY(og_check_rank(node, 0, "the input", 2, OG_MAX_RANK, err));
     outputs[0] = *og_input_type(node, 0);
@@ -145,5 +190,7 @@ const og_op_entry og_pooling_ops[] = {
     {&og_op_average_pool, 1, {{"count_include_pad", 7}, {"ceil_mode", 10}, {"dilations", 19}}},
     {GLOBAL_POOL("GlobalAveragePool", og_op_reduce_mean), 1},
     {GLOBAL_POOL("GlobalMaxPool", og_op_reduce_max), 1},
+    {&og_op_resample_fwd},
+    {&og_op_max_pool_winners},
     {0},
 };

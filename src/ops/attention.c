@@ -1,0 +1,170 @@
+/* PyTorch's attention, in terms of FusedAttention. */
+#include "ops/attention.h"
+
+#include "ops/family.h"
+
+#include <math.h>
+
+enum { QUERIES, KEYS, VALUES, MASK };
+static const char *const roles[] = {"q", "k", "v"};
+
+/* Grouping heads takes one more axis. */
+enum { MOST_AXES = OG_MAX_RANK - 1 };
+
+static og_dim heads_of(const og_type *type) {
+    return type->rank >= 3 ? og_dim_at(type, -3) : 1;
+}
+
+static og_status refuse_pair(const og_node *node, int a, int b, const char *cause, og_error *err) {
+    return og_fail(err, OG_INVALID_GRAPH, "%s has shape %s and %s has %s: %s", roles[a],
+                   og_shape_text(og_input_type(node, a)).text, roles[b],
+                   og_shape_text(og_input_type(node, b)).text, cause);
+}
+
+/* Broadcasts `result`, which starts as q's type, with the axes before the heads of k or v. */
+static og_status take_in(const og_node *node, int input, og_type *result, og_error *err) {
+    og_type other = *og_input_type(node, input);
+    if (other.rank != result->rank)
+        return refuse_pair(node, QUERIES, input, "their ranks differ", err);
+    const og_dim heads = heads_of(result), shared = heads_of(&other);
+    if (heads > 0 && og_dim_is_known(shared) && (shared == 0 || heads % shared != 0))
+        return refuse_pair(node, QUERIES, input, "its heads do not divide q's", err);
+    for (int axis = (int)og_max(other.rank - 3, 0); axis < other.rank; axis++)
+        other.dims[axis] = 1;
+    if (og_broadcast(result, &other, NULL) != OG_OK)
+        return refuse_pair(node, QUERIES, input, "the leading axes do not broadcast", err);
+    return OG_OK;
+}
+
+static og_status infer_attention(const og_node *node, og_type *outputs, og_error *err) {
+    const og_type *q = og_input_type(node, QUERIES), *k = og_input_type(node, KEYS);
+    const og_type *v = og_input_type(node, VALUES);
+    for (int i = QUERIES; i <= VALUES; i++)
+        OG_TRY(og_check_rank(node, i, roles[i], 2, MOST_AXES, err));
+    outputs[0] = og_type_unknown(q->dtype, q->rank);
+    if (!og_has_rank(q) || !og_has_rank(k) || !og_has_rank(v))
+        return OG_OK;
+    if (og_dims_conflict(og_dim_at(q, -1), og_dim_at(k, -1)))
+        return refuse_pair(node, QUERIES, KEYS, "their last lengths differ", err);
+    if (og_dims_conflict(og_dim_at(k, -2), og_dim_at(v, -2)))
+        return refuse_pair(node, KEYS, VALUES, "each key needs one value", err);
+    og_type scores = *q;
+    OG_TRY(take_in(node, KEYS, &scores, err));
+    outputs[0] = scores;
+    OG_TRY(take_in(node, VALUES, outputs, err));
+    scores.dims[q->rank - 1] = og_dim_at(k, -2);
+    outputs[0].dims[q->rank - 1] = og_dim_at(v, -1);
+    return og_check_broadcasts(node, MASK, "the mask", &scores, err);
+}
+
+static og_value *build_positions(og_builder *b, int64_t count) {
+    og_value *zero = og_build_scalar(b, OG_I64, 0),
+             *end = og_build_scalar(b, OG_I64, (double)count);
+    return og_build(b, &og_op_range, OG_IN(zero, end, og_build_scalar(b, OG_I64, 1)), OG_NO_ATTRS);
+}
+
+/* Gives `mask`, or 0 if that is NULL, where `is_seen` holds, and -infinity elsewhere. */
+static og_value *hide_unless(og_builder *b, og_value *is_seen, og_value *mask, og_dtype dtype) {
+    og_value *seen = mask != NULL ? mask : og_build_scalar(b, dtype, 0);
+    return og_build(b, &og_op_where, OG_IN(is_seen, seen, og_build_scalar(b, dtype, -INFINITY)),
+                    OG_NO_ATTRS);
+}
+
+/* What is added to the scores; NULL if nothing is. */
+static og_value *build_mask(og_builder *b, const og_node *node, og_dtype dtype) {
+    og_value *mask = og_input(node, MASK);
+    mask = mask != NULL && mask->type->dtype == OG_BOOL ? hide_unless(b, mask, NULL, dtype)
+                                                        : og_build_cast(b, mask, dtype);
+    if (!og_attr_get(node, "is_causal").b)
+        return mask;
+    og_value *queries = build_positions(b, og_dim_at(og_input_type(node, QUERIES), -2));
+    og_value *keys = build_positions(b, og_dim_at(og_input_type(node, KEYS), -2));
+    queries = og_build_trailing_axes(b, queries, 1);
+    return hide_unless(b, og_build_binary(b, &og_op_less_or_equal, keys, queries), mask, dtype);
+}
+
+/* The type with two axes in the place of its heads. */
+static og_type with_split_heads(const og_type *type, int64_t outer, int64_t inner) {
+    const int axis = type->rank - 3;
+    og_type split = *type;
+    split.rank++;
+    split.dims[axis] = outer;
+    split.dims[axis + 1] = inner;
+    split.dims[axis + 2] = type->dims[axis + 1];
+    split.dims[axis + 3] = type->dims[axis + 2];
+    return split;
+}
+
+static og_value *reshape_to(og_builder *b, og_value *x, og_type type) {
+    return og_build_reshape(b, x, type.rank, type.dims);
+}
+
+/* Gives `x` the axes [groups, heads / groups], or ones that broadcast to those. That is a view,
+ * unless k and v are grouped differently. */
+static og_value *group_heads(og_builder *b, og_value *x, int64_t heads, int64_t groups) {
+    if (x == NULL || x->type->rank < 3)
+        return x;
+    const og_type *type = x->type;
+    const int64_t own = heads_of(type);
+    if (own != heads)
+        x = reshape_to(b, x, with_split_heads(type, own, 1));
+    if (own == 1 || own == groups)
+        return x;
+    if (own != heads)
+        x = og_build_expand(b, x, type->rank + 1, with_split_heads(type, own, heads / own).dims);
+    return reshape_to(b, x, with_split_heads(type, groups, heads / groups));
+}
+
+/* How many groups the heads must be split into; 0 if k and v broadcast as they are. */
+static int64_t count_groups(const og_node *node) {
+    for (int i = KEYS; i <= VALUES; i++) {
+        const int64_t shared = heads_of(og_input_type(node, i));
+        if (shared != 1 && shared != heads_of(og_input_type(node, QUERIES)))
+            return shared;
+    }
+    return 0;
+}
+
+static og_value *swap_last_axes(og_builder *b, og_value *x) {
+    if (x == NULL)
+        return NULL;
+    const int rank = x->type->rank;
+    int64_t perm[OG_MAX_RANK];
+    for (int axis = 0; axis < rank; axis++)
+        perm[axis] = axis < rank - 2 ? axis : 2 * rank - 3 - axis;
+    return og_build_transpose(b, x, rank, perm);
+}
+
+static double scale_of(const og_node *node) {
+    const og_attr *scale = og_attr_find(node, "scale");
+    const int64_t depth = og_dim_at(og_input_type(node, QUERIES), -1);
+    return scale != NULL ? scale->value.f : 1 / sqrt((double)og_max(depth, 1));
+}
+
+static void expand_attention(og_builder *b, const og_node *node, og_value **outputs) {
+    const og_type *type = og_output_type(node, 0);
+    if (og_type_count(type) == 0) {
+        outputs[0] = og_build_constant(b, type, "");
+        return;
+    }
+    const og_dtype working = og_working_dtype(type->dtype);
+    const int64_t groups = count_groups(node);
+    og_value *in[MASK + 1];
+    for (int i = QUERIES; i <= MASK; i++) {
+        in[i] =
+            i == MASK ? build_mask(b, node, working) : og_build_cast(b, og_input(node, i), working);
+        if (groups > 0)
+            in[i] = group_heads(b, in[i], heads_of(type), groups);
+    }
+    og_value *keys = swap_last_axes(b, in[KEYS]);
+    og_value *y = og_build(b, &og_op_attention, OG_IN(in[QUERIES], keys, in[VALUES], in[MASK]),
+                           OG_ATTRS(OG_FLOAT_ATTR("scale", scale_of(node)),
+                                    OG_INT_ATTR("zero_nans", og_input(node, MASK) != NULL)));
+    outputs[0] = og_build_cast(b, groups > 0 ? reshape_to(b, y, *type) : y, type->dtype);
+}
+
+const og_op_def og_op_scaled_attention = {
+    OG_ROW("ScaledDotProductAttention", 3, 4),
+    .dtypes = {OG_DTYPES_FLOAT, [MASK] = OG_DTYPES_FLOAT | OG_DTYPES_BOOL},
+    .attrs = {{"scale", OG_KIND_FLOAT}, {"is_causal", OG_KIND_BOOL}}, .infer = infer_attention,
+    .expand = expand_attention};
