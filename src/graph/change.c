@@ -53,8 +53,10 @@ og_status og_finish_change(og_change *c, og_status status) {
         status = og_infer_stale(c);
     if (status != OG_OK)
         og_journal_undo(&editor->journal, c->mark);
-    if (!editor->is_in_batch)
+    if (!editor->is_in_batch) {
         og_journal_clear(&editor->journal);
+        editor->stale.count = 0;
+    }
     og_arena_release(&c->scratch);
     return status;
 }

@@ -33,7 +33,7 @@ static facts declared_facts(const og_value *value) {
 }
 
 /* The stale nodes are a list while a change is made, and a heap by order while they are inferred.
- */
+ * A node may be there several times, or needlessly. */
 static void sift_up(og_node **heap, size_t at) {
     og_node *node = heap[at];
     for (; at > 0 && heap[(at - 1) / 2]->order > node->order; at = (at - 1) / 2)
@@ -56,12 +56,11 @@ static og_node *take_earliest(og_editor *editor) {
 
 og_status og_mark_stale(og_change *c, og_node *node) {
     og_editor *editor = c->graph->editor;
-    if (node->is_stale || editor->is_all_stale || node->graph != c->graph)
+    const size_t count = editor->stale.count;
+    if (editor->is_all_stale || node->graph != c->graph ||
+        (count > 0 && editor->stale.items[count - 1] == node))
         return OG_OK;
-    OG_WILL_CHANGE(c, *node);
-    OG_WILL_CHANGE(c, editor->stale.count);
     OG_NEED(c, OG_PUSH(&editor->arena, &editor->stale, node));
-    node->is_stale = true;
     return OG_OK;
 }
 
@@ -82,10 +81,13 @@ static og_status mark_readers(og_change *c, const og_value *value) {
 }
 
 static og_status learn(og_change *c, og_value *value, facts found) {
-    if (found.type == value->type && found.strides == value->strides && found.data == value->data &&
-        found.version == value->version && found.never_varies == value->never_varies)
+    const bool keeps_the_rest = found.strides == value->strides && found.data == value->data &&
+                                found.version == value->version &&
+                                found.never_varies == value->never_varies;
+    if (keeps_the_rest && found.type == value->type)
         return OG_OK;
-    OG_WILL_CHANGE(c, *value);
+    /* One edit can change the types of all values, so as little as possible is kept. */
+    OG_NEED(c, keeps_the_rest ? OG_KEEP(c->journal, value->type) : OG_KEEP(c->journal, *value));
     value->type = found.type;
     value->strides = found.strides;
     value->data = found.data;
@@ -122,7 +124,7 @@ static og_status leave_waiting(og_change *c, const og_node *node) {
     return OG_OK;
 }
 
-static og_status infer_node(og_change *c, og_node *node);
+static og_status infer_node(og_change *c, const og_node *node);
 
 /* After a failure, the rest of the subgraph is left waiting. */
 static og_status infer_subgraph(og_change *c, const og_node *node, const og_graph *subgraph) {
@@ -376,7 +378,7 @@ static bool must_wait(const og_node *node) {
            (target->producer == NULL || og_is_write(target->producer));
 }
 
-static og_status infer_node(og_change *c, og_node *node) {
+static og_status infer_node(og_change *c, const og_node *node) {
     og_arena scratch = {.allocator = c->scratch.allocator};
     og_status status = og_node_check(node, c->err);
     if (status == OG_OK && node->capture_count > 0 && !og_has_subgraphs(node))
@@ -384,7 +386,6 @@ static og_status infer_node(og_change *c, og_node *node) {
     if (status == OG_OK)
         status = must_wait(node) ? leave_waiting(c, node) : infer_results(c, node, &scratch);
     og_arena_release(&scratch);
-    node->is_stale = false;
     return og_blame(c, node, status);
 }
 
@@ -395,7 +396,6 @@ static og_status infer_all(og_change *c) {
     OG_FOR_NODES (node, graph) {
         OG_TRY(infer_node(c, node));
     }
-    graph->editor->stale.count = 0;
     graph->editor->is_all_stale = false;
     return OG_OK;
 }
@@ -404,13 +404,14 @@ og_status og_infer_stale(og_change *c) {
     og_editor *editor = c->graph->editor;
     if (editor->is_all_stale)
         return infer_all(c);
+    const og_node *last = NULL;
     for (size_t in_heap = 0; editor->stale.count > 0;) {
         for (; in_heap < editor->stale.count; in_heap++)
             sift_up(editor->stale.items, in_heap);
         og_node *node = take_earliest(editor);
         in_heap--;
-        if (!node->removed)
-            OG_TRY(infer_node(c, node));
+        if (!node->removed && node != last)
+            OG_TRY(infer_node(c, last = node));
     }
     return OG_OK;
 }

@@ -86,7 +86,6 @@ struct og_node {
     bool pinned;
     bool removed;
     bool has_id : 1, is_internal : 1;
-    bool is_stale : 1;  /* it has to be inferred again */
     bool is_marked : 1; /* for a search, which clears it again */
 };
 

@@ -283,7 +283,7 @@ static void assert_sound(const og_graph *graph) {
     assert_ok(og_ir_verify(graph, &last_error));
     OG_FOR_NODES (node, graph) {
         assert_true(node->next == NULL || node->order < node->next->order);
-        assert_true(!node->is_stale && !node->is_marked);
+        assert_false(node->is_marked);
         assert_true(!node->has_id || og_graph_find_node(graph, node->id.number) == node);
         OG_FOR_USES (use, node->inputs[0].value) {
             assert_true(!og_is_write(node) || use->node == NULL || use->node->order <= node->order);
