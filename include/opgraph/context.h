@@ -1,5 +1,6 @@
-/* A context owns what sessions share: the allocator and the thread pool. Wherever a context is
- * asked for, NULL means the process's default one, which has all the default options. */
+/* A context owns what sessions share: the allocator, the thread pool, and custom ops and rules.
+ * Wherever a context is asked for, NULL means the process's default one, which has all the default
+ * options. */
 #ifndef OPGRAPH_CONTEXT_H
 #define OPGRAPH_CONTEXT_H
 

@@ -13,6 +13,7 @@
 #include "opgraph/npy.h"
 #include "opgraph/registry.h"
 #include "opgraph/report.h"
+#include "opgraph/rewrite.h"
 #include "opgraph/run.h"
 #include "opgraph/session.h"
 #include "opgraph/status.h"

@@ -38,10 +38,10 @@ static bool same_name(const char *a, const char *b) {
 }
 
 const og_attr_spec *og_attr_spec_of(const og_op_def *op, const char *name) {
-    for (int i = 0; i < OG_MAX_OP_ATTRS && op->attrs[i].name != NULL; i++)
-        if (same_name(op->attrs[i].name, name))
-            return &op->attrs[i];
-    return NULL;
+    const og_attr_spec *spec = og_attr_spec_at(op, 0);
+    for (size_t i = 1; spec != NULL && !same_name(spec->name, name); i++)
+        spec = og_attr_spec_at(op, i);
+    return spec;
 }
 
 static int find_choice(const og_attr_spec *spec, const char *text) {
@@ -89,11 +89,35 @@ static og_status check_attr(const og_node *node, const og_attr *attr, og_error *
 og_status og_attrs_check(const og_node *node, og_error *err) {
     for (int i = 0; i < node->attrs.count; i++)
         OG_TRY(check_attr(node, &node->attrs.items[i], err));
-    const og_attr_spec *specs = node->op->attrs;
-    for (int i = 0; i < OG_MAX_OP_ATTRS && specs[i].name != NULL; i++)
-        if (specs[i].required && og_attr_find(node, specs[i].name) == NULL)
-            return og_fail(err, OG_INVALID_GRAPH, "attribute '%s' is missing", specs[i].name);
+    const og_attr_spec *spec;
+    for (size_t i = 0; (spec = og_attr_spec_at(node->op, i)) != NULL; i++)
+        if (spec->required && og_attr_find(node, spec->name) == NULL)
+            return og_fail(err, OG_INVALID_GRAPH, "attribute '%s' is missing", spec->name);
     return OG_OK;
+}
+
+static og_status check_list(const og_attr *attr, og_error *err) {
+    const og_ints list = attr->value.ints; /* all lists are laid out alike */
+    if (list.count < 0 || list.count > INT_MAX || (list.count > 0 && list.data == NULL))
+        return og_fail(err, OG_INVALID_ARGUMENT, "has %" PRId64 " items%s", list.count,
+                       list.data == NULL ? " at NULL" : "");
+    for (int64_t i = 0; attr->kind == OG_KIND_STRINGS && i < list.count; i++)
+        if (attr->value.strings.data[i] == NULL)
+            return og_fail(err, OG_INVALID_ARGUMENT, "item %" PRId64 " is NULL", i);
+    return OG_OK;
+}
+
+og_status og_attr_check_value(const og_attr *attr, og_error *err) {
+    const og_attr_kind kind = attr->kind;
+    if (!og_is_attr_kind(kind))
+        return og_fail(err, OG_INVALID_ARGUMENT, "%d is not a kind", (int)kind);
+    if ((kind == OG_KIND_STRING && attr->value.string == NULL) ||
+        (kind == OG_KIND_TENSOR && attr->value.tensor == NULL) ||
+        (kind == OG_KIND_GRAPH && attr->value.graph == NULL))
+        return og_fail(err, OG_INVALID_ARGUMENT, "is NULL");
+    const bool is_list = kind == OG_KIND_BOOLS || kind == OG_KIND_INTS || kind == OG_KIND_FLOATS ||
+                         kind == OG_KIND_STRINGS;
+    return is_list ? check_list(attr, err) : OG_OK;
 }
 
 og_bytes og_attr_list_bytes(const og_attr *attr) {
@@ -186,7 +210,7 @@ og_key og_key_add_attrs(og_key key, og_attrs attrs) {
 }
 
 og_literal og_literal_of(const og_tensor *tensor) {
-    og_literal literal = {{tensor->dtype, tensor->rank}, tensor->data};
+    og_literal literal = {{tensor->dtype, tensor->rank}, tensor->data, tensor->strides != NULL};
     for (int axis = 0; axis < tensor->rank; axis++)
         literal.type.dims[axis] = tensor->dims[axis];
     return literal;
@@ -196,16 +220,19 @@ const og_tensor *og_tensor_of(og_arena *arena, const og_literal *literal) {
     const og_type *type = &literal->type;
     og_tensor *tensor = OG_NEW(arena, og_tensor, 1);
     const int64_t *dims = og_arena_copy(arena, type->dims, (size_t)type->rank, sizeof *dims);
-    if (tensor == NULL || dims == NULL)
+    int64_t *strides = literal->is_transient ? OG_NEW(arena, int64_t, type->rank) : NULL;
+    if (tensor == NULL || dims == NULL || (literal->is_transient && strides == NULL))
         return NULL;
+    if (strides != NULL)
+        og_dense_strides(type->rank, dims, strides);
     *tensor =
-        (og_tensor){sizeof *tensor, type->dtype, type->rank, dims, NULL, (void *)literal->data};
+        (og_tensor){sizeof *tensor, type->dtype, type->rank, dims, strides, (void *)literal->data};
     return tensor;
 }
 
 og_key og_literal_key(const og_literal *literal) {
     const size_t size = og_type_bytes(&literal->type);
-    if (og_type_count(&literal->type) <= OG_SMALL_CONSTANT)
+    if (literal->is_transient || og_type_count(&literal->type) <= OG_SMALL_CONSTANT)
         return og_key_add_bytes((og_key){0}, literal->data, size);
     return og_key_add(og_key_add(og_key_of_text("address"), (uintptr_t)literal->data), size);
 }

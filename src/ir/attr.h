@@ -14,15 +14,18 @@ static inline bool og_is_attr_kind(og_attr_kind kind) {
 typedef struct og_literal {
     og_type type;
     const void *data;
+    bool is_transient; /* it may not last as long as the session, so its address says nothing */
 } og_literal;
 
 /* Constants of up to this many elements are folded at once, and known by their contents. */
 enum { OG_SMALL_CONSTANT = 64 };
 
-/* Stands for the literal's bytes. A large one is known by its address, so weights go unread. */
+/* Stands for the literal's bytes. A large one that is not transient is known by its address, so
+ * weights go unread. */
 og_key og_literal_key(const og_literal *literal);
 
-/* For the tensor of a node's attribute, which has been checked and is dense. */
+/* For the tensor of a node's attribute, which has been checked and is dense. It spells out its
+ * strides just if it is transient. */
 og_literal og_literal_of(const og_tensor *tensor);
 
 /* The reverse, which borrows the elements. NULL if there is no memory. */
@@ -74,6 +77,9 @@ int og_attr_choice(const og_node *node, const char *name);
 
 /* Checks names, kinds, choices and required attributes against the node's row. */
 OG_NODISCARD og_status og_attrs_check(const og_node *node, og_error *err);
+
+/* Checks a caller's kind, pointers and counts, but not what is in a tensor or a graph. */
+OG_NODISCARD og_status og_attr_check_value(const og_attr *attr, og_error *err);
 
 /* The bytes of a list of bools, ints or floats. */
 og_bytes og_attr_list_bytes(const og_attr *attr);

@@ -78,3 +78,14 @@ og_status og_binding_read(const og_tensor *given, og_binding *out, og_error *err
                        og_dtype_name(out->type.dtype));
     return OG_OK;
 }
+
+void og_binding_copy_dense(const og_binding *from, void *to) {
+    const og_type *type = &from->type;
+    int64_t strides[OG_MAX_RANK];
+    og_dense_strides(type->rank, type->dims, strides);
+    og_copy_strided(type->rank, type->dims, og_dtype_size(type->dtype), to, strides, from->data,
+                    from->strides);
+    uint8_t *bools = to;
+    for (int64_t i = type->dtype == OG_BOOL ? og_type_count(type) : 0; i-- > 0;)
+        bools[i] = bools[i] != 0;
+}

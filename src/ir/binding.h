@@ -25,4 +25,7 @@ static inline bool og_binding_is_dense(const og_binding *tensor) {
     return og_is_dense(tensor->type.rank, tensor->type.dims, tensor->strides);
 }
 
+/* Copies the elements to dense, row-major memory. Bools become 0 or 1. */
+void og_binding_copy_dense(const og_binding *from, void *to);
+
 #endif

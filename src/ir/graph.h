@@ -76,7 +76,10 @@ struct og_node {
     int input_count, capture_count, output_count;
     int index; /* below the graph's node_slots, for side tables */
     og_node *previous, *next;
-    uint64_t order; /* in a user's graph, it rises along the list */
+    union {
+        uint64_t order; /* in a user's graph, it rises along the list */
+        int generation; /* while compiling: how many custom rules and expansions led to it */
+    };
     og_control *controls;
     const og_source *sources;
     int partition;

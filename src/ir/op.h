@@ -5,6 +5,7 @@
 #define OG_IR_OP_H
 
 #include "ir/attr.h"
+#include "opgraph/registry.h"
 
 #include <limits.h>
 #include <stdatomic.h>
@@ -38,11 +39,14 @@ typedef enum og_trait {
     /* Its types are its whole point, so a graph's default types do not apply. */
     OG_TRAIT_OWN_TYPES = 1 << 7,
     /* As for elementwise ops, a user's result has its axes in memory as the first input has. */
-    OG_TRAIT_KEEPS_LAYOUT = 1 << 8
+    OG_TRAIT_KEEPS_LAYOUT = 1 << 8,
+    /* A caller registered it (ops/custom.h). Each input may have any of the first one's types, and
+     * its kernel needs aligned tensors. */
+    OG_TRAIT_CUSTOM = 1 << 9
 } og_trait;
 
 /* What a reference kernel works on. Types are static and are read from the node. Tensors are dense
- * and row-major, at any alignment; absent ones are NULL. At least one output has elements. */
+ * and row-major, at any alignment; absent ones are NULL. og_node_has_work holds. */
 typedef struct og_kernel_args {
     const og_node *node;
     const void *const *inputs;
@@ -69,11 +73,14 @@ typedef struct og_op_def {
     } inputs, outputs;
     /* The types that each input may have. 0 means "the same type as the first input". */
     og_dtypes dtypes[OG_MAX_TYPED_INPUTS];
+    /* Read these through og_attr_spec_at. A row has one or the other. */
     og_attr_spec attrs[OG_MAX_OP_ATTRS];
+    const og_attr_spec *listed_attrs; /* any number, ending in one without a name */
     /* The inputs whose values decide the outputs' shapes. Where one is not constant, the plan's
      * stage ends. Inference finds a known one's elements in og_value.data. */
     unsigned shape_inputs;
     unsigned traits;
+    og_fusion fusion; /* only where og_fusion_of cannot tell from the rest */
     /* Facts for a family of rows that share their functions. */
     const void *detail;
 
@@ -100,6 +107,20 @@ typedef struct og_op_def {
     /* Optional: twice the multiply-adds of a matrix product or convolution. */
     double (*flops)(const og_node *node);
 } og_op_def;
+
+static inline og_fusion og_fusion_of(const og_op_def *op) {
+    if (op->traits & OG_TRAIT_ELEMENTWISE)
+        return OG_FUSION_ELEMENTWISE;
+    return op->view != NULL ? OG_FUSION_INJECTIVE : op->fusion;
+}
+
+/* For going through a row's attributes from 0 on: NULL just after the last. */
+static inline const og_attr_spec *og_attr_spec_at(const og_op_def *op, size_t index) {
+    if (op->listed_attrs == NULL && index == OG_MAX_OP_ATTRS)
+        return NULL;
+    const og_attr_spec *spec = (op->listed_attrs != NULL ? op->listed_attrs : op->attrs) + index;
+    return spec->name != NULL ? spec : NULL;
+}
 
 /* NULL if the row has no such attribute. */
 const og_attr_spec *og_attr_spec_of(const og_op_def *op, const char *name);
