@@ -1,10 +1,10 @@
 #include "ir/evaluate.h"
 
-bool og_node_has_elements(const og_node *node) {
+bool og_node_has_work(const og_node *node) {
     for (int i = 0; i < node->output_count; i++)
         if (node->outputs[i] != NULL && og_type_count(og_output_type(node, i)) > 0)
             return true;
-    return false;
+    return (node->op->traits & OG_TRAIT_EFFECT) && !og_is_write(node);
 }
 
 static void copy_view(const og_node *node, int output, const void *from, void *to) {
@@ -23,7 +23,7 @@ static void copy_view(const og_node *node, int output, const void *from, void *t
 
 og_status og_evaluate_node(const og_kernel_args *args, og_error *err) {
     const og_node *node = args->node;
-    if (!og_node_has_elements(node))
+    if (!og_node_has_work(node))
         return OG_OK;
     if (node->op->view == NULL)
         return node->op->reference(args, err);
@@ -71,6 +71,15 @@ static const og_node *pending_producer(const evaluation *state, const og_node *n
     return NULL;
 }
 
+/* An input's elements as the node's kernel needs them; NULL if there is no memory. */
+static const void *align_for(const evaluation *state, const og_node *node, const og_type *type,
+                             const void *elements) {
+    if (!(node->op->traits & OG_TRAIT_CUSTOM) ||
+        (uintptr_t)elements % og_dtype_size(type->dtype) == 0)
+        return elements;
+    return og_arena_copy(state->results.arena, elements, og_type_bytes(type), 1);
+}
+
 /* `given` holds the places for the outputs, unless it is NULL. */
 static og_status compute(evaluation *state, const og_node *node, void *const *given,
                          og_error *err) {
@@ -78,9 +87,12 @@ static og_status compute(evaluation *state, const og_node *node, void *const *gi
     void **outputs = OG_NEW(state->results.arena, void *, node->output_count);
     if (inputs == NULL || outputs == NULL)
         return og_fail_no_memory(err);
-    for (int i = 0; i < node->input_count; i++)
-        if (node->inputs[i].value != NULL)
-            inputs[i] = elements_of(state, node->inputs[i].value);
+    for (int i = 0; i < node->input_count; i++) {
+        const og_value *input = node->inputs[i].value;
+        const void *elements = input != NULL ? elements_of(state, input) : NULL;
+        if (elements != NULL && (inputs[i] = align_for(state, node, input->type, elements)) == NULL)
+            return og_fail_no_memory(err);
+    }
     for (int i = 0; i < node->output_count && given == NULL; i++) {
         const og_value *output = node->outputs[i];
         if (output == NULL)

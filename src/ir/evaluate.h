@@ -4,8 +4,8 @@
 
 #include "ir/graph.h"
 
-/* Whether any output has elements. */
-bool og_node_has_elements(const og_node *node);
+/* Whether any output has elements, or the kernel has effects. */
+bool og_node_has_work(const og_node *node);
 
 /* Computes a view or a primitive on dense tensors. Errors leave out the node's name. */
 OG_NODISCARD og_status og_evaluate_node(const og_kernel_args *args, og_error *err);

@@ -289,7 +289,7 @@ static void offer_slice(layout *l, const og_engine *engine, og_group *group) {
 
 static void lay_out_group(layout *l, og_group *group) {
     const og_engine *engine = og_engine_for(l->c->program, group->nodes[0]);
-    const bool has_work = og_node_has_elements(group->nodes[group->node_count - 1]);
+    const bool has_work = og_node_has_work(group->nodes[group->node_count - 1]);
     gather_operands(l, group);
     if (has_work && !l->failed) {
         ask_for_layouts(l, engine, group);
