@@ -5,6 +5,10 @@
 #include "base/cpu.h"
 #include "base/pool.h"
 
+#include <string.h>
+
+static og_context *_Atomic default_context; /* lives until the process ends */
+
 og_status og_context_create(const og_context_options *options, og_context **out_context,
                             og_error *err) {
     og_context_options chosen;
@@ -38,21 +42,44 @@ void og_context_destroy(og_context *context) {
     if (context == NULL)
         return;
     og_pool_destroy(context->pool);
+    for (int list = 0; list < OG_REGISTER_COUNT; list++) {
+        for (og_registration *entry = context->registers[list], *next; entry != NULL;
+             entry = next) {
+            next = entry->next;
+            og_arena_release(&entry->arena);
+        }
+    }
     const og_allocator allocator = context->allocator;
     og_release(&allocator, context, sizeof *context);
 }
 
 og_status og_context_resolve(og_context **context, og_error *err) {
-    static og_context *_Atomic shared; /* lives until the process ends */
     if (*context == NULL)
-        *context = atomic_load(&shared);
+        *context = atomic_load(&default_context);
     if (*context != NULL)
         return OG_OK;
     og_context *made = NULL;
     OG_TRY(og_context_create(NULL, &made, err));
-    if (atomic_compare_exchange_strong(&shared, context, made))
+    if (atomic_compare_exchange_strong(&default_context, context, made))
         *context = made;
     else
         og_context_destroy(made);
     return OG_OK;
+}
+
+const og_registration *og_first_registration(const og_context *context, og_register list) {
+    if (context == NULL)
+        context = atomic_load(&default_context);
+    return context != NULL ? atomic_load(&context->registers[list]) : NULL;
+}
+
+bool og_add_registration(og_context *context, og_register list, og_registration *entry) {
+    for (og_registration *_Atomic *link = &context->registers[list];;) {
+        og_registration *earlier = NULL;
+        if (atomic_compare_exchange_strong(link, &earlier, entry))
+            return true;
+        if (strcmp(earlier->name, entry->name) == 0)
+            return false;
+        link = &earlier->next;
+    }
 }

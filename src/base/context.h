@@ -5,9 +5,22 @@
 #include "base/memory.h"
 #include "opgraph/context.h"
 
+#include <stdatomic.h>
+
+/* The start of something that a caller has registered. Lists of these only grow, at their ends, so
+ * they are read without a lock. */
+typedef struct og_registration {
+    og_arena arena; /* holds it, with all that it points to */
+    const char *name;
+    struct og_registration *_Atomic next;
+} og_registration;
+
+typedef enum og_register { OG_REGISTER_OPS, OG_REGISTER_RULES, OG_REGISTER_COUNT } og_register;
+
 struct og_context {
     og_allocator allocator;
     struct og_pool *pool;
+    og_registration *_Atomic registers[OG_REGISTER_COUNT];
 };
 
 /* The context's allocator. `context` may be NULL, for the default one. */
@@ -17,5 +30,12 @@ static inline const og_allocator *og_context_allocator(const og_context *context
 
 /* `context`, or the default one if that is NULL. */
 OG_NODISCARD og_status og_context_resolve(og_context **context, og_error *err);
+
+/* NULL if there is none. `context` may be NULL. */
+const og_registration *og_first_registration(const og_context *context, og_register list);
+
+/* Hands the entry and its arena to the context; false if its name is taken. */
+OG_NODISCARD bool og_add_registration(og_context *context, og_register list,
+                                      og_registration *entry);
 
 #endif

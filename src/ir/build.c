@@ -181,6 +181,7 @@ static og_node *add_node(og_builder *b, const og_node *model, og_value *const *i
     node->sources = model->sources;
     node->is_internal = model->is_internal;
     node->partition = (b->origin != NULL ? b->origin : model)->partition;
+    node->generation = b->origin != NULL ? b->origin->generation : 0;
     node->pinned = model->pinned || (b->origin != NULL && b->origin->pinned);
     for (int i = 0; i < node->input_count; i++)
         og_use_set(&node->inputs[i], inputs[i]);
@@ -219,18 +220,38 @@ static void build(og_builder *b, const og_node *model, const og_node *source,
         outputs[i] = b->status == OG_OK && results != NULL ? results[i] : NULL;
 }
 
-og_value *og_build(og_builder *b, const og_op_def *op, og_values inputs, og_attrs attrs) {
-    og_value unnamed = {.declared = og_untyped}, *present = &unnamed, *result = NULL;
-    og_node model = {.op = op,
-                     .outputs = &present,
-                     .input_count = inputs.count,
-                     .output_count = 1,
+/* What the compiler's own nodes are made from, but for the attributes and outputs. */
+static og_node internal_model(const og_builder *b, const og_op_def *op, int input_count) {
+    return (og_node){.op = op,
+                     .input_count = input_count,
                      .pinned = (op->traits & OG_TRAIT_EFFECT) != 0,
                      .is_internal = true,
                      .sources = b->origin != NULL ? b->origin->sources : NULL};
+}
+
+og_value *og_build(og_builder *b, const og_op_def *op, og_values inputs, og_attrs attrs) {
+    og_value unnamed = {.declared = og_untyped}, *present = &unnamed, *result = NULL;
+    og_node model = internal_model(b, op, inputs.count);
+    model.outputs = &present;
+    model.output_count = 1;
     if (allocated(b, og_attrs_copy(b->graph->arena, attrs, &model.attrs)))
         build(b, &model, NULL, inputs.items, &result);
     return result;
+}
+
+og_value **og_build_outline(og_builder *b, const og_outline *outline) {
+    og_value unnamed = {.declared = og_untyped};
+    og_node model = internal_model(b, outline->op, outline->inputs.count);
+    model.attrs = outline->attrs;
+    model.capture_count = outline->capture_count;
+    model.output_count = outline->output_count;
+    model.outputs = og_build_alloc(b, (size_t)model.output_count, sizeof(og_value *));
+    if (model.outputs == NULL)
+        return NULL;
+    for (int i = 0; i < model.output_count; i++)
+        model.outputs[i] = &unnamed;
+    build(b, &model, NULL, outline->inputs.items, model.outputs);
+    return b->status == OG_OK ? model.outputs : NULL;
 }
 
 void og_build_copy(og_builder *b, const og_node *model, og_value *const *inputs,

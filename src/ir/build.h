@@ -13,8 +13,9 @@ struct og_builder {
     og_graph *graph;
     og_evaluator *evaluator;
     og_node *before;       /* where nodes go; NULL for the end */
-    const og_node *origin; /* new nodes take its sources, partition and pin */
+    const og_node *origin; /* new nodes take its sources, partition, pin and generation */
     og_map *known;         /* equal nodes and constants, while nothing gets removed; may be NULL */
+    int open_rewrites;     /* how many of a caller's callbacks are building, one inside the other */
     og_status status;
     og_error *err;
 };
@@ -31,6 +32,17 @@ typedef struct og_values {
 
 /* Adds a node with one output. `attrs` is copied. */
 og_value *og_build(og_builder *b, const og_op_def *op, og_values inputs, og_attrs attrs);
+
+/* Any node, with all its outputs present. */
+typedef struct og_outline {
+    const og_op_def *op;
+    og_values inputs;
+    og_attrs attrs; /* borrowed */
+    int capture_count, output_count;
+} og_outline;
+
+/* Adds it, and gives its outputs. */
+og_value **og_build_outline(og_builder *b, const og_outline *outline);
 
 /* Adds a node like `model`, of any graph, on these inputs. */
 void og_build_copy(og_builder *b, const og_node *model, og_value *const *inputs,

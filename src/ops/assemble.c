@@ -50,9 +50,12 @@ static og_status run_concat(const og_kernel_args *args, og_error *err) {
     return OG_OK;
 }
 
-const og_op_def og_op_concat = {OG_ROW("Concat", 1, OG_VARIADIC), .dtypes = {OG_DTYPES_ALL},
+const og_op_def og_op_concat = {OG_ROW("Concat", 1, OG_VARIADIC),
+                                .dtypes = {OG_DTYPES_ALL},
                                 .attrs = {{"axis", OG_KIND_INT, .required = true}},
-                                .infer = infer_concat, .reference = run_concat};
+                                .fusion = OG_FUSION_INJECTIVE,
+                                .infer = infer_concat,
+                                .reference = run_concat};
 
 static og_value *build_concat(og_builder *b, og_values pieces, int64_t axis) {
     return og_build(b, &og_op_concat, pieces, OG_ATTRS(OG_INT_ATTR("axis", axis)));
@@ -69,6 +72,7 @@ static const og_op_def concat_1 = {OG_ROW("Concat-1", 1, OG_VARIADIC),
                                    .dtypes = {OG_DTYPES_ALL},
                                    .attrs = {{"axis", OG_KIND_INT, {.i = 1}}},
                                    .traits = OG_TRAIT_INLINE,
+                                   .fusion = OG_FUSION_INJECTIVE,
                                    .infer = infer_concat,
                                    .expand = expand_concat_1};
 
@@ -192,6 +196,7 @@ static const og_op_def pad = {OG_ROW("Pad", 2, 4),
                               .attrs = {{"mode", OG_KIND_STRING, .choices = pad_modes}},
                               .shape_inputs = OG_INPUT_BIT(1) | OG_INPUT_BIT(3),
                               .detail = "pads",
+                              .fusion = OG_FUSION_INJECTIVE,
                               .infer = infer_pad,
                               .expand = expand_pad};
 
@@ -200,7 +205,8 @@ static const og_op_def pad = {OG_ROW("Pad", 2, 4),
                         .attrs = {{list, OG_KIND_INTS, .required = true},                          \
                                   {"mode", OG_KIND_STRING, .choices = pad_modes},                  \
                                   {"value", OG_KIND_FLOAT}},                                       \
-                        .detail = (list), .infer = infer_pad, .expand = expand_pad})
+                        .detail = (list), .fusion = OG_FUSION_INJECTIVE, .infer = infer_pad,       \
+                        .expand = expand_pad})
 
 static og_status infer_tile(const og_node *node, og_type *outputs, og_error *err) {
     const og_type *x = og_input_type(node, 0);
@@ -251,14 +257,19 @@ static void expand_tile(og_builder *b, const og_node *node, og_value **outputs) 
     outputs[0] = og_build_reshape(b, x, out->rank, out->dims);
 }
 
-static const og_op_def tile = {OG_ROW("Tile", 2, 2), .dtypes = {OG_DTYPES_ALL, OG_DTYPES_I64},
-                               .shape_inputs = OG_INPUT_BIT(1), .infer = infer_tile,
+static const og_op_def tile = {OG_ROW("Tile", 2, 2),
+                               .dtypes = {OG_DTYPES_ALL, OG_DTYPES_I64},
+                               .shape_inputs = OG_INPUT_BIT(1),
+                               .fusion = OG_FUSION_INJECTIVE,
+                               .infer = infer_tile,
                                .expand = expand_tile};
 
 static const og_op_def tile_1 = {OG_ROW("Tile-1", 3, 3),
                                  .dtypes = {OG_DTYPES_FLOAT, OG_DTYPES_NUMBER, OG_DTYPES_NUMBER},
                                  .shape_inputs = OG_INPUT_BIT(1) | OG_INPUT_BIT(2),
-                                 .infer = infer_tile_1, .expand = expand_tile};
+                                 .fusion = OG_FUSION_INJECTIVE,
+                                 .infer = infer_tile_1,
+                                 .expand = expand_tile};
 
 static og_status infer_trilu(const og_node *node, og_type *outputs, og_error *err) {
     OG_TRY(og_check_rank(node, 0, "the input", 2, OG_MAX_RANK, err));

@@ -101,9 +101,13 @@ static double convolution_flops(const og_node *node) {
     OG_WINDOW_ATTRS, {"kernel_shape", OG_KIND_INTS}, {"group", OG_KIND_INT, {.i = 1}}
 // clang-format on
 
-const og_op_def og_op_conv = {OG_ROW("Conv", 2, 3),         .dtypes = {OG_DTYPES_FLOAT},
-                              .attrs = {CONVOLUTION_ATTRS}, .traits = OG_TRAIT_KEEPS_LAYOUT,
-                              .infer = infer_convolution,   .reference = run_convolution,
+const og_op_def og_op_conv = {OG_ROW("Conv", 2, 3),
+                              .dtypes = {OG_DTYPES_FLOAT},
+                              .attrs = {CONVOLUTION_ATTRS},
+                              .traits = OG_TRAIT_KEEPS_LAYOUT,
+                              .fusion = OG_FUSION_OUT_FUSIBLE,
+                              .infer = infer_convolution,
+                              .reference = run_convolution,
                               .flops = convolution_flops};
 
 const og_op_def og_op_conv_transpose = {
@@ -111,6 +115,7 @@ const og_op_def og_op_conv_transpose = {
     .dtypes = {OG_DTYPES_FLOAT},
     .attrs = {CONVOLUTION_ATTRS, {"output_padding", OG_KIND_INTS}, {"output_shape", OG_KIND_INTS}},
     .traits = OG_TRAIT_KEEPS_LAYOUT,
+    .fusion = OG_FUSION_OUT_FUSIBLE,
     .infer = infer_convolution,
     .reference = run_convolution,
     .flops = convolution_flops};

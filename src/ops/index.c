@@ -55,8 +55,11 @@ static og_status run_gather(const og_kernel_args *args, og_error *err) {
     return OG_OK;
 }
 
-const og_op_def og_op_gather = {OG_ROW("Gather", 2, 2), .dtypes = {OG_DTYPES_ALL, OG_DTYPES_INDEX},
-                                .attrs = {{"axis", OG_KIND_INT}}, .infer = infer_gather,
+const og_op_def og_op_gather = {OG_ROW("Gather", 2, 2),
+                                .dtypes = {OG_DTYPES_ALL, OG_DTYPES_INDEX},
+                                .attrs = {{"axis", OG_KIND_INT}},
+                                .fusion = OG_FUSION_INJECTIVE,
+                                .infer = infer_gather,
                                 .reference = run_gather};
 
 static og_status refuse_indices(const og_node *node, og_error *err) {
@@ -99,9 +102,9 @@ static og_status run_gather_elements(const og_kernel_args *args, og_error *err) 
 }
 
 static const og_op_def gather_elements = {
-    OG_ROW("GatherElements", 2, 2), .dtypes = {OG_DTYPES_ALL, OG_DTYPES_INDEX},
-    .attrs = {{"axis", OG_KIND_INT}}, .infer = infer_gather_elements,
-    .reference = run_gather_elements};
+    OG_ROW("GatherElements", 2, 2),   .dtypes = {OG_DTYPES_ALL, OG_DTYPES_INDEX},
+    .attrs = {{"axis", OG_KIND_INT}}, .fusion = OG_FUSION_INJECTIVE,
+    .infer = infer_gather_elements,   .reference = run_gather_elements};
 
 /* In GatherND and ScatterND, the last axis of the indices holds tuples, and each tuple picks a
  * slice of the data. This gives the shape of all those slices together. */
@@ -176,9 +179,12 @@ static og_status run_gather_nd(const og_kernel_args *args, og_error *err) {
     return OG_OK;
 }
 
-const og_op_def og_op_gather_nd = {
-    OG_ROW("GatherND", 2, 2), .dtypes = {OG_DTYPES_ALL, OG_DTYPES_INDEX},
-    .attrs = {{"batch_dims", OG_KIND_INT}}, .infer = infer_gather_nd, .reference = run_gather_nd};
+const og_op_def og_op_gather_nd = {OG_ROW("GatherND", 2, 2),
+                                   .dtypes = {OG_DTYPES_ALL, OG_DTYPES_INDEX},
+                                   .attrs = {{"batch_dims", OG_KIND_INT}},
+                                   .fusion = OG_FUSION_INJECTIVE,
+                                   .infer = infer_gather_nd,
+                                   .reference = run_gather_nd};
 
 static og_status infer_scatter_nd(const og_node *node, og_type *outputs, og_error *err) {
     const og_type *updates = og_input_type(node, 2);

@@ -89,9 +89,9 @@ static double matmul_flops(const og_node *node) {
     return product_flops(og_output_type(node, 0), og_dim_at(og_input_type(node, 0), -1));
 }
 
-const og_op_def og_op_matmul = {OG_ROW("MatMul", 2, 2), .dtypes = {OG_DTYPES_NUMBER},
-                                .infer = infer_matmul, .reference = run_matmul,
-                                .flops = matmul_flops};
+const og_op_def og_op_matmul = {OG_ROW("MatMul", 2, 2),          .dtypes = {OG_DTYPES_NUMBER},
+                                .fusion = OG_FUSION_OUT_FUSIBLE, .infer = infer_matmul,
+                                .reference = run_matmul,         .flops = matmul_flops};
 
 static bool is_transposed(const og_node *node, int input) {
     return og_input_type(node, input)->rank > 1 && og_attr_int(node, input ? "transB" : "transA");
@@ -157,6 +157,7 @@ static const og_op_def gemm = {OG_ROW("Gemm", 2, 3),
                                          {"transA", OG_KIND_INT},
                                          {"transB", OG_KIND_INT},
                                          {"broadcast", OG_KIND_INT}},
+                               .fusion = OG_FUSION_OUT_FUSIBLE,
                                .infer = infer_gemm,
                                .expand = expand_gemm,
                                .flops = gemm_flops};

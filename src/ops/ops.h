@@ -29,6 +29,10 @@ const og_op_entry *og_op_find_in_opset(const char *name, int64_t opset);
 /* The row of that name among the built-in ones and the context's; NULL if there is none. */
 const og_op_def *og_op_find(const og_context *context, const char *name);
 
+/* The same for a kind that a caller asks for, which may be NULL. Internal ones are refused. */
+OG_NODISCARD og_status og_op_find_listed(const og_context *context, const char *kind,
+                                         const og_op_def **out_op, og_error *err);
+
 /* Refuses, by its name, an ONNX element type that is no og_dtype. */
 OG_NODISCARD og_status og_check_dtype_code(int64_t code, og_error *err);
 

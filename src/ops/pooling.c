@@ -112,6 +112,7 @@ const og_op_def og_op_max_pool = {
     .dtypes = {OG_DTYPES_FLOAT | OG_DTYPE_BIT(OG_I8) | OG_DTYPE_BIT(OG_U8)},
     .attrs = {POOL_ATTRS, {"storage_order", OG_KIND_INT}},
     .traits = OG_TRAIT_KEEPS_LAYOUT,
+    .fusion = OG_FUSION_REDUCTION,
     .infer = infer_pool,
     .reference = run_pool};
 
@@ -119,6 +120,7 @@ const og_op_def og_op_average_pool = {OG_ROW("AveragePool", 1, 1),
                                       .dtypes = {OG_DTYPES_FLOAT},
                                       .attrs = {POOL_ATTRS, {"count_include_pad", OG_KIND_INT}},
                                       .traits = OG_TRAIT_KEEPS_LAYOUT,
+                                      .fusion = OG_FUSION_REDUCTION,
                                       .infer = infer_pool,
                                       .reference = run_pool};
 
@@ -182,8 +184,8 @@ static void expand_global_pool(og_builder *b, const og_node *node, og_value **ou
 
 #define GLOBAL_POOL(name, reduction)                                                               \
     (&(const og_op_def){OG_ROW(name, 1, 1), .dtypes = {OG_DTYPES_FLOAT}, .detail = &(reduction),   \
-                        .traits = OG_TRAIT_KEEPS_LAYOUT, .infer = infer_global_pool,               \
-                        .expand = expand_global_pool})
+                        .traits = OG_TRAIT_KEEPS_LAYOUT, .fusion = OG_FUSION_REDUCTION,            \
+                        .infer = infer_global_pool, .expand = expand_global_pool})
 
 const og_op_entry og_pooling_ops[] = {
     {&og_op_max_pool, 1, {{"storage_order", 8}, {"ceil_mode", 10}, {"dilations", 10}}},

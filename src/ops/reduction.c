@@ -91,7 +91,8 @@ static og_status run_reduce(const og_kernel_args *args, og_error *err) {
                         .attrs = {{"axes", OG_KIND_INTS},                                          \
                                   {"keepdims", OG_KIND_INT, {.i = 1}},                             \
                                   {"noop_with_empty_axes", OG_KIND_INT}},                          \
-                        .shape_inputs = OG_INPUT_BIT(1), .infer = infer_reduce
+                        .shape_inputs = OG_INPUT_BIT(1), .fusion = OG_FUSION_REDUCTION,            \
+                        .infer = infer_reduce
 #define REDUCER(name, types, ...)                                                                  \
     { REDUCTION(name, types), .detail = &(const reducer){__VA_ARGS__}, .reference = run_reduce }
 
@@ -157,8 +158,8 @@ static og_status run_search(const og_kernel_args *args, og_error *err) {
                         .attrs = {{"axis", OG_KIND_INT},                                           \
                                   {"keepdims", OG_KIND_INT, {.i = 1}},                             \
                                   {"select_last_index", OG_KIND_INT}},                             \
-                        .detail = &(const bool){largest}, .infer = infer_search,                   \
-                        .reference = run_search})
+                        .detail = &(const bool){largest}, .fusion = OG_FUSION_REDUCTION,           \
+                        .infer = infer_search, .reference = run_search})
 
 static og_status infer_cum_sum(const og_node *node, og_type *outputs, og_error *err) {
     OG_TRY(og_check_single(node, 1, "axis", err));

@@ -35,7 +35,8 @@ static og_status run_copy(const void *params, const og_call_args *args, og_error
 static og_status compile(const og_compiler *compiler, og_group *group, og_call *out_call,
                          og_error *err) {
     (void)compiler, (void)err;
-    for (int i = 0; i < group->input_count; i++)
+    const bool is_custom = group->node_count > 0 && (group->nodes[0]->op->traits & OG_TRAIT_CUSTOM);
+    for (int i = 0; i < group->input_count && !is_custom; i++)
         group->inputs[i].access = OG_ACCESS_ANY_ALIGNMENT;
     *out_call = group->node_count == 0 ? (og_call){run_copy, group, "copy"}
                                        : (og_call){run_node, group, "reference"};
