@@ -3,17 +3,6 @@
 
 #include <string.h>
 
-static og_status check_list(const og_attr *attr, og_error *err) {
-    const og_ints list = attr->value.ints; /* all lists are laid out alike */
-    if (list.count < 0 || list.count > INT_MAX || (list.count > 0 && list.data == NULL))
-        return og_fail(err, OG_INVALID_ARGUMENT, "has %" PRId64 " items%s", list.count,
-                       list.data == NULL ? " at NULL" : "");
-    for (int64_t i = 0; attr->kind == OG_KIND_STRINGS && i < list.count; i++)
-        if (attr->value.strings.data[i] == NULL)
-            return og_fail(err, OG_INVALID_ARGUMENT, "item %" PRId64 " is NULL", i);
-    return OG_OK;
-}
-
 static og_status copy_tensor(og_change *c, const og_tensor **tensor) {
     og_literal literal;
     OG_TRY(og_read_elements(c, *tensor, false, &literal));
@@ -23,31 +12,11 @@ static og_status copy_tensor(og_change *c, const og_tensor **tensor) {
 
 /* Makes the value the graph's own. */
 static og_status copy_value(og_change *c, og_attr *attr) {
-    og_attr_value *value = &attr->value;
-    switch (attr->kind) {
-    case OG_KIND_BOOL:
-    case OG_KIND_INT:
-    case OG_KIND_FLOAT:
-        return OG_OK;
-    case OG_KIND_STRING:
-        if (value->string == NULL)
-            return og_fail(c->err, OG_INVALID_ARGUMENT, "is NULL");
-        break;
-    case OG_KIND_BOOLS:
-    case OG_KIND_INTS:
-    case OG_KIND_FLOATS:
-    case OG_KIND_STRINGS:
-        OG_TRY(check_list(attr, c->err));
-        break;
-    case OG_KIND_TENSOR:
-        return value->tensor != NULL ? copy_tensor(c, &value->tensor)
-                                     : og_fail(c->err, OG_INVALID_ARGUMENT, "is NULL");
-    case OG_KIND_GRAPH:
-        return value->graph != NULL ? og_copy_as_subgraph(c, value->graph, &value->graph)
-                                    : og_fail(c->err, OG_INVALID_ARGUMENT, "is NULL");
-    default:
-        return og_fail(c->err, OG_INVALID_ARGUMENT, "%d is not a kind", (int)attr->kind);
-    }
+    OG_TRY(og_attr_check_value(attr, c->err));
+    if (attr->kind == OG_KIND_TENSOR)
+        return copy_tensor(c, &attr->value.tensor);
+    if (attr->kind == OG_KIND_GRAPH)
+        return og_copy_as_subgraph(c, attr->value.graph, &attr->value.graph);
     OG_NEED(c, og_attr_copy_value(c->graph->arena, attr));
     return OG_OK;
 }

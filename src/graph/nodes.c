@@ -91,13 +91,8 @@ static og_status fill_node(og_change *c, og_node *node, const og_op_desc *desc) 
 
 og_status og_add_described_node(og_change *c, const og_op_desc *desc, og_node *before,
                                 og_node **out_node) {
-    if (desc->kind == NULL)
-        return og_fail(c->err, OG_INVALID_ARGUMENT, "the op's kind is NULL");
-    const og_op_def *op = og_op_find(c->graph->editor->context, desc->kind);
-    if (op == NULL || (op->traits & OG_TRAIT_INTERNAL))
-        return og_fail(c->err, OG_UNSUPPORTED,
-                       op == NULL ? "no op '%s' is registered" : "only the compiler makes '%s' ops",
-                       desc->kind);
+    const og_op_def *op = NULL;
+    OG_TRY(og_op_find_listed(c->graph->editor->context, desc->kind, &op, c->err));
     OG_TRY(og_new_node(c, op, before, out_node));
     return og_blame(c, *out_node, fill_node(c, *out_node, desc));
 }

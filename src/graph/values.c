@@ -46,12 +46,7 @@ og_status og_read_elements(og_change *c, const og_tensor *given, bool borrows,
     og_storage *storage = og_own_storage(c->graph);
     uint8_t *elements = storage ? og_arena_alloc(&storage->arena, og_type_bytes(type), 1) : NULL;
     OG_NEED(c, elements);
-    int64_t strides[OG_MAX_RANK];
-    og_dense_strides(type->rank, type->dims, strides);
-    og_copy_strided(type->rank, type->dims, og_dtype_size(type->dtype), elements, strides,
-                    from.data, from.strides);
-    for (int64_t i = type->dtype == OG_BOOL ? og_type_count(type) : 0; i-- > 0;)
-        elements[i] = elements[i] != 0;
+    og_binding_copy_dense(&from, elements);
     out_literal->data = elements;
     return OG_OK;
 }
