@@ -51,16 +51,21 @@ static bool has_empty_input(const og_node *node) {
 }
 
 /* Without static types, only the op and the element types count. */
+static bool takes(const og_lowering *lowering, const og_node *node, bool is_static) {
+    return has_right_types(lowering, node) &&
+           (!is_static ||
+            (!has_empty_input(node) && (!lowering->accepts || lowering->accepts(node))));
+}
+
 static const og_lowering *find_lowering(const og_node *node, bool is_static) {
     if (og_is_elementwise(node))
         return og_tail_supports(node) ? &og_lower_elementwise : NULL;
-    for (size_t i = 0; i < OG_COUNT_OF(rows); i++) {
-        const og_lowering *lowering = rows[i].lowering;
-        if (rows[i].op == node->op && has_right_types(lowering, node) &&
-            (!is_static ||
-             (!has_empty_input(node) && (!lowering->accepts || lowering->accepts(node)))))
-            return lowering;
-    }
+    const og_op_def *op = node->op;
+    if ((op->traits & OG_TRAIT_CUSTOM) && op->reference != NULL && op->fusion != OG_FUSION_OPAQUE)
+        return takes(&og_lower_custom, node, is_static) ? &og_lower_custom : NULL;
+    for (size_t i = 0; i < OG_COUNT_OF(rows); i++)
+        if (rows[i].op == op && takes(rows[i].lowering, node, is_static))
+            return rows[i].lowering;
     return NULL;
 }
 
@@ -81,6 +86,7 @@ static bool fuses(const og_group *group, const og_node *producer) {
     /* Other kernels leave their result where the group's output goes. */
     return og_is_elementwise(producer) ||
            (find_lowering(producer, true)->takes_tail &&
+            og_output_type(producer, 0)->dtype == OG_F32 &&
             og_output_type(group->nodes[group->node_count - 1], 0)->dtype == OG_F32);
 }
 

@@ -83,14 +83,25 @@ typedef enum og_opcode {
     OG_OPCODE_IS_ZERO,
     OG_OPCODE_IS_NONZERO,
     OG_OPCODE_WHERE,
+    OG_OPCODE_CALL,
 } og_opcode;
 
 enum { OG_MAX_TILE_OPERANDS = 32, OG_MAX_TEMPORARIES = 16, OG_MAX_INSTRUCTIONS = 64 };
 
+/* A function that a program calls on contiguous floats. The result overlaps no source. */
+typedef struct og_callout {
+    void (*map)(const void *params, int64_t count, const float *const *sources, float *result);
+    const void *params;
+    bool reads[3]; /* the other sources are NULL */
+} og_callout;
+
 /* A slot below OG_MAX_TILE_OPERANDS is an operand, and the others are temporaries. */
 typedef struct og_instruction {
     uint8_t opcode, result, sources[3];
-    float parameter;
+    union {
+        float parameter;
+        const og_callout *callout;
+    };
 } og_instruction;
 
 typedef struct og_tile_operand {

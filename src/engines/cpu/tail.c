@@ -1,5 +1,7 @@
 #include "engines/cpu/tail.h"
 
+#include "ops/custom.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -50,6 +52,9 @@ static const struct translation {
 };
 
 static const struct translation *find_translation(const og_op_def *op) {
+    static const struct translation custom = {NULL, OG_OPCODE_CALL, F32};
+    if (og_callbacks_of(op) != NULL)
+        return og_callbacks_of(op)->map != NULL ? &custom : NULL;
     for (size_t i = 0; i < OG_COUNT_OF(translations); i++)
         if (translations[i].op == op)
             return &translations[i];
@@ -58,8 +63,10 @@ static const struct translation *find_translation(const og_op_def *op) {
 
 bool og_tail_supports(const og_node *node) {
     const struct translation *found = find_translation(node->op);
-    if (found == NULL || node->input_count > 3 ||
-        !og_dtype_in(og_output_type(node, 0)->dtype, F32 | OG_DTYPES_BOOL))
+    if (found == NULL || node->input_count > 3)
+        return false;
+    const og_dtypes results = found->opcode == OG_OPCODE_CALL ? F32 : F32 | OG_DTYPES_BOOL;
+    if (!og_dtype_in(og_output_type(node, 0)->dtype, results))
         return false;
     for (int i = 0; i < node->input_count; i++)
         if (og_input(node, i) != NULL && !og_dtype_in(og_input_type(node, i)->dtype, found->dtypes))
@@ -99,6 +106,7 @@ typedef struct draft {
     /* By position in the group: whether the node needs no code, and the slot that has its value. */
     bool is_done[OG_MAX_GROUP_NODES];
     int slots[OG_MAX_GROUP_NODES];
+    og_callout *callouts; /* for the custom nodes still to come */
 } draft;
 
 /* The strides of an operand along the loops, and the offset at which they start. */
@@ -225,6 +233,27 @@ static og_opcode opcode_of(const og_node *node) {
     return find_translation(node->op)->opcode;
 }
 
+static void call_map(const void *params, int64_t count, const float *const *sources,
+                     float *result) {
+    const og_node *node = params;
+    const og_custom_op *op = og_callbacks_of(node->op);
+    const void *const inputs[OG_MAX_MAP_INPUTS] = {sources[0], sources[1], sources[2]};
+    op->map(op->state, node, (size_t)count, inputs, result);
+}
+
+static const og_callout *add_callout(draft *d, const og_node *node) {
+    *d->callouts =
+        (og_callout){call_map, node, {true, og_input(node, 1) != NULL, og_input(node, 2) != NULL}};
+    return d->callouts++;
+}
+
+static int count_custom_nodes(const og_group *group) {
+    int count = 0;
+    for (int i = 0; i < group->node_count; i++)
+        count += og_callbacks_of(group->nodes[i]->op) != NULL;
+    return count;
+}
+
 static void emit_node(draft *d, const og_node *node, int result) {
     int sources[3] = {0};
     for (int port = 0; port < 3; port++)
@@ -236,6 +265,8 @@ static void emit_node(draft *d, const og_node *node, int result) {
         return;
     }
     emit(d, opcode, result, sources[0], sources[1], sources[2]);
+    if (opcode == OG_OPCODE_CALL)
+        d->code[d->tail->length - 1].callout = add_callout(d, node);
     if (node->op == &og_op_swish)
         d->code[d->tail->length - 1].parameter = (float)og_attr_float(node, "alpha");
     if (node->op->inputs.max == OG_VARIADIC && node->input_count == 3)
@@ -276,6 +307,9 @@ og_status og_tail_compile(const og_compiler *compiler, const og_group *group, co
     *tail = (og_tail){.kernels = og_kernels_for(compiler->isa),
                       .finish = {.low = -INFINITY, .high = INFINITY}};
     draft d = {.group = group, .loops = loops, .tail = tail};
+    d.callouts = OG_NEW(compiler->arena, og_callout, count_custom_nodes(group));
+    if (d.callouts == NULL)
+        return og_fail_no_memory(err);
     d.is_done[0] = !og_is_elementwise(group->nodes[0]);
     add_operand(&d, group->outputs);
     if (options.bias_port != 0)

@@ -6,6 +6,7 @@
 #include "base/number.h"
 
 #include <stdalign.h>
+#include <string.h>
 
 enum { BLOCK = 512 };
 
@@ -146,15 +147,49 @@ static void narrow(const step *s) {
     }
 }
 
+static bool is_contiguous(const step *s, const og_tile_operand *operand) {
+    return (s->columns == 1 || operand->column_stride == 1) &&
+           (s->rows == 1 || operand->row_stride == s->columns);
+}
+
+static const float *gather(const step *s, const og_tile_operand *source, float *block) {
+    if (is_contiguous(s, source) && source->data != s->result.data)
+        return source->data;
+    for (int64_t row = 0; row < s->rows; row++) {
+        const float *from = row_of(source, row);
+        float *to = block + row * s->columns;
+        for (int64_t column = 0; column < s->columns; column += OG_LANES) {
+            const int64_t left = s->columns - column;
+            og_vf_store_up_to(to + column, fetch(from, source->column_stride, column, left), left);
+        }
+    }
+    return block;
+}
+
+/* One call for the whole block. Not inlined, so that other programs don't pay for its stack. */
+__attribute__((noinline)) static void call_out(const og_callout *callout, const step *s) {
+    alignas(OG_ALIGNMENT) float blocks[4][BLOCK];
+    const float *sources[3];
+    for (int i = 0; i < 3; i++)
+        sources[i] = callout->reads[i] ? gather(s, &s->sources[i], blocks[i]) : NULL;
+    const bool is_direct = is_contiguous(s, &s->result);
+    callout->map(callout->params, s->rows * s->columns, sources,
+                 is_direct ? s->result.data : blocks[3]);
+    for (int64_t row = 0; row < s->rows && !is_direct; row++)
+        memcpy(row_of(&s->result, row), blocks[3] + row * s->columns,
+               (size_t)s->columns * sizeof(float));
+}
+
 #define OG_MAP_CASE(name)                                                                          \
     case OG_OPCODE_##name:                                                                         \
         map(OG_OPCODE_##name, s);                                                                  \
         break
 
 /* A copy of the loop for each opcode. */
-static void run_step(og_opcode opcode, const step *s) {
+static void run_step(const og_instruction *instruction, const step *s) {
     // clang-format off
-    switch (opcode) {
+    switch ((og_opcode)instruction->opcode) {
+    case OG_OPCODE_CALL: call_out(instruction->callout, s); break;
     case OG_OPCODE_WIDEN: widen(s); break;
     case OG_OPCODE_NARROW: narrow(s); break;
     OG_MAP_CASE(COPY); OG_MAP_CASE(ADD); OG_MAP_CASE(SUB); OG_MAP_CASE(MUL); OG_MAP_CASE(DIV);
@@ -201,7 +236,7 @@ void OG_ISA_NAME(og_run_program)(const og_instruction *code, int length,
                                 next->parameter,
                                 og_min(height, rows - at.row),
                                 og_min(at.width, columns - at.column)};
-                run_step(next->opcode, &s);
+                run_step(next, &s);
             }
         }
     }
