@@ -53,7 +53,7 @@ static bool seed_input(workload *work, size_t index, const shape *chosen, og_err
     const og_port *port = og_session_input(work->session, index);
     const int64_t count = count_elements(chosen);
     void *data =
-        count < 0 ? NULL : calloc((size_t)count + 1, (size_t)og_dtype_bits(port->dtype) / 8);
+        count < 0 ? NULL : calloc((size_t)count + 1, (size_t)(og_dtype_bits(port->dtype) + 7) / 8);
     if (data == NULL)
         return fail(err, "input '%s': out of memory for %s", port->name,
                     describe_type(port->dtype, chosen->rank, chosen->dims).text);

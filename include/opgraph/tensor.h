@@ -27,7 +27,17 @@ typedef enum og_dtype {
     OG_F64 = 11,
     OG_U32 = 12,
     OG_U64 = 13,
-    OG_BF16 = 16
+    OG_BF16 = 16,
+    /* Storage types, which Cast reads and writes. The 4-bit ones are packed two to a byte: the
+     * element at an even offset from `data` has the low bits. */
+    OG_F8_E4M3 = 17, /* no infinity; at most 448 */
+    OG_F8_E4M3_FNUZ = 18,
+    OG_F8_E5M2 = 19,
+    OG_F8_E5M2_FNUZ = 20,
+    OG_U4 = 21,
+    OG_I4 = 22,
+    OG_F4_E2M1 = 23,
+    OG_F8_E8M0 = 24 /* a power of two */
 } og_dtype;
 
 /* Describes elements that someone else owns. */
@@ -40,7 +50,8 @@ typedef struct og_tensor {
     void *data;             /* the element at index 0, aligned for its type */
 } og_tensor;
 
-/* NumPy's name for the type, such as "float32"; "invalid" for a number that is no type. */
+/* The name that NumPy or ml_dtypes has for the type, such as "float32" or "float8_e4m3fn";
+ * "invalid" for a number that is no type. */
 OG_API const char *og_dtype_name(og_dtype dtype);
 
 /* The reverse; false if no type has that name. */

@@ -72,8 +72,7 @@ static og_status take_copy(og_run *run, og_block *copy, og_binding *tensor, og_e
     const og_binding original = *tensor;
     tensor->data = copy->data;
     og_dense_strides(type->rank, type->dims, tensor->strides);
-    og_copy_strided(type->rank, type->dims, og_dtype_size(type->dtype), tensor->data,
-                    tensor->strides, original.data, original.strides);
+    og_copy_tensor(type, tensor->data, tensor->strides, original.data, original.strides);
     return OG_OK;
 }
 

@@ -21,17 +21,35 @@ typedef uint32_t og_dtypes;
 #define OG_DTYPES_BOOL OG_DTYPE_BIT(OG_BOOL)
 #define OG_DTYPES_ALL (OG_DTYPES_NUMBER | OG_DTYPES_BOOL)
 
+/* The storage types are not in those sets: no primitive computes in them. */
+#define OG_DTYPES_F8                                                                               \
+    (OG_DTYPE_BIT(OG_F8_E4M3) | OG_DTYPE_BIT(OG_F8_E4M3_FNUZ) | OG_DTYPE_BIT(OG_F8_E5M2) |         \
+     OG_DTYPE_BIT(OG_F8_E5M2_FNUZ) | OG_DTYPE_BIT(OG_F8_E8M0))
+#define OG_DTYPES_4BIT (OG_DTYPE_BIT(OG_U4) | OG_DTYPE_BIT(OG_I4) | OG_DTYPE_BIT(OG_F4_E2M1))
+#define OG_DTYPES_STORAGE (OG_DTYPES_F8 | OG_DTYPES_4BIT)
+#define OG_DTYPES_ANY (OG_DTYPES_ALL | OG_DTYPES_STORAGE)
+
 static inline bool og_dtype_in(og_dtype dtype, og_dtypes set) {
     return (unsigned)dtype < 32 && (OG_DTYPE_BIT(dtype) & set) != 0;
 }
 
+/* Storage types included. */
 static inline bool og_dtype_is_float(og_dtype dtype) {
-    return og_dtype_in(dtype, OG_DTYPES_FLOAT);
+    return og_dtype_in(dtype, OG_DTYPES_FLOAT | OG_DTYPES_F8 | OG_DTYPE_BIT(OG_F4_E2M1));
 }
 
-static inline size_t og_dtype_size(og_dtype dtype) {
-    return (size_t)og_dtype_bits(dtype) / 8;
+/* The bytes that hold `count` elements. */
+static inline size_t og_dtype_bytes(og_dtype dtype, int64_t count) {
+    return ((size_t)count * (size_t)og_dtype_bits(dtype) + 7) / 8;
 }
+
+/* The bytes that hold one element, which is also their alignment. It is no step for 4-bit types. */
+static inline size_t og_dtype_size(og_dtype dtype) {
+    return og_dtype_bytes(dtype, 1);
+}
+
+/* The largest finite value of a float type of at most 16 bits. */
+double og_narrow_float_max(og_dtype dtype);
 
 /* Element `index` of an array. Integers above 2^53 lose bits. */
 double og_load_double(const void *data, og_dtype dtype, int64_t index);
@@ -40,7 +58,9 @@ double og_load_double(const void *data, og_dtype dtype, int64_t index);
 int64_t og_load_int(const void *data, og_dtype dtype, int64_t index);
 
 /* Floats round once, to nearest even. Integers are cut toward zero and then wrap as
- * og_store_int's do. A bool is whether the value differs from zero. */
+ * og_store_int's do; 4-bit ones round to nearest even instead, as in ONNX. A float too large for
+ * its type becomes infinite, or else NaN, or else the largest. A bool is whether the value differs
+ * from zero. */
 void og_store_double(void *data, og_dtype dtype, int64_t index, double value);
 
 /* Narrower integers keep the low bits. */

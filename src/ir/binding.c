@@ -20,8 +20,8 @@ static bool find_span(const og_binding *tensor, span *out) {
             return false;
         *(reach < 0 ? &out->low : &out->high) += reach;
     }
-    const int64_t size = (int64_t)og_dtype_size(type->dtype);
-    *out = (span){out->low * size, (out->high + 1) * size};
+    *out = (span){-(int64_t)og_dtype_bytes(type->dtype, -out->low),
+                  (int64_t)og_dtype_bytes(type->dtype, out->high + 1)};
     return true;
 }
 
@@ -83,8 +83,9 @@ void og_binding_copy_dense(const og_binding *from, void *to) {
     const og_type *type = &from->type;
     int64_t strides[OG_MAX_RANK];
     og_dense_strides(type->rank, type->dims, strides);
-    og_copy_strided(type->rank, type->dims, og_dtype_size(type->dtype), to, strides, from->data,
-                    from->strides);
+    if (og_type_count(type) > 0) /* the last byte may be half unused */
+        ((uint8_t *)to)[og_type_bytes(type) - 1] = 0;
+    og_copy_tensor(type, to, strides, from->data, from->strides);
     uint8_t *bools = to;
     for (int64_t i = type->dtype == OG_BOOL ? og_type_count(type) : 0; i-- > 0;)
         bools[i] = bools[i] != 0;

@@ -16,9 +16,8 @@ static void copy_view(const og_node *node, int output, const void *from, void *t
     og_dense_strides(type->rank, type->dims, strides);
     og_view view = {0};
     node->op->view(node, output, input_strides, &view);
-    const size_t size = og_dtype_size(type->dtype);
-    og_copy_strided(type->rank, type->dims, size, to, strides,
-                    (const char *)from + view.offset * (int64_t)size, view.strides);
+    const int64_t start = view.offset * (int64_t)og_dtype_size(type->dtype);
+    og_copy_tensor(type, to, strides, (const char *)from + start, view.strides);
 }
 
 og_status og_evaluate_node(const og_kernel_args *args, og_error *err) {

@@ -55,8 +55,12 @@ static inline int64_t og_type_count(const og_type *type) {
 }
 
 static inline size_t og_type_bytes(const og_type *type) {
-    return (size_t)og_type_count(type) * og_dtype_size(type->dtype);
+    return og_dtype_bytes(type->dtype, og_type_count(type));
 }
+
+/* Copies between two tensors of a static type that don't overlap, at any alignment. */
+void og_copy_tensor(const og_type *type, void *to, const int64_t *to_strides, const void *from,
+                    const int64_t *from_strides);
 
 /* Whether the two are known to differ in their rank or in a length. */
 bool og_shapes_conflict(const og_type *a, const og_type *b);

@@ -136,7 +136,7 @@ og_status og_check_dtype_code(int64_t code, og_error *err) {
     };
     if ((uint64_t)code >= OG_COUNT_OF(unsupported))
         return og_fail(err, OG_UNSUPPORTED, "element type %" PRId64 " is unknown", code);
-    if (og_dtype_bits((og_dtype)code) == 0)
+    if (!og_dtype_in((og_dtype)code, OG_DTYPES_ALL))
         return og_fail(err, OG_UNSUPPORTED, "element type %s is not supported", unsupported[code]);
     return OG_OK;
 }

@@ -12,7 +12,7 @@ static bool view_in_order(const og_node *node, int output, const int64_t *input_
 
 #define KEEPS_ORDER .traits = OG_TRAIT_RESHAPE, .view = view_in_order
 
-const og_op_def og_op_identity = {OG_ROW("Identity", 1, 1), .dtypes = {OG_DTYPES_ALL},
+const og_op_def og_op_identity = {OG_ROW("Identity", 1, 1), .dtypes = {OG_DTYPES_ANY},
                                   .infer = og_infer_same, KEEPS_ORDER};
 
 static og_status refuse_target(const og_type *x, const og_list *target, const char *reason,
@@ -71,7 +71,7 @@ static og_status infer_reshape(const og_node *node, og_type *outputs, og_error *
 }
 
 const og_op_def og_op_reshape = {OG_ROW("Reshape", 2, 2),
-                                 .dtypes = {OG_DTYPES_ALL, OG_DTYPES_I64},
+                                 .dtypes = {OG_DTYPES_ANY, OG_DTYPES_I64},
                                  .attrs = {{"allowzero", OG_KIND_INT}},
                                  .shape_inputs = OG_INPUT_BIT(1),
                                  .infer = infer_reshape,

@@ -44,7 +44,7 @@ static bool view_transpose(const og_node *node, int output, const int64_t *input
     return true;
 }
 
-const og_op_def og_op_transpose = {OG_ROW("Transpose", 1, 1), .dtypes = {OG_DTYPES_ALL},
+const og_op_def og_op_transpose = {OG_ROW("Transpose", 1, 1), .dtypes = {OG_DTYPES_ANY},
                                    .attrs = {{"perm", OG_KIND_INTS}}, .infer = infer_transpose,
                                    .view = view_transpose};
 

@@ -107,7 +107,36 @@ static og_status cast_to(const og_node *node, int64_t code, og_type *outputs, og
 }
 
 static og_status infer_cast(const og_node *node, og_type *outputs, og_error *err) {
-    return cast_to(node, og_attr_int(node, "to"), outputs, err);
+    const int64_t to = og_attr_int(node, "to");
+    if (to >= OG_F8_E4M3 && to <= OG_F8_E8M0)
+        return retype(node, (og_dtype)to, outputs);
+    return cast_to(node, to, outputs, err);
+}
+
+/* In the order of round_modes. */
+enum { ROUND_UP, ROUND_DOWN, ROUND_NEAREST };
+
+static double round_to_power(double x, int mode, bool saturates) {
+    const double largest = og_narrow_float_max(OG_F8_E8M0), smallest = 1 / largest;
+    if (isnan(x) || x < smallest || x > largest)
+        return isnan(x) || !saturates ? NAN : x < smallest ? smallest : largest;
+    const double below = ldexp(1, ilogb(x));
+    const bool goes_up = mode == ROUND_UP ? x > below : mode == ROUND_NEAREST && x >= 1.5 * below;
+    return goes_up ? 2 * below : below;
+}
+
+static void cast_to_f8(const og_kernel_args *args, og_dtype from, og_dtype to, int64_t count) {
+    const bool saturates = og_attr_int(args->node, "saturate") != 0;
+    const int mode = og_attr_choice(args->node, "round_mode");
+    const double largest = og_narrow_float_max(to);
+    for (int64_t i = 0; i < count; i++) {
+        double x = og_real_at(args->inputs[0], from, i);
+        if (to == OG_F8_E8M0)
+            x = round_to_power(x, mode, saturates);
+        else if (saturates && fabs(x) > largest)
+            x = copysign(largest, x);
+        og_store_double(args->outputs[0], to, i, x);
+    }
 }
 
 static og_status run_cast(const og_kernel_args *args, og_error *err) {
@@ -115,6 +144,10 @@ static og_status run_cast(const og_kernel_args *args, og_error *err) {
     const og_dtype from = og_input_type(args->node, 0)->dtype;
     const og_dtype to = og_output_type(args->node, 0)->dtype;
     const int64_t count = og_type_count(og_output_type(args->node, 0));
+    if (og_dtype_in(to, OG_DTYPES_F8) && from != to) {
+        cast_to_f8(args, from, to, count);
+        return OG_OK;
+    }
     for (int64_t i = 0; i < count; i++) {
         const og_scalar x = og_scalar_load(args->inputs[0], from, i);
         if (og_dtype_is_float(from))
@@ -136,7 +169,7 @@ static const char *const round_modes[] = {"up", "down", "nearest", NULL};
 // clang-format on
 
 const og_op_def og_op_cast = {OG_ROW("Cast", 1, 1),
-                              .dtypes = {OG_DTYPES_ALL},
+                              .dtypes = {OG_DTYPES_ANY},
                               .attrs = {{"to", OG_KIND_INT, .required = true}, CAST_ATTRS},
                               .traits = OG_TRAIT_ELEMENTWISE | OG_TRAIT_OWN_TYPES,
                               .infer = infer_cast,

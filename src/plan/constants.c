@@ -29,8 +29,7 @@ typedef struct rearrangement {
 
 static void rearrange(const void *params, const void *source, void *result) {
     const rearrangement *r = params;
-    og_copy_strided(r->type->rank, r->type->dims, og_dtype_size(r->type->dtype), result,
-                    r->to_strides, source, r->from_strides);
+    og_copy_tensor(r->type, result, r->to_strides, source, r->from_strides);
 }
 
 /* Writes the bytes that the buffer stands for. */

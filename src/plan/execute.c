@@ -165,8 +165,8 @@ static void copy_to_buffers(og_result *results, size_t count) {
         if (result->buffer == NULL || result->is_direct)
             continue;
         const og_type *type = &result->tensor.type;
-        og_copy_strided(type->rank, type->dims, og_dtype_size(type->dtype), result->buffer->data,
-                        result->buffer->strides, result->tensor.data, result->tensor.strides);
+        og_copy_tensor(type, result->buffer->data, result->buffer->strides, result->tensor.data,
+                       result->tensor.strides);
         result->tensor = *result->buffer;
     }
 }

@@ -19,7 +19,7 @@ BROKEN = [
     (Case("Mod", X, X, fmod=2), "fmod is 2"),
     (Case("Sqrt", i64([4])), "int64"),
     (Case("Where", np.True_, X, i64(1)), "int64"),
-    (Case("Cast", X, to=TensorProto.FLOAT8E5M2), "float8e5m2"),
+    (Case("Cast", X, to=TensorProto.COMPLEX64), "complex64"),
     (Case("Cast", X, to=2**32 + 1), "4294967297"),
     (Case("Cast", X), "'to'"),
     (Case("Clip", X, random(3)), "min has shape [3]"),

@@ -38,6 +38,15 @@ static void run_task(const void *context, int64_t index, int thread) {
     }
 }
 
+/* One task, since neighbours share a byte. */
+static og_status copy_packed(const void *params, const og_call_args *args, og_error *err) {
+    (void)err;
+    const og_group *group = params;
+    og_copy_tensor(og_operand_type(group->inputs), args->operands[1], group->outputs->strides,
+                   args->operands[0], group->inputs->strides);
+    return OG_OK;
+}
+
 static void swap_axes(copy *c, int a, int b) {
     int64_t *const lists[] = {c->dims, c->strides[0], c->strides[1]};
     for (int i = 0; i < 3; i++) {
@@ -69,6 +78,10 @@ static void arrange_axes(copy *c, const og_group *group) {
 static og_status compile(const og_compiler *compiler, og_group *group, og_call *call,
                          og_error *err) {
     enum { FEWEST_ROWS = 64 }; /* so that a transposition still sees whole blocks */
+    if (og_dtype_in(og_operand_type(group->outputs)->dtype, OG_DTYPES_4BIT)) {
+        *call = (og_call){copy_packed, group, "copy"};
+        return OG_OK;
+    }
     copy *c = OG_NEW(compiler->arena, copy, 1);
     if (c == NULL)
         return og_fail_no_memory(err);

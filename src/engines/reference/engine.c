@@ -27,8 +27,8 @@ static og_status run_copy(const void *params, const og_call_args *args, og_error
     (void)err;
     const og_group *group = params;
     const og_type *type = og_operand_type(group->inputs);
-    og_copy_strided(type->rank, type->dims, og_dtype_size(type->dtype), args->operands[1],
-                    group->outputs->strides, args->operands[0], group->inputs->strides);
+    og_copy_tensor(type, args->operands[1], group->outputs->strides, args->operands[0],
+                   group->inputs->strides);
     return OG_OK;
 }
 

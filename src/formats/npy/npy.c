@@ -17,6 +17,8 @@ static owned_tensor *new_tensor(const og_allocator *allocator, const og_type *ty
     owned_tensor *owned = og_allocate(allocator, sizeof *owned + og_type_bytes(type));
     if (owned == NULL)
         return NULL;
+    if (og_type_count(type) > 0) /* the last byte may stay half unused */
+        owned->elements[og_type_bytes(type) - 1] = 0;
     owned->type = *type;
     owned->allocator = allocator;
     owned->tensor = (og_tensor){.struct_size = sizeof(og_tensor),
@@ -40,12 +42,31 @@ static owned_tensor *copy_dense(const og_allocator *allocator, const og_type *ty
     int64_t dense[OG_MAX_RANK];
     og_dense_strides(type->rank, type->dims, dense);
     if (copy != NULL)
-        og_copy_strided(type->rank, type->dims, og_dtype_size(type->dtype), copy->elements, dense,
-                        data, strides != NULL ? strides : dense);
+        og_copy_tensor(type, copy->elements, dense, data, strides != NULL ? strides : dense);
     return copy;
 }
 
-/* Consumes `from`, and gives its values in another float type. NULL if there is no memory. */
+/* The type in which NumPy holds the values of `dtype`. */
+static og_dtype carrier_of(og_dtype dtype) {
+    if (dtype == OG_U4 || dtype == OG_I4)
+        return dtype == OG_U4 ? OG_U8 : OG_I8;
+    return og_dtype_in(dtype, OG_DTYPES_STORAGE | OG_DTYPE_BIT(OG_BF16)) ? OG_F32 : dtype;
+}
+
+static og_status check_fits_4_bits(const og_type *type, const void *elements, og_error *err) {
+    const int lowest = type->dtype == OG_I8 ? -8 : 0;
+    const int64_t count = og_type_count(type);
+    for (int64_t i = 0; i < count; i++) {
+        const int64_t value = og_load_int(elements, type->dtype, i);
+        if (value < lowest || value > lowest + 15)
+            return og_fail(err, OG_INVALID_FILE,
+                           "it holds %" PRId64 ", but 4 bits hold only %d to %d", value, lowest,
+                           lowest + 15);
+    }
+    return OG_OK;
+}
+
+/* Consumes `from`, and gives its values in another type. NULL if there is no memory. */
 static owned_tensor *convert(owned_tensor *from, og_dtype dtype) {
     og_type type = from->type;
     type.dtype = dtype;
@@ -85,6 +106,11 @@ static og_status decode(const og_allocator *allocator, og_bytes file, og_dtype w
                        og_dtype_name(type->dtype), og_shape_text(type).text, og_type_bytes(type),
                        file.size - header.size);
 
+    const bool converts =
+        wanted != type->dtype && type->dtype == (wanted == OG_F16 ? OG_F32 : carrier_of(wanted));
+    if (converts && !og_dtype_is_float(wanted))
+        OG_TRY(check_fits_4_bits(type, (const char *)file.data + header.size, err));
+
     int64_t column_major[OG_MAX_RANK];
     for (int axis = 0; axis < type->rank; axis++)
         column_major[axis] = og_product(type->dims, axis);
@@ -96,7 +122,7 @@ static og_status decode(const og_allocator *allocator, og_bytes file, og_dtype w
         swap_byte_order(owned);
     if (type->dtype == OG_BOOL)
         normalise_bools(owned);
-    if (type->dtype == OG_F32 && (wanted == OG_F16 || wanted == OG_BF16))
+    if (converts)
         owned = convert(owned, wanted);
     if (owned == NULL)
         return og_fail_no_memory(err);
@@ -133,12 +159,13 @@ static og_status save(const og_allocator *allocator, const char *path, const og_
                       og_error *err) {
     og_binding given;
     OG_TRY(og_binding_read(tensor, &given, err));
-    if (given.type.dtype != OG_BF16 && og_binding_is_dense(&given))
+    const og_dtype carrier = carrier_of(given.type.dtype);
+    if (given.type.dtype == carrier && og_binding_is_dense(&given))
         return write_dense(path, &given.type, given.data, err);
 
     owned_tensor *copy = copy_dense(allocator, &given.type, given.data, given.strides);
-    if (copy != NULL && given.type.dtype == OG_BF16)
-        copy = convert(copy, OG_F32);
+    if (copy != NULL && given.type.dtype != carrier)
+        copy = convert(copy, carrier);
     if (copy == NULL)
         return og_fail_no_memory(err);
     const og_status status = write_dense(path, &copy->type, copy->elements, err);
