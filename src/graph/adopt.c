@@ -34,7 +34,10 @@ static bool forget_lengths(og_graph *graph) {
     for (og_entry *at = NULL; (at = og_index_next(&graph->uids, at)) != NULL;) {
         og_value *value = (og_value *)at;
         const og_type open = og_type_unknown(value->declared->dtype, value->declared->rank);
-        if (!og_is_constant(value) && (value->declared = og_intern_type(graph, &open)) == NULL)
+        const bool is_parameter =
+            value->producer != NULL && (value->producer->op->traits & OG_TRAIT_SHAPED_BY_RESULTS);
+        if (!og_is_constant(value) && !is_parameter &&
+            (value->declared = og_intern_type(graph, &open)) == NULL)
             return false;
     }
     OG_FOR_NODES (node, graph) {

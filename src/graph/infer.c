@@ -231,6 +231,14 @@ static og_status find_type(og_change *c, const og_value *result, og_type inferre
     return OG_OK;
 }
 
+static void move_innermost(int rank, int axis, int *order) {
+    int kept = 0;
+    for (int i = 0; i < rank; i++)
+        if (order[i] != axis)
+            order[kept++] = order[i];
+    order[kept] = axis;
+}
+
 /* The axes by falling stride, ties in their own order. A single channel ties with the last axis
  * when the channels come last, and is told apart by the larger strides between. */
 static void find_axis_order(int rank, const int64_t *strides, int *order) {
@@ -242,11 +250,7 @@ static void find_axis_order(int rank, const int64_t *strides, int *order) {
     }
     if (rank < 3 || order[0] != 0 || order[1] == 1 || strides[1] != strides[order[rank - 1]])
         return;
-    int kept = 0;
-    for (int i = 0; i < rank; i++)
-        if (order[i] != 1)
-            order[kept++] = order[i];
-    order[kept] = 1;
+    move_innermost(rank, 1, order);
 }
 
 /* The input whose layout the result takes; NULL if there is none. */
@@ -254,7 +258,7 @@ static const og_value *layout_model(const og_node *node, const og_type *type) {
     if (node->op->traits & OG_TRAIT_KEEPS_LAYOUT)
         return og_input(node, 0) && og_input_type(node, 0)->rank == type->rank ? og_input(node, 0)
                                                                                : NULL;
-    for (int i = 0; i < node->input_count && og_is_elementwise(node); i++)
+    for (int i = 0; i < node->input_count && og_fusion_of(node->op) == OG_FUSION_ELEMENTWISE; i++)
         if (og_input(node, i) != NULL && og_same_shape(og_input_type(node, i), type))
             return og_input(node, i);
     return NULL;
@@ -263,13 +267,18 @@ static const og_value *layout_model(const og_node *node, const og_type *type) {
 static og_status find_strides(og_change *c, const og_node *node, facts *found) {
     const og_type *type = found->type;
     const og_value *model = layout_model(node, type);
-    if (found->strides != NULL || model == NULL || model->strides == NULL ||
-
-        !og_type_is_static(type))
+    if (found->strides != NULL || !og_type_is_static(type))
+        return OG_OK;
+    const bool has_model = model != NULL && model->strides != NULL;
+    const int innermost =
+        node->op->innermost_axis != NULL ? node->op->innermost_axis(node, type->rank) : -1;
+    if (!has_model && innermost < 0)
         return OG_OK;
     int order[OG_MAX_RANK];
-    int64_t strides[OG_MAX_RANK];
-    find_axis_order(type->rank, model->strides, order);
+    int64_t strides[OG_MAX_RANK] = {0};
+    find_axis_order(type->rank, has_model ? model->strides : strides, order);
+    if (innermost >= 0)
+        move_innermost(type->rank, innermost, order);
     og_ordered_strides(type->rank, type->dims, order, strides);
     OG_NEED(c, found->strides =
                    og_intern_bytes(c->graph, strides, (size_t)type->rank * sizeof *strides));

@@ -12,7 +12,7 @@ static og_status check_count(const char *what, int count, int min, int max, og_e
 }
 
 static og_dtypes allowed_dtypes(const og_op_def *op, int index) {
-    if (op->traits & OG_TRAIT_CUSTOM)
+    if (op->traits & (OG_TRAIT_CUSTOM | OG_TRAIT_MIXED_TYPES))
         return op->dtypes[0];
     return index < OG_MAX_TYPED_INPUTS ? op->dtypes[index] : 0;
 }

@@ -42,7 +42,12 @@ typedef enum og_trait {
     OG_TRAIT_KEEPS_LAYOUT = 1 << 8,
     /* A caller registered it (ops/custom.h). Each input may have any of the first one's types, and
      * its kernel needs aligned tensors. */
-    OG_TRAIT_CUSTOM = 1 << 9
+    OG_TRAIT_CUSTOM = 1 << 9,
+    /* Each input, of any number, may have any of the types that are listed for the first. */
+    OG_TRAIT_MIXED_TYPES = 1 << 10,
+    /* Its results' declared lengths are parameters, so they hold even where shapes are overridden.
+     */
+    OG_TRAIT_SHAPED_BY_RESULTS = 1 << 11
 } og_trait;
 
 /* What a reference kernel works on. Types are static and are read from the node. Tensors are dense
@@ -87,6 +92,10 @@ typedef struct og_op_def {
     /* Optional: how many outputs the attributes, which have been checked, call for; 0 if they leave
      * that open. */
     int (*output_count)(const og_node *node);
+
+    /* Optional: the axis that goes innermost in a user's result of this rank, if it has no strides
+     * declared; negative to leave it. */
+    int (*innermost_axis)(const og_node *node, int rank);
 
     /* Checks the node and sets a type for each of its output slots. Counts, input types and
      * attribute kinds have been checked. Any rank or dimension may be unknown; but if all inputs
