@@ -254,6 +254,14 @@ og_value **og_build_outline(og_builder *b, const og_outline *outline) {
     return b->status == OG_OK ? model.outputs : NULL;
 }
 
+og_value **og_build_outputs(og_builder *b, const og_op_def *op, og_values inputs, og_attrs attrs,
+                            int capture_count, int output_count) {
+    og_outline outline = {op, inputs, .capture_count = capture_count, .output_count = output_count};
+    if (!allocated(b, og_attrs_copy(b->graph->arena, attrs, &outline.attrs)))
+        return NULL;
+    return og_build_outline(b, &outline);
+}
+
 void og_build_copy(og_builder *b, const og_node *model, og_value *const *inputs,
                    og_value **outputs) {
     build(b, model, model->sources == NULL ? model : NULL, inputs, outputs);

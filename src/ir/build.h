@@ -44,6 +44,10 @@ typedef struct og_outline {
 /* Adds it, and gives its outputs. */
 og_value **og_build_outline(og_builder *b, const og_outline *outline);
 
+/* The same, but `attrs` is copied. */
+og_value **og_build_outputs(og_builder *b, const og_op_def *op, og_values inputs, og_attrs attrs,
+                            int capture_count, int output_count);
+
 /* Adds a node like `model`, of any graph, on these inputs. */
 void og_build_copy(og_builder *b, const og_node *model, og_value *const *inputs,
                    og_value **outputs);

@@ -14,6 +14,8 @@ static og_status check_count(const char *what, int count, int min, int max, og_e
 static og_dtypes allowed_dtypes(const og_op_def *op, int index) {
     if (op->traits & (OG_TRAIT_CUSTOM | OG_TRAIT_MIXED_TYPES))
         return op->dtypes[0];
+    if (op->listed_dtypes != NULL)
+        return op->listed_dtypes[index];
     return index < OG_MAX_TYPED_INPUTS ? op->dtypes[index] : 0;
 }
 
@@ -97,5 +99,5 @@ og_dtype og_converted_dtype(const og_node *node, int index, og_dtype dtype) {
         og_is_shape_input(node, index))
         return dtype;
     const og_dtypes allowed = allowed_dtypes(op, index);
-    return og_dtype_in(wanted, allowed != 0 ? allowed : op->dtypes[0]) ? wanted : dtype;
+    return og_dtype_in(wanted, allowed != 0 ? allowed : allowed_dtypes(op, 0)) ? wanted : dtype;
 }

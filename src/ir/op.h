@@ -78,6 +78,7 @@ typedef struct og_op_def {
     } inputs, outputs;
     /* The types that each input may have. 0 means "the same type as the first input". */
     og_dtypes dtypes[OG_MAX_TYPED_INPUTS];
+    const og_dtypes *listed_dtypes; /* optional, in their place: one for each of `inputs.max` */
     /* Read these through og_attr_spec_at. A row has one or the other. */
     og_attr_spec attrs[OG_MAX_OP_ATTRS];
     const og_attr_spec *listed_attrs; /* any number, ending in one without a name */

@@ -57,30 +57,19 @@ static og_status infer_attention(const og_node *node, og_type *outputs, og_error
     return og_check_broadcasts(node, MASK, "the mask", &scores, err);
 }
 
-static og_value *build_positions(og_builder *b, int64_t count) {
-    og_value *zero = og_build_scalar(b, OG_I64, 0),
-             *end = og_build_scalar(b, OG_I64, (double)count);
-    return og_build(b, &og_op_range, OG_IN(zero, end, og_build_scalar(b, OG_I64, 1)), OG_NO_ATTRS);
-}
-
-/* Gives `mask`, or 0 if that is NULL, where `is_seen` holds, and -infinity elsewhere. */
-static og_value *hide_unless(og_builder *b, og_value *is_seen, og_value *mask, og_dtype dtype) {
-    og_value *seen = mask != NULL ? mask : og_build_scalar(b, dtype, 0);
-    return og_build(b, &og_op_where, OG_IN(is_seen, seen, og_build_scalar(b, dtype, -INFINITY)),
-                    OG_NO_ATTRS);
+og_value *og_build_positions(og_builder *b, int64_t count, int trailing_axes) {
+    og_value *zero = og_build_scalar(b, OG_I64, 0), *one = og_build_scalar(b, OG_I64, 1);
+    og_value *end = og_build_scalar(b, OG_I64, (double)count);
+    return og_build_trailing_axes(b, og_build(b, &og_op_range, OG_IN(zero, end, one), OG_NO_ATTRS),
+                                  trailing_axes);
 }
 
 /* What is added to the scores; NULL if nothing is. */
-static og_value *build_mask(og_builder *b, const og_node *node, og_dtype dtype) {
-    og_value *mask = og_input(node, MASK);
-    mask = mask != NULL && mask->type->dtype == OG_BOOL ? hide_unless(b, mask, NULL, dtype)
-                                                        : og_build_cast(b, mask, dtype);
-    if (!og_attr_get(node, "is_causal").b)
-        return mask;
-    og_value *queries = build_positions(b, og_dim_at(og_input_type(node, QUERIES), -2));
-    og_value *keys = build_positions(b, og_dim_at(og_input_type(node, KEYS), -2));
-    queries = og_build_trailing_axes(b, queries, 1);
-    return hide_unless(b, og_build_binary(b, &og_op_less_or_equal, keys, queries), mask, dtype);
+static og_value *build_mask(og_builder *b, og_value *mask, og_dtype dtype) {
+    if (mask == NULL || mask->type->dtype != OG_BOOL)
+        return og_build_cast(b, mask, dtype);
+    og_value *seen = og_build_scalar(b, dtype, 0), *hidden = og_build_scalar(b, dtype, -INFINITY);
+    return og_build(b, &og_op_where, OG_IN(mask, seen, hidden), OG_NO_ATTRS);
 }
 
 /* The type with two axes in the place of its heads. */
@@ -99,10 +88,9 @@ static og_value *reshape_to(og_builder *b, og_value *x, og_type type) {
     return og_build_reshape(b, x, type.rank, type.dims);
 }
 
-/* Gives `x` the axes [groups, heads / groups], or ones that broadcast to those. That is a view,
- * unless k and v are grouped differently. */
-static og_value *group_heads(og_builder *b, og_value *x, int64_t heads, int64_t groups) {
-    if (x == NULL || x->type->rank < 3)
+og_value *og_build_grouped_heads(og_builder *b, og_value *x, og_head_groups split) {
+    const int64_t heads = split.heads, groups = split.groups;
+    if (x == NULL || x->type->rank < 3 || groups == 0)
         return x;
     const og_type *type = x->type;
     const int64_t own = heads_of(type);
@@ -115,17 +103,15 @@ static og_value *group_heads(og_builder *b, og_value *x, int64_t heads, int64_t 
     return reshape_to(b, x, with_split_heads(type, groups, heads / groups));
 }
 
-/* How many groups the heads must be split into; 0 if k and v broadcast as they are. */
-static int64_t count_groups(const og_node *node) {
-    for (int i = KEYS; i <= VALUES; i++) {
-        const int64_t shared = heads_of(og_input_type(node, i));
-        if (shared != 1 && shared != heads_of(og_input_type(node, QUERIES)))
-            return shared;
-    }
-    return 0;
+og_head_groups og_head_groups_of(const og_type *q, const og_type *k, const og_type *v) {
+    const int64_t heads = heads_of(q), shared[] = {heads_of(k), heads_of(v)};
+    for (size_t i = 0; i < OG_COUNT_OF(shared); i++)
+        if (shared[i] != 1 && shared[i] != heads)
+            return (og_head_groups){heads, shared[i]};
+    return (og_head_groups){heads, 0};
 }
 
-static og_value *swap_last_axes(og_builder *b, og_value *x) {
+og_value *og_build_swapped_last_axes(og_builder *b, og_value *x) {
     if (x == NULL)
         return NULL;
     const int rank = x->type->rank;
@@ -148,19 +134,23 @@ static void expand_attention(og_builder *b, const og_node *node, og_value **outp
         return;
     }
     const og_dtype working = og_working_dtype(type->dtype);
-    const int64_t groups = count_groups(node);
-    og_value *in[MASK + 1];
+    const og_head_groups split = og_head_groups_of(
+        og_input_type(node, QUERIES), og_input_type(node, KEYS), og_input_type(node, VALUES));
+    og_attention a = og_plain_attention();
     for (int i = QUERIES; i <= MASK; i++) {
-        in[i] =
-            i == MASK ? build_mask(b, node, working) : og_build_cast(b, og_input(node, i), working);
-        if (groups > 0)
-            in[i] = group_heads(b, in[i], heads_of(type), groups);
+        og_value *x = (i == MASK ? build_mask : og_build_cast)(b, og_input(node, i), working);
+        a.inputs[i] = og_build_grouped_heads(b, x, split);
     }
-    og_value *keys = swap_last_axes(b, in[KEYS]);
-    og_value *y = og_build(b, &og_op_attention, OG_IN(in[QUERIES], keys, in[VALUES], in[MASK]),
-                           OG_ATTRS(OG_FLOAT_ATTR("scale", scale_of(node)),
-                                    OG_INT_ATTR("zero_nans", og_input(node, MASK) != NULL)));
-    outputs[0] = og_build_cast(b, groups > 0 ? reshape_to(b, y, *type) : y, type->dtype);
+    a.inputs[KEYS] = og_build_swapped_last_axes(b, a.inputs[KEYS]);
+    a.scale = scale_of(node);
+    if (og_attr_get(node, "is_causal").b)
+        a.band.after = 0;
+    if (og_input(node, MASK) != NULL)
+        a.softmax.empty_rows = OG_EMPTY_AND_NAN_ROWS_ZERO;
+    og_value **y = og_build_attention(b, &a);
+    if (y != NULL)
+        outputs[0] =
+            og_build_cast(b, split.groups > 0 ? reshape_to(b, y[0], *type) : y[0], type->dtype);
 }
 
 const og_op_def og_op_scaled_attention = {

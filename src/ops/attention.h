@@ -1,10 +1,30 @@
-/* PyTorch's attention. */
+/* What the ops for attention share. */
 #ifndef OG_OPS_ATTENTION_H
 #define OG_OPS_ATTENTION_H
 
-#include "ir/op.h"
+#include "ops/fused_attention.h"
 
 /* "ScaledDotProductAttention", as opgraph/layers.h describes it. */
 extern const og_op_def og_op_scaled_attention;
+
+/* The type of a MatMul of two tensors that are not scalars. */
+og_status og_infer_product(const og_type *a, const og_type *b, og_type *out, og_error *err);
+
+/* The int64s from 0 up to but without `count`, followed by some axes of length 1. */
+og_value *og_build_positions(og_builder *b, int64_t count, int trailing_axes);
+
+og_value *og_build_swapped_last_axes(og_builder *b, og_value *x);
+
+/* How the heads, which are the third axis from the end, split so that those of the keys and values
+ * broadcast to the queries'. `groups` is 0 if they do so as they are. */
+typedef struct og_head_groups {
+    int64_t heads, groups;
+} og_head_groups;
+
+og_head_groups og_head_groups_of(const og_type *q, const og_type *k, const og_type *v);
+
+/* Gives `x`, which may be NULL, the axes [groups, heads / groups], or ones that broadcast to those.
+ * That is a view, unless k and v are grouped differently. */
+og_value *og_build_grouped_heads(og_builder *b, og_value *x, og_head_groups split);
 
 #endif

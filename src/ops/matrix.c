@@ -1,6 +1,7 @@
 /* Matrix products, and what is built on them. */
 #include "ops/attention.h"
 #include "ops/family.h"
+#include "ops/hipdnn/attention.h"
 #include "ops/scalar.h"
 #include "ops/walk.h"
 
@@ -11,8 +12,7 @@ static og_type batch_of(const og_type *type) {
     return batch;
 }
 
-/* The type of a MatMul of two tensors that are not scalars. */
-static og_status infer_product(const og_type *a, const og_type *b, og_type *out, og_error *err) {
+og_status og_infer_product(const og_type *a, const og_type *b, og_type *out, og_error *err) {
     *out = og_type_unknown(a->dtype, OG_RANK_UNKNOWN);
     if (!og_has_rank(a) || !og_has_rank(b))
         return OG_OK;
@@ -34,7 +34,7 @@ static og_status infer_product(const og_type *a, const og_type *b, og_type *out,
 static og_status infer_matmul(const og_node *node, og_type *outputs, og_error *err) {
     OG_TRY(og_check_rank(node, 0, "A", 1, OG_MAX_RANK, err));
     OG_TRY(og_check_rank(node, 1, "B", 1, OG_MAX_RANK, err));
-    return infer_product(og_input_type(node, 0), og_input_type(node, 1), outputs, err);
+    return og_infer_product(og_input_type(node, 0), og_input_type(node, 1), outputs, err);
 }
 
 /* Multiplies the row of A that starts at element `a` by the matrix of B that starts at `b`, into
@@ -114,7 +114,7 @@ static og_status infer_gemm(const og_node *node, og_type *outputs, og_error *err
     OG_TRY(og_check_rank(node, 0, "A", 1, OG_MAX_RANK, err));
     OG_TRY(og_check_rank(node, 1, "B", 2, 2, err));
     const og_type a = gemm_operand_type(node, 0), b = gemm_operand_type(node, 1);
-    OG_TRY(infer_product(&a, &b, outputs, err));
+    OG_TRY(og_infer_product(&a, &b, outputs, err));
     return og_check_broadcasts(node, 2, "C", outputs, err);
 }
 
@@ -162,54 +162,13 @@ static const og_op_def gemm = {OG_ROW("Gemm", 2, 3),
                                .expand = expand_gemm,
                                .flops = gemm_flops};
 
-static og_status infer_scores(const og_node *node, og_type *scores, og_error *err) {
-    return infer_product(og_input_type(node, 0), og_input_type(node, 1), scores, err);
-}
-
-static og_status infer_attention(const og_node *node, og_type *outputs, og_error *err) {
-    static const char *const roles[] = {"Q", "Kt", "V"};
-    for (int i = 0; i < 3; i++)
-        OG_TRY(og_check_rank(node, i, roles[i], 2, OG_MAX_RANK, err));
-    og_type scores;
-    OG_TRY(infer_scores(node, &scores, err));
-    OG_TRY(og_check_broadcasts(node, 3, "the mask", &scores, err));
-    return infer_product(&scores, og_input_type(node, 2), outputs, err);
-}
-
-static void expand_attention(og_builder *b, const og_node *node, og_value **outputs) {
-    og_value *scores = og_build_binary(b, &og_op_matmul, og_input(node, 0), og_input(node, 1));
-    scores = og_build_scaled(b, scores, og_attr_float(node, "scale"));
-    if (og_input(node, 3) != NULL)
-        scores = og_build_binary(b, &og_op_add, scores, og_input(node, 3));
-    og_value *weights = og_build_unary(b, &og_op_softmax, scores);
-    if (og_attr_int(node, "zero_nans")) {
-        og_value *is_nan = og_build_unary(b, &og_op_is_nan, weights);
-        og_value *zero = og_build_scalar(b, og_output_type(node, 0)->dtype, 0);
-        weights = og_build(b, &og_op_where, OG_IN(is_nan, zero, weights), OG_NO_ATTRS);
-    }
-    outputs[0] = og_build_binary(b, &og_op_matmul, weights, og_input(node, 2));
-}
-
-static double attention_flops(const og_node *node) {
-    og_type scores;
-    infer_scores(node, &scores, NULL);
-    return product_flops(&scores, og_dim_at(og_input_type(node, 0), -1)) +
-           product_flops(og_output_type(node, 0), og_dim_at(&scores, -1));
-}
-
-const og_op_def og_op_attention = {
-    OG_ROW("FusedAttention", 3, 4),
-    .dtypes = {OG_DTYPES_FLOAT},
-    .attrs = {{"scale", OG_KIND_FLOAT, {.f = 1}}, {"zero_nans", OG_KIND_INT}},
-    .traits = OG_TRAIT_INTERNAL,
-    .infer = infer_attention,
-    .expand = expand_attention,
-    .flops = attention_flops};
-
 const og_op_entry og_matrix_ops[] = {
     {&og_op_matmul, 1},
     {&gemm, 1, {{"broadcast", 1, 7}}},
     {&og_op_attention},
+    {&og_op_full_softmax},
     {&og_op_scaled_attention},
+    {&og_op_hipdnn_sdpa},
+    {&og_op_hipdnn_sdpa_backward},
     {0},
 };

@@ -69,12 +69,7 @@ extern const og_op_def og_op_layer_norm, og_op_rms_norm;
 
 extern const og_op_def og_op_constant, og_op_shape, og_op_range;
 
-/* "FusedAttention", an internal composite: Softmax(scale * (Q x Kt) + mask) x V, over the last
- * axis. Inputs: Q [..., queries, depth], Kt [..., depth, keys], V [..., keys, width], and an
- * optional mask that broadcasts to the scores without widening them. All have rank 2 or more and
- * one float type, and the leading axes broadcast as in MatMul. Attributes: the float "scale" (1),
- * and the int "zero_nans" (0): whether probabilities that are NaN, as those of a fully masked row
- * are, become 0. */
+/* "FusedAttention", which ops/fused_attention.h describes. */
 extern const og_op_def og_op_attention;
 
 /* Adds what a node stands for, which may be a user's: with conversions to its compute type, and

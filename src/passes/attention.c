@@ -1,6 +1,7 @@
 /* Rules for attention. Transposes and reshapes need no matching: they become strides. */
 #include "passes/rules.h"
 
+#include "ops/fused_attention.h"
 #include "ops/params.h"
 
 #include <math.h>
@@ -73,9 +74,15 @@ static og_value *fuse_attention(og_builder *b, const og_node *root) {
         og_axis_of(softmax) != weights->type->rank - 1 ||
         !match_scores(og_input(softmax, 0), &found))
         return NULL;
-    return og_build(
-        b, &og_op_attention, OG_IN(found.queries, found.keys, values, found.mask),
-        OG_ATTRS(OG_FLOAT_ATTR("scale", found.scale), OG_INT_ATTR("zero_nans", found.zero_nans)));
+    og_attention a = og_plain_attention();
+    a.inputs[OG_ATTENTION_QUERIES] = found.queries;
+    a.inputs[OG_ATTENTION_KEYS] = found.keys;
+    a.inputs[OG_ATTENTION_VALUES] = values;
+    a.inputs[OG_ATTENTION_MASK] = found.mask;
+    a.scale = found.scale;
+    a.softmax.empty_rows = found.zero_nans ? OG_EMPTY_AND_NAN_ROWS_ZERO : OG_EMPTY_ROWS_NAN;
+    og_value **outputs = og_build_attention(b, &a);
+    return outputs != NULL ? outputs[0] : NULL;
 }
 
 const og_rule og_rule_attention = {.name = "attention",

@@ -2,6 +2,9 @@
  * scores, a step of a running softmax, and the weighted values. No matrix of all scores exists. */
 #include "engines/cpu/panels.h"
 
+#include "graph/change.h"
+#include "ops/fused_attention.h"
+
 #include <math.h>
 
 enum { QUERIES, KEYS, VALUES, MASK, OUTPUT, TENSOR_COUNT };
@@ -218,7 +221,7 @@ static og_status compile(const og_compiler *compiler, og_group *group, og_call *
     *a = (attention){.kernels = kernels,
                      .scale = (float)og_attr_float(node, "scale"),
                      .has_mask = og_input(node, MASK) != NULL,
-                     .zero_nans = og_attr_int(node, "zero_nans") != 0,
+                     .zero_nans = og_attr_int(node, "empty_rows") != OG_EMPTY_ROWS_NAN,
                      .ports = {QUERIES, KEYS, VALUES, MASK, group->input_count},
                      .batch_rank = rank - 2,
                      .queries = output->dims[rank - 2],
@@ -247,4 +250,14 @@ static og_status compile(const og_compiler *compiler, og_group *group, og_call *
     return OG_OK;
 }
 
-const og_lowering og_lower_attention = {.choose_layouts = choose_layouts, .compile = compile};
+static bool accepts(const og_node *node) {
+    const og_attention a = og_attention_of(node);
+    for (int i = OG_ATTENTION_FACTOR; i < OG_ATTENTION_INPUTS; i++)
+        if (a.inputs[i] != NULL)
+            return false;
+    return !og_band_hides_keys(&a.band) && !og_has_subgraphs(node) &&
+           a.softmax.empty_rows != OG_EMPTY_ROWS_ZERO;
+}
+
+const og_lowering og_lower_attention = {
+    .accepts = accepts, .choose_layouts = choose_layouts, .compile = compile};
