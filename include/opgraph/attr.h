@@ -55,7 +55,7 @@ typedef union og_attr_value {
 } og_attr_value;
 
 /* Whatever an attribute points to is copied when it is set. */
-typedef struct og_attr {
+typedef struct og_attr { // NOLINT(*.Padding): the fields stand as one writes them
     const char *name;
     og_attr_kind kind;
     og_attr_value value;

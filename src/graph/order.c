@@ -184,15 +184,17 @@ og_status og_restore_order(og_change *c, og_node *node) {
     const bool is_early = latest != NULL && latest->order >= node->order;
     if (!is_early && (earliest == NULL || earliest->order > node->order))
         return OG_OK;
-    search s = {.c = c, .start = node, .goes_forward = is_early};
+    search s = {.c = c, .start = node};
+    bool goes_forward = is_early;
     for (size_t budget = 16;; budget *= 2) {
-        s.limit = s.goes_forward ? latest : earliest;
+        s.goes_forward = goes_forward;
+        s.limit = goes_forward ? latest : earliest;
         s.budget = budget;
         run_search(&s);
         if (s.outcome != OVER_BUDGET)
             break;
         if (latest != NULL && earliest != NULL)
-            s.goes_forward = !s.goes_forward;
+            goes_forward = !goes_forward;
     }
     OG_NEED(c, s.outcome != NO_MEMORY);
     return s.outcome == CYCLE ? report_cycle(&s) : move_found(&s);
