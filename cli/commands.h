@@ -1,4 +1,4 @@
-/* The commands. Each gets a loaded model, and returns false if it fails. */
+/* The commands. Each returns false if it fails. Those that take a workload get it opened. */
 #ifndef CLI_COMMANDS_H
 #define CLI_COMMANDS_H
 
@@ -8,6 +8,7 @@
 bool run_command(workload *work, og_error *err);
 bool bench_command(workload *work, og_error *err);
 bool info_command(workload *work, og_error *err);
+bool convert_command(workload *work, og_error *err);
 
 static inline bool bind_inputs(workload *work, og_error *err) {
     return work->opts->inputs != NULL ? load_inputs(work, err) : seed_inputs(work, err);

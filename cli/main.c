@@ -18,22 +18,25 @@ typedef struct command {
 
 static const command commands[] = {
     {"run", "Run a model once.", "Without --outputs, a summary of each output is printed.",
-     TAKES_OUTPUTS, run_command},
+     TAKES_WORKLOAD | TAKES_OUTPUTS, run_command},
     {"bench", "Time a model.",
      "Without --runs or --seconds, at least 10 runs and 1 second are timed.",
-     TAKES_OUTPUTS | TAKES_TIMING | TAKES_JSON, bench_command},
+     TAKES_WORKLOAD | TAKES_OUTPUTS | TAKES_TIMING | TAKES_JSON, bench_command},
     {"info", "Describe a model and its compiled plan.",
      "Prints inputs, outputs, ops, parameters, fused groups, rules fired, FLOPs and workspace.",
-     TAKES_GROUPS | TAKES_JSON, info_command},
+     TAKES_WORKLOAD | TAKES_GROUPS | TAKES_JSON, info_command},
+    {"convert", "Save a model in another format.",
+     "JSON keeps tensors of over 1 kB in a side file beside OUT.", TAKES_TARGET, convert_command},
 };
 static const command *const commands_end = commands + sizeof commands / sizeof *commands;
 
 static void print_overview(FILE *stream) {
     fputs("Usage: opgraph COMMAND MODEL [OPTION]...\n"
+          "       opgraph convert MODEL OUT [--to FORMAT]\n"
           "       opgraph --help | --version\n\nCommands:\n",
           stream);
     for (const command *each = commands; each < commands_end; each++)
-        fprintf(stream, "  %-7s%s\n", each->name, each->summary);
+        fprintf(stream, "  %-9s%s\n", each->name, each->summary);
     fputs("\n'opgraph COMMAND --help' lists a command's options.\n"
           "Exit status: 0 on success, 1 on a refusal or failure, 2 on wrong usage.\n",
           stream);
@@ -41,14 +44,15 @@ static void print_overview(FILE *stream) {
 
 static int perform(const command *chosen, const options *opts) {
     if (opts->help) {
-        printf("Usage: opgraph %s MODEL [OPTION]...\n\n%s\n%s\n\nOptions:\n", chosen->name,
-               chosen->summary, chosen->details);
+        printf("Usage: opgraph %s MODEL%s [OPTION]...\n\n%s\n%s\n\nOptions:\n", chosen->name,
+               chosen->takes & TAKES_TARGET ? " OUT" : "", chosen->summary, chosen->details);
         options_print_help(chosen->takes);
         return EXIT_SUCCESS;
     }
     og_error err;
-    workload work;
-    const bool done = workload_open(&work, opts, &err) && chosen->perform(&work, &err);
+    workload work = {.opts = opts};
+    const bool done = (!(chosen->takes & TAKES_WORKLOAD) || workload_open(&work, opts, &err)) &&
+                      chosen->perform(&work, &err);
     workload_close(&work);
     if (!done)
         tell("%s", err.message);

@@ -9,6 +9,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 typedef enum option_id {
     INPUTS,
@@ -23,6 +24,7 @@ typedef enum option_id {
     SECONDS,
     GROUPS,
     JSON,
+    TO,
     HELP,
     OPTION_COUNT
 } option_id;
@@ -33,18 +35,21 @@ static const struct {
     unsigned only_if;  /* a TAKES_ flag, or 0 for an option of every command */
     const char *help;
 } table[OPTION_COUNT] = {
-    [INPUTS] = {"inputs", "DIR", 0, "read DIR/<name>.npy (default: seeded inputs)"},
+    [INPUTS] = {"inputs", "DIR", TAKES_WORKLOAD, "read DIR/<name>.npy (default: seeded inputs)"},
     [OUTPUTS] = {"outputs", "DIR", TAKES_OUTPUTS, "write DIR/<name>.npy, creating DIR"},
-    [SHAPE] = {"shape", "NAME=1x3x224x224", 0, "the shape of an input; may be repeated"},
-    [THREADS] = {"threads", "N", 0, "threads to use (default: one per CPU)"},
-    [ENGINE] = {"engine", "NAME", 0, "cpu (default) or reference"},
-    [DISABLE] = {"disable", "NAME,NAME", 0, "switch off rewrite rules, or winograd"},
-    [PRECISION] = {"precision", "f32|bf16", 0, "f32 (default); bf16 is not supported yet"},
+    [SHAPE] = {"shape", "NAME=1x3x224x224", TAKES_WORKLOAD,
+               "the shape of an input; may be repeated"},
+    [THREADS] = {"threads", "N", TAKES_WORKLOAD, "threads to use (default: one per CPU)"},
+    [ENGINE] = {"engine", "NAME", TAKES_WORKLOAD, "cpu (default) or reference"},
+    [DISABLE] = {"disable", "NAME,NAME", TAKES_WORKLOAD, "switch off rewrite rules, or winograd"},
+    [PRECISION] = {"precision", "f32|bf16", TAKES_WORKLOAD,
+                   "f32 (default); bf16 is not supported yet"},
     [WARMUP] = {"warmup", "N", TAKES_TIMING, "untimed runs to start with (default: 3)"},
     [RUNS] = {"runs", "N", TAKES_TIMING, "time at least N runs"},
     [SECONDS] = {"seconds", "S", TAKES_TIMING, "time for at least S seconds"},
     [GROUPS] = {"groups", NULL, TAKES_GROUPS, "list every fused group"},
     [JSON] = {"json", NULL, TAKES_JSON, "print one JSON object"},
+    [TO] = {"to", "FORMAT", TAKES_TARGET, "og or json (default: by OUT's extension)"},
     [HELP] = {"help", NULL, 0, "print this help"},
 };
 
@@ -102,6 +107,15 @@ static bool parse_shape(char *text, shape_option *out_option, og_error *err) {
     return true;
 }
 
+/* NULL if no format has that name, in either case. */
+static const char *find_format(const char *name) {
+    static const char *const formats[] = {"onnx", "og", "json", "onednn", "hipdnn"};
+    for (size_t i = 0; i < sizeof formats / sizeof *formats; i++)
+        if (strcasecmp(name, formats[i]) == 0)
+            return formats[i];
+    return NULL;
+}
+
 static bool set_option(options *opts, option_id id, char *value, og_error *err) {
     switch (id) {
     case SHAPE:
@@ -118,6 +132,10 @@ static bool set_option(options *opts, option_id id, char *value, og_error *err) 
         if (strcmp(value, "f32") != 0 && strcmp(value, "bf16") != 0)
             return fail(err, "--precision takes f32 or bf16, not '%s'", value);
         opts->precision = value;
+        break;
+    case TO:
+        if ((opts->format = find_format(value)) == NULL)
+            return fail(err, "--to takes onnx, og, json, onednn or hipdnn, not '%s'", value);
         break;
     case INPUTS:
         opts->inputs = value;
@@ -143,17 +161,31 @@ static bool set_option(options *opts, option_id id, char *value, og_error *err) 
     return true;
 }
 
-static bool set_model(options *opts, const char *operand, og_error *err) {
-    if (opts->model != NULL)
+static bool add_operand(options *opts, unsigned takes, const char *operand, og_error *err) {
+    if (opts->model == NULL)
+        opts->model = operand;
+    else if (!(takes & TAKES_TARGET))
         return fail(err, "expected one model, but got '%s' and '%s'", opts->model, operand);
-    opts->model = operand;
+    else if (opts->target == NULL)
+        opts->target = operand;
+    else
+        return fail(err, "expected a model and one file to write, but also got '%s'", operand);
+    return true;
+}
+
+static bool complete_target(options *opts, og_error *err) {
+    if (opts->target == NULL || opts->target[0] == '\0')
+        return fail(err, "no file to write was given");
+    const char *dot = strrchr(opts->target, '.');
+    if (opts->format == NULL && (dot == NULL || (opts->format = find_format(dot + 1)) == NULL))
+        return fail(err, "the extension of '%s' names no format, so --to is needed", opts->target);
     return true;
 }
 
 /* `code` is what getopt_long made of `argument`. */
-static bool apply(options *opts, int code, const char *argument, og_error *err) {
+static bool apply(options *opts, unsigned takes, int code, const char *argument, og_error *err) {
     if (code == OPERAND)
-        return set_model(opts, argument, err);
+        return add_operand(opts, takes, argument, err);
     if (code == 'h')
         return set_option(opts, HELP, NULL, err);
     if (code == '?' && optopt >= FIRST_CODE)
@@ -179,14 +211,14 @@ bool options_parse(options *opts, unsigned takes, int argc, char **argv, og_erro
 
     /* "-" yields operands in place, and ":" leaves the messages to us. */
     for (int at = 1, code; (code = getopt_long(argc, argv, "-:h", known, NULL)) != -1; at = optind)
-        if (!apply(opts, code, argv[at], err))
+        if (!apply(opts, takes, code, argv[at], err))
             return false;
     for (int at = optind; at < argc; at++) /* what follows "--" */
-        if (!set_model(opts, argv[at], err))
+        if (!add_operand(opts, takes, argv[at], err))
             return false;
     if (opts->model == NULL && !opts->help)
         return fail(err, "no model was given");
-    return true;
+    return opts->help || !(takes & TAKES_TARGET) || complete_target(opts, err);
 }
 
 void options_release(options *opts) {

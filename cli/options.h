@@ -19,6 +19,7 @@ typedef struct shape_option {
 /* What was not given is zero, unless a comment says otherwise. */
 typedef struct options {
     const char *model;
+    const char *target, *format;  /* the file to convert to, and the name of its format */
     const char *inputs, *outputs; /* folders */
     const char *engine, *disabled, *precision;
     shape_option *shapes;
@@ -31,7 +32,14 @@ typedef struct options {
 } options;
 
 /* Options that only some commands take. */
-enum { TAKES_OUTPUTS = 1, TAKES_JSON = 2, TAKES_TIMING = 4, TAKES_GROUPS = 8 };
+enum {
+    TAKES_WORKLOAD = 1, /* all that sets up a session and its inputs */
+    TAKES_OUTPUTS = 2,
+    TAKES_JSON = 4,
+    TAKES_TIMING = 8,
+    TAKES_GROUPS = 16,
+    TAKES_TARGET = 32 /* a second operand, and its format */
+};
 
 /* Parses what follows a command's name, which is argv[0]. Returns false on wrong usage. The result
  * points into `argv`, and needs options_release either way. */

@@ -1,6 +1,7 @@
 /* Loading a graph, from whichever format its content shows. */
 #include "api/handles.h"
 
+#include "formats/native/native.h"
 #include "formats/onnx/import.h"
 
 static og_status fill(og_graph *graph, const og_model_source *source, og_error *err) {
@@ -14,7 +15,10 @@ static og_status fill(og_graph *graph, const og_model_source *source, og_error *
         bytes.data = og_arena_copy(&storage->arena, bytes.data, bytes.size, 1);
     if (bytes.data == NULL)
         return og_fail_no_memory(err);
-    return og_onnx_import(graph, bytes, source->path, err);
+    og_format format = source->format;
+    return format != 0 || og_native_recognise(bytes, &format)
+               ? og_native_read(graph, format, bytes, source->path, err)
+               : og_onnx_import(graph, bytes, source->path, err);
 }
 
 og_status og_load_model(og_context *context, const og_model_source *source, og_graph **out_graph,

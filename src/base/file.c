@@ -2,10 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdatomic.h>
 #include <stdbool.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -50,30 +49,85 @@ void og_file_evict(og_bytes mapping, og_bytes part) {
         madvise((char *)mapping.data + first, end - first, MADV_DONTNEED);
 }
 
-static bool write_parts(FILE *file, const og_bytes *parts, size_t part_count) {
-    for (size_t i = 0; i < part_count; i++)
-        if (parts[i].size > 0 && fwrite(parts[i].data, parts[i].size, 1, file) != 1)
-            return false;
-    return fflush(file) == 0 && fsync(fileno(file)) == 0;
+const char *og_file_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash != NULL ? slash + 1 : path;
 }
 
-og_status og_file_replace(const char *path, const og_bytes *parts, size_t part_count,
-                          og_error *err) {
+/* With the slash at its end; 0 for a bare name. */
+static int folder_length(const char *path) {
+    return (int)(og_file_name(path) - path);
+}
+
+og_status og_file_replace_by(const char *path, og_file_filler *fill, void *state, og_error *err) {
     static atomic_uint serial;
     /* Named apart from the target, whose name may already be as long as names can be. */
-    const char *slash = strrchr(path, '/');
     char draft[PATH_MAX];
-    if (snprintf(draft, sizeof draft, "%.*s.opgraph-%d-%u", slash ? (int)(slash - path + 1) : 0,
-                 path, (int)getpid(), atomic_fetch_add(&serial, 1)) >= (int)sizeof draft)
+    if (snprintf(draft, sizeof draft, "%.*s.opgraph-%d-%u", folder_length(path), path,
+                 (int)getpid(), atomic_fetch_add(&serial, 1)) >= (int)sizeof draft)
         return og_fail(err, OG_IO_ERROR, "cannot write: the path is too long");
     FILE *file = fopen(draft, "wxe");
     if (file == NULL)
         return og_fail(err, OG_IO_ERROR, "cannot write: %m");
-    og_status status = OG_OK;
-    if (!write_parts(file, parts, part_count) || rename(draft, path) != 0) {
+    og_status status = fill(state, file, err);
+    if (status == OG_OK &&
+        (fflush(file) != 0 || ferror(file) || fsync(fileno(file)) != 0 || rename(draft, path) != 0))
         status = og_fail(err, OG_IO_ERROR, "cannot write: %m");
+    if (status != OG_OK)
         unlink(draft);
-    }
     fclose(file); /* already flushed and synced */
     return status;
+}
+
+typedef struct part_list {
+    const og_bytes *parts;
+    size_t count;
+} part_list;
+
+static og_status write_parts(void *state, FILE *file, og_error *err) {
+    const part_list *list = state;
+    for (const og_bytes *part = list->parts; part < list->parts + list->count; part++)
+        if (part->size > 0 && fwrite(part->data, part->size, 1, file) != 1)
+            return og_fail(err, OG_IO_ERROR, "cannot write: %m");
+    return OG_OK;
+}
+
+og_status og_file_replace(const char *path, const og_bytes *parts, size_t part_count,
+                          og_error *err) {
+    return og_file_replace_by(path, write_parts, &(part_list){parts, part_count}, err);
+}
+
+/* Resolves the path of `name` in the folder of `sibling`. */
+static bool resolve_beside(const char *sibling, const char *name, char resolved[PATH_MAX]) {
+    char path[PATH_MAX];
+    if (snprintf(path, sizeof path, "%.*s%s", folder_length(sibling), sibling, name) <
+        (int)sizeof path)
+        return realpath(path, resolved) != NULL;
+    errno = ENAMETOOLONG;
+    return false;
+}
+
+static bool lies_under_folder_of(const char *sibling, const char *real_path) {
+    char folder[PATH_MAX];
+    if (!resolve_beside(sibling, ".", folder))
+        return false;
+    const size_t length = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
+    return strncmp(real_path, folder, length) == 0 && real_path[length] == '/';
+}
+
+og_status og_file_locate(const char *model_path, const char *location, char out_real_path[PATH_MAX],
+                         og_error *err) {
+    if (model_path == NULL)
+        return og_fail(err, OG_UNSUPPORTED,
+                       "it can be found only for a model that is opened by its path");
+    if (location[0] == '/')
+        return og_fail(err, OG_INVALID_FILE, "the location must be relative to the model's folder");
+    if (!resolve_beside(model_path, location, out_real_path))
+        return og_fail(err, OG_IO_ERROR, "cannot open: %m");
+    char real_model[PATH_MAX];
+    if (lies_under_folder_of(model_path, out_real_path) ||
+        (realpath(model_path, real_model) != NULL &&
+         lies_under_folder_of(real_model, out_real_path)))
+        return OG_OK;
+    return og_fail(err, OG_INVALID_FILE, "the location leads outside the model's folder");
 }

@@ -13,6 +13,7 @@ OPTIONS = {
     "run": COMMON | {"--outputs"},
     "bench": COMMON | {"--outputs", "--warmup", "--runs", "--seconds", "--json"},
     "info": COMMON | {"--groups", "--json"},
+    "convert": {"--to", "--help"},
 }
 
 
@@ -59,6 +60,13 @@ def test_help_and_the_manual_list_each_option(name, flag):
         ("run m --precision f8", "--precision takes f32 or bf16, not 'f8'"),
         ("bench m --runs 0", "--runs takes a whole number from 1"),
         ("bench m --warmup -1", "--warmup takes a whole number from 0"),
+        ("convert m", "no file to write was given"),
+        ("convert m a.og b", "but also got 'b'"),
+        ("convert m folder.og/out", "names no format, so --to is needed"),
+        ("convert m out.bin", "names no format"),
+        ("convert m out --to xml", "--to takes onnx, og, json, onednn or hipdnn, not 'xml'"),
+        ("convert m a.og --threads 2", "unknown option '--threads'"),
+        ("run m --to og", "unknown option '--to'"),
         *((f"run m --threads {n}", f"not '{n}'") for n in ("0", "-2", "two", "2.5", 2**31, 2**70)),
         *((f"bench m --seconds {s}", f"not '{s}'") for s in ("0", "-1", "nan", "inf", "1s")),
         *(
@@ -73,7 +81,7 @@ def test_wrong_usage_exits_2(line, cause):
     assert cause in process.stderr
 
 
-@pytest.mark.parametrize("name", OPTIONS)
+@pytest.mark.parametrize("name", ["run", "bench", "info"])
 @pytest.mark.parametrize(
     ("option", "cause"),
     [

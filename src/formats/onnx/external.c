@@ -1,54 +1,8 @@
-/* Tensors whose elements lie in other files. A model must not be able to read files elsewhere on
- * the machine, yet download caches keep both it and its data as symbolic links into a folder of
- * blobs. So data is looked up beside the path that the caller gave, and must turn out to lie under
- * that folder or under the one that really holds the model. */
+/* Tensors whose elements lie in other files. */
 #include "formats/onnx/importer.h"
 
-#include <errno.h>
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* With the slash at its end; 0 for a bare name. */
-static int folder_length(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash == NULL ? 0 : (int)(slash - path + 1);
-}
-
-/* Resolves the path of `name` in the folder of `sibling`. */
-static bool resolve_beside(const char *sibling, const char *name, char resolved[PATH_MAX]) {
-    char path[PATH_MAX];
-    if (snprintf(path, sizeof path, "%.*s%s", folder_length(sibling), sibling, name) <
-        (int)sizeof path)
-        return realpath(path, resolved) != NULL;
-    errno = ENAMETOOLONG;
-    return false;
-}
-
-static bool lies_under_folder_of(const char *sibling, const char *real_path) {
-    char folder[PATH_MAX];
-    if (!resolve_beside(sibling, ".", folder))
-        return false;
-    const size_t length = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
-    return strncmp(real_path, folder, length) == 0 && real_path[length] == '/';
-}
-
-static og_status resolve_location(og_importer *im, const char *location, char real_path[PATH_MAX]) {
-    if (im->path == NULL)
-        return og_fail(im->err, OG_UNSUPPORTED,
-                       "it can be found only for a model that is opened by its path");
-    if (location[0] == '/')
-        return og_fail(im->err, OG_INVALID_FILE,
-                       "the location must be relative to the model's folder");
-    if (!resolve_beside(im->path, location, real_path))
-        return og_fail(im->err, OG_IO_ERROR, "cannot open: %m");
-    char real_model[PATH_MAX];
-    if (lies_under_folder_of(im->path, real_path) ||
-        (realpath(im->path, real_model) != NULL && lies_under_folder_of(real_model, real_path)))
-        return OG_OK;
-    return og_fail(im->err, OG_INVALID_FILE, "the location leads outside the model's folder");
-}
 
 static og_status map_new_file(og_importer *im, const char *real_path, og_bytes **out_file) {
     og_bytes *file = *out_file = OG_NEW(&im->scratch, og_bytes, 1);
@@ -63,7 +17,7 @@ static og_status find_file(og_importer *im, const char *location, og_bytes **out
     if (*out_file != NULL)
         return OG_OK;
     char real_path[PATH_MAX];
-    OG_TRY(resolve_location(im, location, real_path));
+    OG_TRY(og_file_locate(im->path, location, real_path, im->err));
     *out_file = og_map_get(&im->files, og_key_of_text(real_path));
     if (*out_file == NULL)
         OG_TRY(map_new_file(im, real_path, out_file));

@@ -1,0 +1,33 @@
+/* Saving a graph. */
+#include "api/handles.h"
+
+#include "formats/native/native.h"
+#include "formats/native/sink.h"
+
+static og_status save(const og_graph *graph, og_format format, og_target *target, og_error *err) {
+    OG_TRY(og_graph_validate(graph, err));
+    OG_TRY(og_check_storages(graph, err));
+    return og_native_write(graph, format, target, err);
+}
+
+og_status og_graph_save(const og_graph *graph, const char *path, og_format format, og_error *err) {
+    if (path == NULL)
+        return og_fail(err, OG_INVALID_ARGUMENT, "path is NULL");
+    const og_status status = save(graph, format, &(og_target){path}, err);
+    return status == OG_OK ? OG_OK : og_error_wrap(err, status, "%s", path);
+}
+
+og_status og_graph_save_memory(const og_graph *graph, og_format format, void **out_bytes,
+                               size_t *out_size, og_error *err) {
+    if (out_bytes == NULL || out_size == NULL)
+        return og_fail(err, OG_INVALID_ARGUMENT, "out_bytes or out_size is NULL");
+    og_target target = {0};
+    OG_TRY(save(graph, format, &target, err));
+    *out_bytes = target.bytes;
+    *out_size = target.size;
+    return OG_OK;
+}
+
+void og_bytes_free(void *bytes) {
+    og_release_delivered(bytes);
+}
