@@ -54,8 +54,8 @@ typedef struct og_plan_report {
 OG_API const og_model_report *og_session_report(const og_session *session);
 
 /* Describes the plans for the bound inputs. A model in which values decide shapes is executed to
- * find them, without writing to variables. The result is valid until the run is next prepared,
- * executed or reported on. */
+ * find them, without writing to variables, but with any custom ops' effects. The result is valid
+ * until the run is next prepared, executed or reported on. */
 OG_API OG_NODISCARD og_status og_run_report(og_run *run, const og_plan_report **out_report,
                                             og_error *err);
 

@@ -1,4 +1,5 @@
-/* Replacing a node while a graph is compiled. The caller's graph is never changed. */
+/* Rewrite rules, and building what replaces a node while a graph is compiled.
+ * The caller's graph is never changed. */
 #ifndef OPGRAPH_REWRITE_H
 #define OPGRAPH_REWRITE_H
 
@@ -24,6 +25,31 @@ OG_API OG_NODISCARD og_status og_rewriter_add_op(og_rewriter *rewriter, const og
 OG_API OG_NODISCARD og_status og_rewriter_add_constant(og_rewriter *rewriter,
                                                        const og_tensor *tensor,
                                                        og_value **out_value, og_error *err);
+
+/* A rule of the caller's. It is offered each node of its kinds once per plan, before the built-in
+ * rules are, with all shapes fixed. It is not offered a node that has effects or control edges, or
+ * only constant inputs. The "reference" engine applies no rules. */
+typedef struct og_custom_rule {
+    size_t struct_size;
+    const char *name; /* for reports, and for og_session_options.disabled */
+    size_t root_count;
+    const char *const *roots; /* kinds of ops */
+    /* Otherwise it is not offered a node with a floating-point result other than float32. */
+    bool is_bit_exact;
+    void *state;
+    /* Reads the root and what it is computed from, through node.h, attr.h and value.h. Then it
+     * either declines, by doing nothing, or sets a replacement of the same type and shape for each
+     * output that is read. It keeps nothing that it was given, and several threads may be in it at
+     * once. If it fails, with the cause in `err->message`, so does the compile. */
+    og_status (*rewrite)(void *state, const og_node *root, og_rewriter *rewriter,
+                         og_value **replacements, og_error *err);
+} og_custom_rule;
+
+/* Adds a rule for the sessions that are opened from now on, after those that the context has. All
+ * that `rule` points to is copied, except `state`. A name that is taken is OG_INVALID_ARGUMENT, and
+ * a kind whose nodes are gone before rules apply is OG_UNSUPPORTED. Any thread may call this. */
+OG_API OG_NODISCARD og_status og_register_rule(og_context *context, const og_custom_rule *rule,
+                                               og_error *err);
 
 #ifdef __cplusplus
 }

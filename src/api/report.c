@@ -96,7 +96,8 @@ typedef struct survey {
     og_plan_report *report;
     OG_ARRAY(const og_group_report *) groups;
     bool *partition_is_used;
-    og_rule_counts rules;
+    og_tally *rules; /* by number */
+    size_t rule_count;
 } survey;
 
 static og_status survey_plan(survey *s, const og_plan *plan, og_error *err) {
@@ -104,8 +105,8 @@ static og_status survey_plan(survey *s, const og_plan *plan, og_error *err) {
     report->stage_count++;
     if (plan->workspace_bytes > report->workspace_bytes)
         report->workspace_bytes = plan->workspace_bytes;
-    for (int i = 0; og_rules[i] != NULL; i++)
-        s->rules.fired[i] += plan->rules.fired[i];
+    for (size_t i = 0; i < s->rule_count; i++)
+        s->rules[i].count += plan->rules_fired[i];
     for (size_t i = 0; i < plan->steps.count; i++) {
         const og_step *step = &plan->steps.items[i];
         const og_group_report *group = report_step(s->arena, step);
@@ -124,20 +125,22 @@ static og_status report_plans(og_run *run, const og_plan_report **out_report, og
     const og_program *program = run->runner.program;
     survey s = {.arena = &run->report,
                 .report = OG_NEW(&run->report, og_plan_report, 1),
-                .partition_is_used = OG_NEW(&run->report, bool, program->partitions.count)};
-    og_tally *rules = OG_NEW(&run->report, og_tally, OG_MAX_RULES);
-    if (s.report == NULL || s.partition_is_used == NULL || rules == NULL)
+                .partition_is_used = OG_NEW(&run->report, bool, program->partitions.count),
+                .rules = OG_NEW(&run->report, og_tally, program->rules.count),
+                .rule_count = program->rules.count};
+    if (s.report == NULL || s.partition_is_used == NULL || s.rules == NULL)
         return og_fail_no_memory(err);
     *s.report = (og_plan_report){.struct_size = sizeof *s.report,
                                  .isa = og_isa_name(program->options.isa),
                                  .threads = og_pool_threads(program->options.pool),
-                                 .rules = rules};
+                                 .rules = s.rules};
     for (const og_frame *frame = &run->runner.first; frame != NULL;
          frame = frame->plan->next.graph != NULL ? frame->next : NULL)
         OG_TRY(survey_plan(&s, frame->plan, err));
-    for (int i = 0; og_rules[i] != NULL; i++)
-        if (s.rules.fired[i] > 0)
-            rules[s.report->rule_count++] = (og_tally){og_rules[i]->name, s.rules.fired[i]};
+    for (size_t i = 0; i < s.rule_count; i++)
+        if (s.rules[i].count > 0)
+            s.rules[s.report->rule_count++] =
+                (og_tally){og_rule_name(&program->rules, i), s.rules[i].count};
     s.report->groups = s.groups.items;
     s.report->group_count = s.groups.count;
     *out_report = s.report;

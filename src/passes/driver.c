@@ -1,7 +1,18 @@
 /* The sweep that both rules and expansions go through. */
 #include "passes/rule.h"
 
+/* Rules that undo each other would never end, and the graph is right after any number of steps. So
+ * a sweep has only so many, and lest one place use them up, registered rules are not offered what
+ * is this far from the nodes that the caller wrote. */
+enum { MOST_GENERATIONS = 16, SPARE_STEPS = 1024 };
+
 typedef struct sweep {
+    og_rewriting *w;
+    const og_phase *phase;       /* NULL if no built-in rules apply */
+    og_stays_whole *stays_whole; /* NULL if nothing expands */
+    const void *state;
+    int64_t steps_left;
+    og_value *replacement;
     og_builder b;
     og_arena scratch;
     og_evaluator evaluator;
@@ -46,13 +57,14 @@ static void remove_with_ancestors(sweep *s, og_node *root, og_node *heir) {
     }
 }
 
-/* Puts `replacements` in the place of the node's outputs. Nodes from index `first_new` on are the
- * ones just built. Returns the node at which the sweep goes on. */
+/* Puts `replacements` in the place of the node's outputs, of which unread ones need none. Nodes
+ * from index `first_new` on are the ones just built. Returns the node at which the sweep goes on.
+ */
 static og_node *replace(sweep *s, og_node *node, og_value *const *replacements, int first_new) {
     og_builder *b = &s->b;
     og_node *heir = NULL;
     for (int i = node->output_count - 1; i >= 0 && b->status == OG_OK; i--) {
-        if (node->outputs[i] == NULL)
+        if (node->outputs[i] == NULL || replacements[i] == NULL)
             continue;
         if (!og_same_type(node->outputs[i]->type, replacements[i]->type)) {
             b->status = og_fail(b->err, OG_INVALID_GRAPH, "%s: rewriting changed output %d's type",
@@ -72,15 +84,9 @@ static og_node *replace(sweep *s, og_node *node, og_value *const *replacements, 
     return next;
 }
 
-static void start_sweep(sweep *s, og_graph *graph, og_error *err) {
-    *s = (sweep){.b = {.graph = graph, .evaluator = &s->evaluator, .err = err},
-                 .scratch = {.allocator = graph->arena->allocator},
-                 .evaluator = {.kept = {.arena = &s->scratch}}};
-}
-
-static og_status end_sweep(sweep *s) {
-    og_arena_release(&s->scratch);
-    return s->b.status;
+/* NULL once the builder has failed. */
+static og_value **new_replacements(sweep *s, const og_node *node) {
+    return og_build_alloc(&s->b, (size_t)node->output_count, sizeof(og_value *));
 }
 
 static bool names_root(const og_rule *rule, const og_op_def *op) {
@@ -101,57 +107,113 @@ static bool is_root_of(const og_rule *rule, const og_node *node) {
     return names_root(rule, node->op) || (rule->root_traits & node->op->traits) != 0;
 }
 
-/* The result of the first rule that does not decline. */
-static og_value *try_rules(og_builder *b, og_node *node, og_phase phase, og_rule_set disabled,
-                           og_rule_counts *counts) {
-    if (node->pinned || node->output_count != 1 || og_node_is_constant(node))
-        return NULL;
-    b->origin = b->before = node;
-    for (int i = 0; og_rules[i] != NULL && b->status == OG_OK; i++) {
-        const og_rule *rule = og_rules[i];
-        if (rule->phase != phase || (disabled >> i & 1) || !is_root_of(rule, node))
+/* Built-in rules look at the types for themselves. */
+static bool suits_numerics(const og_registered_rule *rule, const og_node *node) {
+    for (int i = 0; i < node->output_count && rule->numerics != OG_BIT_EXACT; i++) {
+        const og_dtype dtype = node->outputs[i] ? og_output_type(node, i)->dtype : OG_F32;
+        if (og_dtype_is_float(dtype) && dtype != OG_F32)
+            return false;
+    }
+    return true;
+}
+
+static bool is_offered(const og_registered_rule *rule, const og_node *node) {
+    const og_op_def *const *root = rule->roots;
+    while (*root != NULL && *root != node->op)
+        root++;
+    return *root != NULL && suits_numerics(rule, node);
+}
+
+/* These four give the node's replacements; NULL if there are none, or the builder has failed. */
+
+static og_value **try_registered_rules(sweep *s, const og_node *node) {
+    const og_rulebook *book = s->w->book;
+    og_value **replacements = NULL;
+    for (size_t i = 0; i < book->registered.count; i++) {
+        const og_registered_rule *rule = book->registered.items[i];
+        if (book->is_disabled[i] || !is_offered(rule, node))
             continue;
-        og_value *replacement = rule->rewrite(b, node);
-        if (replacement != NULL) {
-            counts->fired[i]++;
-            return replacement;
+        if (replacements == NULL && (replacements = new_replacements(s, node)) == NULL)
+            return NULL;
+        bool declined = false;
+        if (og_run_rewrite(&s->b, &rule->rewrite, node, replacements, &declined) != OG_OK) {
+            og_error_prefix(s->b.err, "rule '%s' at %s", rule->entry.name, og_node_text(node).text);
+            return NULL;
+        }
+        if (!declined) {
+            s->w->fired[i]++;
+            return replacements;
         }
     }
     return NULL;
 }
 
-og_status og_apply_rules(og_graph *graph, og_phase phase, og_rule_set disabled,
-                         og_rule_counts *counts, og_error *err) {
-    sweep s;
-    start_sweep(&s, graph, err);
-    /* Rules that undo each other would never end. The graph is right after any number of steps. */
-    int64_t steps_left = 16 * (int64_t)graph->node_count;
-    for (og_node *node = graph->first; node != NULL && s.b.status == OG_OK && steps_left > 0;) {
-        const int first_new = graph->node_slots;
-        og_value *replacement = try_rules(&s.b, node, phase, disabled, counts);
-        steps_left -= replacement != NULL;
-        node = replacement != NULL ? replace(&s, node, &replacement, first_new) : node->next;
+static og_value **try_built_in_rules(sweep *s, const og_node *node) {
+    const og_rulebook *book = s->w->book;
+    for (size_t i = 0; og_rules[i] != NULL && s->b.status == OG_OK; i++) {
+        const og_rule *rule = og_rules[i];
+        const size_t number = book->registered.count + i;
+        if (rule->phase != *s->phase || book->is_disabled[number] || !is_root_of(rule, node))
+            continue;
+        s->replacement = rule->rewrite(&s->b, node);
+        if (s->replacement != NULL) {
+            s->w->fired[number]++;
+            return &s->replacement;
+        }
     }
-    return end_sweep(&s);
+    return NULL;
 }
 
-og_status og_expand_composites(og_graph *graph,
-                               bool (*stays_whole)(const void *state, const og_node *),
-                               const void *state, og_error *err) {
-    sweep s;
-    start_sweep(&s, graph, err);
-    for (og_node *node = graph->first; node != NULL && s.b.status == OG_OK;) {
-        if (node->op->expand == NULL || stays_whole(state, node)) {
-            node = node->next;
-            continue;
-        }
+static og_value **try_rules(sweep *s, const og_node *node) {
+    if (s->w->book == NULL || s->steps_left == 0 || node->pinned || og_node_is_constant(node))
+        return NULL;
+    og_value **replacements = NULL;
+    if (node->index >= s->w->first_unmet && node->generation < MOST_GENERATIONS)
+        replacements = try_registered_rules(s, node);
+    if (replacements == NULL && s->phase != NULL && node->output_count == 1)
+        replacements = try_built_in_rules(s, node);
+    s->steps_left -= replacements != NULL;
+    return replacements;
+}
+
+static og_value **try_expanding(sweep *s, const og_node *node) {
+    if (s->stays_whole == NULL || node->op->expand == NULL || s->stays_whole(s->state, node))
+        return NULL;
+    og_value **outputs = new_replacements(s, node);
+    if (outputs != NULL)
+        og_build_expansion(&s->b, node, outputs);
+    return outputs;
+}
+
+static og_status run_sweep(sweep *s) {
+    og_graph *graph = s->w->graph;
+    s->scratch = (og_arena){.allocator = graph->arena->allocator};
+    s->evaluator = (og_evaluator){.kept = {.arena = &s->scratch}};
+    s->b = (og_builder){.graph = graph, .evaluator = &s->evaluator, .err = s->w->err};
+    s->steps_left = MOST_GENERATIONS * (int64_t)graph->node_count + SPARE_STEPS;
+    for (og_node *node = graph->first; node != NULL && s->b.status == OG_OK;) {
         const int first_new = graph->node_slots;
-        og_value **outputs = og_build_alloc(&s.b, (size_t)node->output_count, sizeof(og_value *));
-        if (outputs == NULL)
-            break;
-        s.b.before = node;
-        og_build_expansion(&s.b, node, outputs);
-        node = replace(&s, node, outputs, first_new);
+        s->b.origin = s->b.before = node;
+        og_value **replacements = try_rules(s, node);
+        if (replacements == NULL)
+            replacements = try_expanding(s, node);
+        node = replacements != NULL ? replace(s, node, replacements, first_new) : node->next;
     }
-    return end_sweep(&s);
+    s->w->first_unmet = graph->node_slots;
+    og_arena_release(&s->scratch);
+    return s->b.status;
+}
+
+og_status og_apply_registered_rules(og_rewriting *w) {
+    return w->book->registered.count > 0 ? run_sweep(&(sweep){w}) : OG_OK;
+}
+
+og_status og_apply_rules(og_rewriting *w, og_phase phase) {
+    if (phase == OG_PHASE_ARRANGE) /* too late to expand what those rules might build */
+        w->first_unmet = INT_MAX;
+    return run_sweep(&(sweep){w, &phase});
+}
+
+og_status og_expand_composites(og_rewriting *w, og_stays_whole *stays_whole, const void *state) {
+    return run_sweep(&(sweep){w, .stays_whole = stays_whole, .state = state});
 }

@@ -2,7 +2,8 @@
 #ifndef OG_PASSES_RULE_H
 #define OG_PASSES_RULE_H
 
-#include "ir/build.h"
+#include "base/context.h"
+#include "ops/rewriter.h"
 
 typedef enum og_phase {
     OG_PHASE_RECOGNISE, /* before the composites that rules start from are expanded */
@@ -11,7 +12,7 @@ typedef enum og_phase {
 
 typedef enum og_numerics { OG_BIT_EXACT, OG_ROUNDS_DIFFERENTLY } og_numerics;
 
-enum { OG_MAX_RULE_ROOTS = 3, OG_MAX_RULES = 64 };
+enum { OG_MAX_RULE_ROOTS = 3 };
 
 typedef struct og_rule {
     const char *name;
@@ -29,24 +30,48 @@ typedef struct og_rule {
 /* In the order in which they are tried, ending in NULL. */
 extern const og_rule *const og_rules[];
 
-/* A bit for each of og_rules. */
-typedef uint64_t og_rule_set;
+/* A caller's rule. */
+typedef struct og_registered_rule {
+    og_registration entry; /* first, so that the one leads to the other */
+    og_numerics numerics;
+    const og_op_def **roots; /* ending in NULL */
+    og_rewrite rewrite;
+} og_registered_rule;
 
-/* How often each of og_rules has fired. */
-typedef struct og_rule_counts {
-    size_t fired[OG_MAX_RULES];
-} og_rule_counts;
+/* The rules of one program. They are numbered: first those that its context had when it was made,
+ * and then og_rules. */
+typedef struct og_rulebook {
+    OG_ARRAY(const og_registered_rule *) registered;
+    size_t count;
+    bool *is_disabled;
+} og_rulebook;
 
-/* Whether a rule names the node's op as its root. */
+/* False if there is no memory. */
+OG_NODISCARD bool og_rulebook_init(og_rulebook *book, const og_context *context, og_arena *arena);
+const char *og_rule_name(const og_rulebook *book, size_t number);
+
+/* Whether a built-in rule names the node's op as its root. */
 bool og_is_rule_root(const og_node *node);
 
-/* Sweeps the graph once. What a rule builds is swept too, and what it leaves unread is removed. */
-OG_NODISCARD og_status og_apply_rules(og_graph *graph, og_phase phase, og_rule_set disabled,
-                                      og_rule_counts *counts, og_error *err);
+/* One graph's way through the sweeps below. In each, what is built is swept too, and what is left
+ * unread is removed. Up to OG_PHASE_ARRANGE, a node that a sweep is the first to meet is offered to
+ * the registered rules before all else. */
+typedef struct og_rewriting {
+    og_graph *graph;
+    const og_rulebook *book; /* NULL if no rules apply */
+    size_t *fired;           /* by number: how often each rule has */
+    int first_unmet;         /* the index of a node */
+    og_error *err;
+} og_rewriting;
+
+/* Does no more than that, so that those rules see the graph before anything else changes it. */
+OG_NODISCARD og_status og_apply_registered_rules(og_rewriting *w);
+
+OG_NODISCARD og_status og_apply_rules(og_rewriting *w, og_phase phase);
 
 /* Expands composites, and those that they expand into, unless they are to stay whole. */
-OG_NODISCARD og_status og_expand_composites(og_graph *graph,
-                                            bool (*stays_whole)(const void *state, const og_node *),
-                                            const void *state, og_error *err);
+typedef bool og_stays_whole(const void *state, const og_node *composite);
+OG_NODISCARD og_status og_expand_composites(og_rewriting *w, og_stays_whole *stays_whole,
+                                            const void *state);
 
 #endif

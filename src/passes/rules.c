@@ -16,4 +16,18 @@ const og_rule *const og_rules[] = {
     NULL,
 };
 
-_Static_assert(OG_COUNT_OF(og_rules) <= OG_MAX_RULES, "og_rule_counts needs a slot for each rule");
+bool og_rulebook_init(og_rulebook *book, const og_context *context, og_arena *arena) {
+    *book = (og_rulebook){0};
+    for (const og_registration *entry = og_first_registration(context, OG_REGISTER_RULES);
+         entry != NULL; entry = entry->next)
+        if (!OG_PUSH(arena, &book->registered, (const og_registered_rule *)entry))
+            return false;
+    book->count = book->registered.count + OG_COUNT_OF(og_rules) - 1;
+    book->is_disabled = OG_NEW(arena, bool, book->count);
+    return book->is_disabled != NULL;
+}
+
+const char *og_rule_name(const og_rulebook *book, size_t number) {
+    return number < book->registered.count ? book->registered.items[number]->entry.name
+                                           : og_rules[number - book->registered.count]->name;
+}

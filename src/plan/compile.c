@@ -48,18 +48,23 @@ static bool waits_for_rules(const void *program, const og_node *composite) {
     return og_is_rule_root(composite) || stays_whole(program, composite);
 }
 
-/* Composites expand first, so that rules need not know, say, each old opset's form of an op. */
+/* Composites expand first, so that built-in rules need not know each old opset's form of an op. */
 static og_status rewrite(og_compilation *c) {
     og_plan *plan = c->plan;
     const bool optimize = c->program->options.optimize;
-    const og_rule_set disabled = c->program->disabled_rules;
+    plan->rules_fired = OG_NEW(&plan->arena, size_t, c->program->rules.count);
+    if (plan->rules_fired == NULL)
+        return og_fail_no_memory(c->err);
+    og_rewriting w = {plan->graph, optimize ? &c->program->rules : NULL, plan->rules_fired,
+                      .err = c->err};
     if (optimize) {
-        OG_TRY(og_expand_composites(plan->graph, waits_for_rules, c->program, c->err));
-        OG_TRY(og_apply_rules(plan->graph, OG_PHASE_RECOGNISE, disabled, &plan->rules, c->err));
+        OG_TRY(og_apply_registered_rules(&w));
+        OG_TRY(og_expand_composites(&w, waits_for_rules, c->program));
+        OG_TRY(og_apply_rules(&w, OG_PHASE_RECOGNISE));
     }
-    OG_TRY(og_expand_composites(plan->graph, stays_whole, c->program, c->err));
+    OG_TRY(og_expand_composites(&w, stays_whole, c->program));
     if (optimize)
-        OG_TRY(og_apply_rules(plan->graph, OG_PHASE_ARRANGE, disabled, &plan->rules, c->err));
+        OG_TRY(og_apply_rules(&w, OG_PHASE_ARRANGE));
     og_ir_remove_dead_nodes(plan->graph);
     return og_ir_verify(plan->graph, c->err);
 }

@@ -8,9 +8,9 @@ static bool is_named(const char *known, const char *name, size_t length) {
 }
 
 static bool disable(og_program *program, const char *name, size_t length) {
-    for (int i = 0; og_rules[i] != NULL; i++) {
-        if (is_named(og_rules[i]->name, name, length)) {
-            program->disabled_rules |= (og_rule_set)1 << i;
+    for (size_t i = 0; i < program->rules.count; i++) {
+        if (is_named(og_rule_name(&program->rules, i), name, length)) {
+            program->rules.is_disabled[i] = true;
             return true;
         }
     }

@@ -83,7 +83,7 @@ typedef struct og_plan {
     /* The workspace holds the tensors, the scratch, and then each thread's scratch. */
     size_t workspace_bytes, scratch_offset, thread_scratch_offset, thread_scratch_stride;
     OG_ARRAY(og_stored *) constants;
-    og_rule_counts rules;
+    size_t *rules_fired; /* by number in the program's rulebook */
 
     const int *results; /* by output: which output of the model it is, or -1 */
     og_stage next;      /* its graph is NULL if there is none */
@@ -96,6 +96,7 @@ typedef struct og_program_options {
     int engine_count;
     /* Otherwise there are no rules and no strided views: each op runs as it was written. */
     bool optimize;
+    const og_context *context; /* whose rules apply */
     og_isa isa;
     og_pool *pool;
     size_t max_plans;
@@ -108,7 +109,7 @@ typedef struct og_program {
     og_arena arena;
     og_stage first_stage;
     OG_ARRAY(const og_engine *) partitions; /* each one's engine */
-    og_rule_set disabled_rules;
+    og_rulebook rules;
     unsigned *disabled_optimisations; /* by engine */
 
     pthread_mutex_t mutex; /* guards all below, the arena, and the plans' `holders` */

@@ -36,6 +36,8 @@ og_status og_program_init(og_program *program, const og_graph *source,
                            engine->memory != OG_HOST_MEMORY ? "needs device memory"
                                                             : "has another interface version");
     }
+    if (!og_rulebook_init(&program->rules, options->context, &program->arena))
+        return og_fail_no_memory(err);
     OG_TRY(og_read_disabled(program, err));
     og_graph *graph = og_ir_create(&program->arena);
     int *results = OG_NEW(&program->arena, int, source->outputs.count);
