@@ -35,7 +35,8 @@ static og_status read_options(const og_graph *graph, const og_session_options *g
                               og_program_options *out, og_error *err) {
     og_session_options options;
     OG_TRY(og_read_struct("og_session_options", given, &options, sizeof options, err));
-    *out = (og_program_options){.pool = graph->editor->context->pool,
+    *out = (og_program_options){.context = graph->editor->context,
+                                .pool = graph->editor->context->pool,
                                 .disabled = options.disabled,
                                 .max_plans =
                                     options.max_plans ? options.max_plans : DEFAULT_MAX_PLANS};
