@@ -151,7 +151,8 @@ static og_status read_outline(og_rewriter *r, const og_op_desc *desc, og_outline
     outline->capture_count = (int)desc->capture_count;
     OG_TRY(check_inputs(r, outline));
     OG_TRY(read_attrs(r, desc, outline));
-    const og_node unlinked = {.op = op, .attrs = outline->attrs, .is_internal = true};
+    const og_node unlinked = {
+        .graph = r->b->graph, .op = op, .attrs = outline->attrs, .is_internal = true};
     OG_TRY(og_attrs_check(&unlinked, r->b->err));
     outline->output_count = (int)desc->output_count;
     if (outline->output_count == 0 && op->output_count != NULL)
