@@ -280,7 +280,7 @@ static bool reads_only_constants(const og_node *node) {
     for (int i = 0; i < node->input_count; i++)
         if (node->inputs[i].value != NULL && !node->inputs[i].value->never_varies)
             return false;
-    return !(node->op->traits & OG_TRAIT_EFFECT);
+    return !og_has_effects(node);
 }
 
 static bool is_small(const og_type *type) {

@@ -171,6 +171,10 @@ static og_key node_identity(const og_node *model, og_value *const *inputs) {
     return key;
 }
 
+static bool is_pinned(const og_builder *b, const og_node *model) {
+    return model->pinned || (b->origin != NULL && b->origin->pinned) || og_has_effects(model);
+}
+
 static og_node *add_node(og_builder *b, const og_node *model, og_value *const *inputs) {
     og_node *node = og_ir_add_node(b->graph, model->op, model->attrs, model->input_count,
                                    model->output_count, b->before);
@@ -182,7 +186,7 @@ static og_node *add_node(og_builder *b, const og_node *model, og_value *const *i
     node->is_internal = model->is_internal;
     node->partition = (b->origin != NULL ? b->origin : model)->partition;
     node->generation = b->origin != NULL ? b->origin->generation : 0;
-    node->pinned = model->pinned || (b->origin != NULL && b->origin->pinned);
+    node->pinned = is_pinned(b, model);
     for (int i = 0; i < node->input_count; i++)
         og_use_set(&node->inputs[i], inputs[i]);
     for (int i = 0; i < node->output_count; i++) {
@@ -200,7 +204,7 @@ static og_node *add_node(og_builder *b, const og_node *model, og_value *const *i
 /* `source` is the user's node that `model` is, if it is one. */
 static void build(og_builder *b, const og_node *model, const og_node *source,
                   og_value *const *inputs, og_value **outputs) {
-    const bool may_merge = b->known != NULL && !model->pinned && !(b->origin && b->origin->pinned);
+    const bool may_merge = b->known != NULL && !is_pinned(b, model);
     const og_key identity = may_merge ? node_identity(model, inputs) : (og_key){0};
     og_value **results = may_merge ? recall(b, identity) : NULL;
     if (results == NULL && b->status == OG_OK) {
@@ -224,7 +228,6 @@ static void build(og_builder *b, const og_node *model, const og_node *source,
 static og_node internal_model(const og_builder *b, const og_op_def *op, int input_count) {
     return (og_node){.op = op,
                      .input_count = input_count,
-                     .pinned = (op->traits & OG_TRAIT_EFFECT) != 0,
                      .is_internal = true,
                      .sources = b->origin != NULL ? b->origin->sources : NULL};
 }

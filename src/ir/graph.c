@@ -164,11 +164,23 @@ void og_ir_remove_node(og_graph *graph, og_node *node) {
     graph->node_count--;
 }
 
+bool og_has_effects(const og_node *node) {
+    for (int i = 0; i < node->attrs.count; i++) {
+        if (node->attrs.items[i].kind != OG_KIND_GRAPH)
+            continue;
+        OG_FOR_NODES (inner, node->attrs.items[i].value.graph) {
+            if (og_has_effects(inner))
+                return true;
+        }
+    }
+    return (node->op->traits & OG_TRAIT_EFFECT) != 0;
+}
+
 bool og_node_is_dead(const og_node *node) {
     for (int i = 0; i < node->output_count; i++)
         if (node->outputs[i] != NULL && node->outputs[i]->uses != NULL)
             return false;
-    return !node->pinned;
+    return !node->pinned && !og_has_effects(node);
 }
 
 void og_ir_remove_dead_nodes(og_graph *graph) {

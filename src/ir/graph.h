@@ -161,7 +161,10 @@ void og_ir_replace_uses(og_value *old, og_value *replacement);
 /* Takes the node out of the list and out of its inputs' use lists. Its `next` stays valid. */
 void og_ir_remove_node(og_graph *graph, og_node *node);
 
-/* Whether the node is neither pinned nor read. */
+/* Whether its op has any, or an op in one of its subgraphs. */
+bool og_has_effects(const og_node *node);
+
+/* Whether the node is neither pinned nor read, and has no effects. */
 bool og_node_is_dead(const og_node *node);
 void og_ir_remove_dead_nodes(og_graph *graph);
 

@@ -83,7 +83,7 @@ static og_status check_desc(const og_op_desc *desc, og_error *err) {
 static og_status check_effects(const og_rewriter *r, const og_op_def *op) {
     if (op->traits & OG_TRAIT_WRITES)
         return og_fail(r->b->err, OG_UNSUPPORTED, "a rewriter cannot write to a variable");
-    if ((op->traits & OG_TRAIT_EFFECT) && !(r->root->op->traits & OG_TRAIT_EFFECT))
+    if ((op->traits & OG_TRAIT_EFFECT) && !og_has_effects(r->root))
         return og_fail(r->b->err, OG_UNSUPPORTED, "has effects, but the root has none");
     return OG_OK;
 }

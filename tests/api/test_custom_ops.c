@@ -279,6 +279,27 @@ TEST(custom_ops_run_inside_branches) {
     og_graph_destroy(no);
 }
 
+TEST(an_effect_inside_a_branch_is_kept_and_keeps_its_order) {
+    add_recorder("Effect", OG_FUSION_OPAQUE, true);
+    og_graph *graph = context_graph(), *branch = context_graph();
+    og_value *passed = new_input(branch, "passed", SHAPE(3));
+    new_recorder(branch, "Effect", passed, 'b');
+    add_output(branch, passed);
+    og_value *x = new_input(graph, "x", SHAPE(3));
+    og_value *largest = apply(graph, OP("ReduceMax", VALUES(x)));
+    og_value *which = apply(graph, OP("IsNaN", VALUES(largest)));
+    new_recorder(graph, "Effect", x, 'a');
+    new_node(graph, OP("If", VALUES(which, x), .capture_count = 1,
+                       OP_ATTRS(OG_GRAPH_ATTR("then_branch", branch),
+                                OG_GRAPH_ATTR("else_branch", branch))));
+    new_recorder(graph, "Effect", x, 'c');
+    assert_records(graph, "abc");
+    assert_ok(og_graph_remove_dead(graph, &last_error));
+    assert_records(graph, "abc");
+    og_graph_destroy(graph);
+    og_graph_destroy(branch);
+}
+
 TEST(a_graphs_types_convert_only_to_what_the_op_takes) {
     add_kind(CUSTOM("Reverse", 1, .kernel = reverse));
     og_graph *graph = context_graph();
@@ -376,6 +397,7 @@ int main(void) {
         IN_CONTEXT(only_an_op_without_effects_is_folded_merged_or_dropped),
         IN_CONTEXT(a_control_edge_changes_the_order_in_which_kernels_run),
         IN_CONTEXT(custom_ops_run_inside_branches),
+        IN_CONTEXT(an_effect_inside_a_branch_is_kept_and_keeps_its_order),
         IN_CONTEXT(a_graphs_types_convert_only_to_what_the_op_takes),
         IN_CONTEXT(what_inference_gives_is_checked),
         IN_CONTEXT(a_failure_while_folding_is_reported_with_the_node),
