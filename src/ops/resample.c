@@ -186,5 +186,6 @@ const og_op_def og_op_resample_fwd = {
               {"generate_index", OG_KIND_BOOL}},
     .traits = OG_TRAIT_KEEPS_LAYOUT,
     .output_count = count_outputs,
+    .fusion = OG_FUSION_REDUCTION,
     .infer = infer_resample,
     .expand = expand_resample};
