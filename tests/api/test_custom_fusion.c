@@ -222,7 +222,7 @@ TEST(a_map_that_no_program_can_hold_runs_alone) {
         OP("AddUp", VALUES(b, a, a, a, new_constant(graph, TENSOR(OG_U8, SHAPE(2, 1), bytes)))));
     y = apply(graph, OP("AddUp", VALUES(y, b, b, b)));
     for (int at = 0; at < 2 * COLUMNS; at++)
-        expected[at] = -(3 * x[at] + 4 * w[at % COLUMNS] + (float)bytes[at / COLUMNS]);
+        expected[at] = -(3 * x[at] + 4 * w[at % COLUMNS] + (float)bytes[at >= COLUMNS]);
     assert_fuses(graph, apply(graph, OP("Neg", VALUES(y))), "AddUp AddUp Neg");
     og_graph_destroy(graph);
 }

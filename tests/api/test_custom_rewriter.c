@@ -1,6 +1,8 @@
 /* Expansions, and the rewriter that they share with rules. */
 #include "custom.h"
 
+#include "ir/graph.h"
+
 /* Power(x) = x * Power(x), with "n" one lower. */
 REWRITE(expand_power) {
     og_value *x = og_node_input(node, 0);
@@ -86,6 +88,9 @@ REWRITE(expand_scaling) {
     for (int i = 0; i < WIDTH; i++)
         matrix[i][i] = (float)info_of(x).dims[0];
     const og_status status = og_rewriter_add_constant(rewriter, tensor, &first, err);
+    const og_value *twin =
+        emit(rewriter, OP("Constant", OP_ATTRS(OG_TENSOR_ATTR("value", tensor))));
+    assert_true(twin == NULL || og_key_equal(first->key, twin->key));
     for (int i = 0; i < WIDTH; i++)
         matrix[i][i] += 10;
     og_value *second = emit(rewriter, OP("Constant", OP_ATTRS(OG_TENSOR_ATTR("value", tensor))));

@@ -212,6 +212,55 @@ TEST(a_root_may_have_several_outputs) {
     og_graph_destroy(graph);
 }
 
+/* Pretends that the root is always 0, 1, 2, ..., by way of a constant that is computed. */
+REWRITE(make_constant) {
+    const og_value_info y = info_of(og_node_output(node, 0));
+    const float count = (float)element_count(og_node_output(node, 0));
+    og_value *shape = NULL;
+    const og_status status = og_rewriter_add_constant(
+        rewriter, TENSOR(OG_I64, SHAPE(y.rank), (void *)y.dims), &shape, err);
+    og_value *range =
+        emit(rewriter, OP("Range", VALUES(emit_scalar(rewriter, 0), emit_scalar(rewriter, count),
+                                          emit_scalar(rewriter, 1))));
+    outputs[0] = emit(rewriter, OP("Reshape", VALUES(range, shape)));
+    return status;
+}
+
+TEST(a_replacement_may_be_a_constant) {
+    add_rule(RULE("constant", ROOTS("Sin"), .rewrite = make_constant));
+    for (int64_t side = 2; side <= 10; side += 8) {
+        og_graph *graph = context_graph();
+        og_value *y = apply(graph, OP("Sin", VALUES(new_input(graph, "x", SHAPE(side, side)))));
+        og_value *turned = apply(graph, OP("Transpose", VALUES(y)));
+        og_value *product =
+            apply(graph, OP("Elu", VALUES(apply(graph, OP("MatMul", VALUES(y, turned))))));
+        og_value *flat =
+            apply(graph, OP("Flatten", VALUES(turned), OP_ATTRS(OG_INT_ATTR("axis", 0))));
+        add_output(graph, flat);
+        add_output(graph, product);
+        const runner r = start_on(graph, (float[100]){0}, NULL);
+        assert_floats(execute(r), FLOATS(0, (float)side));
+        assert_floats(og_run_output(r.run, 1)->data, FLOATS(side == 2 ? 1 : 285));
+        stop_runner(r);
+        og_graph_destroy(graph);
+    }
+}
+
+TEST(a_rule_applies_inside_a_branch) {
+    add_rule(RULE("cancel", ROOTS("Neg"), true, .rewrite = cancel_negations));
+    og_graph *graph = context_graph(), *branch = unary_graph("Neg");
+    og_value *x = new_input(graph, "x", SHAPE(3));
+    og_value *which = apply(graph, OP("IsNaN", VALUES(apply(graph, OP("ReduceMax", VALUES(x))))));
+    og_value *y = apply(graph, OP("If", VALUES(which, x), .capture_count = 1,
+                                  OP_ATTRS(OG_GRAPH_ATTR("then_branch", branch),
+                                           OG_GRAPH_ATTR("else_branch", branch))));
+    add_output(graph, apply(graph, OP("Neg", VALUES(y))));
+    assert_fires(graph, "cancel", 1, "ReduceMax IsNaN");
+    assert_computes(graph, (float[]){1, 2, 3}, FLOATS(1, 2, 3));
+    og_graph_destroy(graph);
+    og_graph_destroy(branch);
+}
+
 TEST(a_rule_that_reaches_back_past_a_write_reads_the_old_version) {
     add_rule(RULE("cancel", ROOTS("Neg"), true, .rewrite = cancel_negations));
     og_graph *graph = context_graph();
@@ -306,6 +355,8 @@ int main(void) {
         IN_CONTEXT(each_node_is_offered_once_as_written_and_so_is_what_the_compiler_makes),
         IN_CONTEXT(the_compilers_graph_can_be_read_but_not_edited),
         IN_CONTEXT(a_root_may_have_several_outputs),
+        IN_CONTEXT(a_replacement_may_be_a_constant),
+        IN_CONTEXT(a_rule_applies_inside_a_branch),
         IN_CONTEXT(a_rule_that_reaches_back_past_a_write_reads_the_old_version),
         IN_CONTEXT(rules_that_never_settle_end_and_leave_others_their_turn),
         IN_CONTEXT(bad_rules_are_refused),
