@@ -77,6 +77,27 @@ TEST(a_map_joins_other_elementwise_ops_whatever_is_broadcast) {
     og_graph_destroy(graph);
 }
 
+TEST(a_map_shares_a_program_with_ops_on_bools) {
+    og_graph *graph = start_graph();
+    enum { ROWS = 3, COLUMNS = 21 };
+    bool keeps[ROWS] = {true, false, true};
+    og_value *input = new_input(graph, "x", SHAPE(ROWS, COLUMNS));
+    og_value *y =
+        apply(graph, OP("Where", VALUES(new_constant(graph, TENSOR(OG_BOOL, SHAPE(ROWS, 1), keeps)),
+                                        input, constant(graph, w, SHAPE(COLUMNS)))));
+    y = apply(graph, OP("Greater", VALUES(apply(graph, OP("Mix", VALUES(y))), input)));
+    add_output(graph, y);
+    const runner r = start_runner(graph, "cpu");
+    bind_value(r, input, x);
+    assert_groups(r, "Where+Mix+Greater");
+    const bool *actual = execute(r);
+    for (int at = 0; at < ROWS * COLUMNS; at++)
+        assert_int_equal(actual[at],
+                         mixed(keeps[at / COLUMNS] ? x[at] : w[at % COLUMNS], -1, 0) > x[at]);
+    stop_runner(r);
+    og_graph_destroy(graph);
+}
+
 static float product_at(int row, int column, int depth, int columns) {
     float sum = 0;
     for (int k = 0; k < depth; k++)
@@ -250,6 +271,7 @@ TEST(an_opaque_op_is_a_partition_of_the_reference_engines) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         IN_CONTEXT(a_map_joins_other_elementwise_ops_whatever_is_broadcast),
+        IN_CONTEXT(a_map_shares_a_program_with_ops_on_bools),
         IN_CONTEXT(a_map_is_the_tail_of_a_matrix_product),
         IN_CONTEXT(a_map_is_the_tail_of_a_convolution),
         IN_CONTEXT(a_kernel_absorbs_a_tail_unless_it_is_opaque),

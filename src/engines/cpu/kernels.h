@@ -204,6 +204,7 @@ typedef struct og_kernels {
     int lanes, tile_vectors;
     og_gemm_kernel *gemm;
     og_program_kernel *run_program;
+    og_program_kernel *run_calling_program; /* the one that knows OG_OPCODE_CALL */
     og_copy_kernel *copy;
     og_norm_kernel *norm;
     og_softmax_kernel *softmax;

@@ -241,10 +241,12 @@ static void call_map(const void *params, int64_t count, const float *const *sour
     op->map(op->state, node, (size_t)count, inputs, result);
 }
 
-static const og_callout *add_callout(draft *d, const og_node *node) {
+/* Completes the last instruction, a call. */
+static void add_callout(draft *d, const og_node *node) {
     *d->callouts =
         (og_callout){call_map, node, {true, og_input(node, 1) != NULL, og_input(node, 2) != NULL}};
-    return d->callouts++;
+    d->code[d->tail->length - 1].callout = d->callouts++;
+    d->tail->run_program = d->tail->kernels->run_calling_program;
 }
 
 static int count_custom_nodes(const og_group *group) {
@@ -266,7 +268,7 @@ static void emit_node(draft *d, const og_node *node, int result) {
     }
     emit(d, opcode, result, sources[0], sources[1], sources[2]);
     if (opcode == OG_OPCODE_CALL)
-        d->code[d->tail->length - 1].callout = add_callout(d, node);
+        add_callout(d, node);
     if (node->op == &og_op_swish)
         d->code[d->tail->length - 1].parameter = (float)og_attr_float(node, "alpha");
     if (node->op->inputs.max == OG_VARIADIC && node->input_count == 3)
@@ -306,6 +308,7 @@ og_status og_tail_compile(const og_compiler *compiler, const og_group *group, co
                           og_tail_options options, og_tail *tail, og_error *err) {
     *tail = (og_tail){.kernels = og_kernels_for(compiler->isa),
                       .finish = {.low = -INFINITY, .high = INFINITY}};
+    tail->run_program = tail->kernels->run_program;
     draft d = {.group = group, .loops = loops, .tail = tail};
     d.callouts = OG_NEW(compiler->arena, og_callout, count_custom_nodes(group));
     if (d.callouts == NULL)

@@ -41,6 +41,7 @@ typedef struct og_tail {
     og_finish finish; /* but for the addends' addresses */
     int length;
     og_instruction *code;
+    og_program_kernel *run_program;
 } og_tail;
 
 typedef struct og_tail_options {
@@ -88,7 +89,7 @@ static inline void og_tail_move(const og_tail *tail, og_tail_tile *tile, int64_t
 static inline void og_tail_apply(const og_tail *tail, const og_tail_tile *tile, int64_t rows,
                                  int64_t columns) {
     if (tail->length > 0)
-        tail->kernels->run_program(tail->code, tail->length, tile->operands, rows, columns);
+        tail->run_program(tail->code, tail->length, tile->operands, rows, columns);
 }
 
 #endif

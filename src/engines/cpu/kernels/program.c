@@ -166,8 +166,8 @@ static const float *gather(const step *s, const og_tile_operand *source, float *
     return block;
 }
 
-/* One call for the whole block. Not inlined, so that other programs don't pay for its stack. */
-__attribute__((noinline)) static void call_out(const og_callout *callout, const step *s) {
+/* One call for the whole block. */
+static void call_out(const og_callout *callout, const step *s) {
     alignas(OG_ALIGNMENT) float blocks[4][BLOCK];
     const float *sources[3];
     for (int i = 0; i < 3; i++)
@@ -186,10 +186,10 @@ __attribute__((noinline)) static void call_out(const og_callout *callout, const 
         break
 
 /* A copy of the loop for each opcode. */
-static void run_step(const og_instruction *instruction, const step *s) {
+static void run_step(og_opcode opcode, const step *s) {
     // clang-format off
-    switch ((og_opcode)instruction->opcode) {
-    case OG_OPCODE_CALL: call_out(instruction->callout, s); break;
+    switch (opcode) {
+    case OG_OPCODE_CALL: break; /* see run_apart */
     case OG_OPCODE_WIDEN: widen(s); break;
     case OG_OPCODE_NARROW: narrow(s); break;
     OG_MAP_CASE(COPY); OG_MAP_CASE(ADD); OG_MAP_CASE(SUB); OG_MAP_CASE(MUL); OG_MAP_CASE(DIV);
@@ -203,6 +203,18 @@ static void run_step(const og_instruction *instruction, const step *s) {
     OG_MAP_CASE(WHERE);
     }
     // clang-format on
+}
+
+/* A step of a program that has calls. Any other kind is run as a program of its own, so that there
+ * is one copy of the loops, and no call in the midst of them to crowd their registers. */
+static void run_apart(const og_instruction *instruction, const step *s) {
+    if (instruction->opcode == OG_OPCODE_CALL) {
+        call_out(instruction->callout, s);
+        return;
+    }
+    const og_instruction alone = {instruction->opcode, 0, {1, 2, 3}, {s->parameter}};
+    const og_tile_operand operands[] = {s->result, s->sources[0], s->sources[1], s->sources[2]};
+    OG_ISA_NAME(og_run_program)(&alone, 1, operands, s->rows, s->columns);
 }
 
 typedef struct block {
@@ -222,8 +234,8 @@ OG_INLINE og_tile_operand locate(const block *at, int slot) {
     return operand;
 }
 
-void OG_ISA_NAME(og_run_program)(const og_instruction *code, int length,
-                                 const og_tile_operand *operands, int64_t rows, int64_t columns) {
+OG_INLINE void run_blocks(bool has_calls, const og_instruction *code, int length,
+                          const og_tile_operand *operands, int64_t rows, int64_t columns) {
     alignas(OG_ALIGNMENT) float temporaries[OG_MAX_TEMPORARIES][BLOCK];
     block at = {operands, temporaries, .width = og_min(og_round_up(columns, OG_LANES), BLOCK)};
     const int height = BLOCK / (int)at.width;
@@ -236,8 +248,22 @@ void OG_ISA_NAME(og_run_program)(const og_instruction *code, int length,
                                 next->parameter,
                                 og_min(height, rows - at.row),
                                 og_min(at.width, columns - at.column)};
-                run_step(next, &s);
+                if (has_calls)
+                    run_apart(next, &s);
+                else
+                    run_step(next->opcode, &s);
             }
         }
     }
+}
+
+void OG_ISA_NAME(og_run_program)(const og_instruction *code, int length,
+                                 const og_tile_operand *operands, int64_t rows, int64_t columns) {
+    run_blocks(false, code, length, operands, rows, columns);
+}
+
+void OG_ISA_NAME(og_run_calling_program)(const og_instruction *code, int length,
+                                         const og_tile_operand *operands, int64_t rows,
+                                         int64_t columns) {
+    run_blocks(true, code, length, operands, rows, columns);
 }

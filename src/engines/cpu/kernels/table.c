@@ -5,6 +5,7 @@ const og_kernels OG_ISA_NAME(og_kernels) = {
     .tile_vectors = OG_TILE_VECTORS,
     .gemm = OG_ISA_NAME(og_gemm),
     .run_program = OG_ISA_NAME(og_run_program),
+    .run_calling_program = OG_ISA_NAME(og_run_calling_program),
     .copy = OG_ISA_NAME(og_copy),
     .norm = OG_ISA_NAME(og_norm),
     .softmax = OG_ISA_NAME(og_softmax),
