@@ -3,6 +3,7 @@
 # make test       the C tests and the light Python suites
 # make test-all   those, and then make test-models: the zoo and pretrained models
 # make bench      compare with ONNX Runtime and OpenVINO; takes MODELS, THREADS and ROUNDS
+# make bench-graphs   time and memory for graphs of a million nodes
 # make lint       check formatting, lint and types; make format mends the formatting
 # Every target but the first installs the Debian packages and Python packages that it needs.
 
@@ -26,7 +27,7 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 export OPGRAPH := $(abspath $(BUILD))/opgraph
 export OG_ZOO := $(abspath $(ZOO))
 
-.PHONY: all demo test test-models test-all zoo bench lint format clean
+.PHONY: all demo test test-models test-all zoo bench bench-graphs lint format clean
 .NOTPARALLEL:
 
 all:
@@ -65,6 +66,12 @@ bench: zoo $(VENV)/openvino.installed
 	$(COMPILE) --target opgraph limits
 	$(VENV)/bin/python -m bench.compare --build $(BUILD) --zoo $(ZOO) --threads $(THREADS) \
 	    --rounds $(ROUNDS) $(MODELS)
+
+bench-graphs:
+	@scripts/install-packages $(BUILD_PACKAGES)
+	$(CONFIGURE)
+	$(COMPILE) --target graphs
+	$(BUILD)/graphs $(BUILD)
 
 lint: $(VENV)/lint.installed $(VENV)/models.installed $(VENV)/openvino.installed
 	@scripts/install-packages $(LINT_PACKAGES)

@@ -8,3 +8,8 @@ foreach(isa IN LISTS isas)
   target_compile_options(limits_${isa} PRIVATE ${${isa}_flags} -ffp-contract=fast)
   target_link_libraries(limits PRIVATE limits_${isa})
 endforeach()
+
+# The program that measures how large graphs scale.
+add_executable(graphs graphs.c)
+target_link_libraries(graphs PRIVATE opgraph_static)
+set_target_properties(graphs PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -264,9 +264,11 @@ static void portray_value(FILE *out, const og_value *value) {
 static portrait portray(const og_graph *graph) {
     portrait p = {0};
     FILE *out = open_memstream(&p.bytes, &p.size);
-    uint64_t hash = 0;
-    assert_ok(og_graph_hash(graph, OG_COMPARE_ALL, &hash, &last_error));
-    fwrite(&hash, sizeof hash, 1, out);
+    void *saved = NULL;
+    size_t size = 0;
+    assert_ok(og_graph_save_memory(graph, OG_FORMAT_OG, &saved, &size, &last_error));
+    fwrite(saved, size, 1, out);
+    og_bytes_free(saved);
     og_value *values[ROOM];
     const size_t count = og_graph_values(graph, values, ROOM);
     assert_true(count <= ROOM);
