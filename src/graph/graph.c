@@ -64,6 +64,7 @@ og_status og_graph_create(og_context *context, const og_graph_options *options,
         return og_fail_no_memory(err);
     }
     graph->editor = editor;
+    graph->context = context;
     const og_status status = options != NULL ? og_graph_set_options(graph, options, err) : OG_OK;
     if (status == OG_OK)
         *out_graph = graph;

@@ -118,6 +118,7 @@ struct og_graph {
     og_index uids, ids;
 
     /* Only in a root. */
+    const struct og_context *context; /* of a user's, for ops that look up custom ones */
     og_map types, byte_strings, symbol_dims;
     OG_ARRAY(const char *) symbols;
     OG_ARRAY(og_storage *) storages; /* all that constants point into; the graph holds them */

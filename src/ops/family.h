@@ -9,7 +9,7 @@
 /* Each list ends in an entry without a row. */
 extern const og_op_entry og_activation_ops[], og_arithmetic_ops[], og_assembling_ops[];
 extern const og_op_entry og_control_ops[], og_convolution_ops[], og_generating_ops[];
-extern const og_op_entry og_gradient_ops[];
+extern const og_op_entry og_gradient_ops[], og_hipdnn_ops[];
 extern const og_op_entry og_indexing_ops[], og_matrix_ops[], og_normalisation_ops[];
 extern const og_op_entry og_pooling_ops[], og_reduction_ops[], og_reshaping_ops[];
 extern const og_op_entry og_resizing_ops[], og_softmax_ops[], og_strided_ops[], og_unary_ops[];

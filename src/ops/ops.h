@@ -60,6 +60,7 @@ extern const og_op_def og_op_concat, og_op_gather, og_op_gather_nd, og_op_resize
 extern const og_op_def og_op_matmul, og_op_conv, og_op_conv_transpose;
 extern const og_op_def og_op_max_pool, og_op_average_pool;
 extern const og_op_def og_op_reduce_mean, og_op_reduce_sum, og_op_reduce_max, og_op_reduce_min;
+extern const og_op_def og_op_reduce_prod;
 extern const og_op_def og_op_softmax; /* over one axis, as from opset 13 */
 
 /* Normalisations. GroupNormalization has a scale and a bias per channel, as from opset 21.

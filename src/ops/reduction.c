@@ -103,7 +103,7 @@ const og_op_def og_op_reduce_max =
     REDUCER("ReduceMax", OG_DTYPES_ALL, og_scalar_lowest, og_scalar_max);
 const og_op_def og_op_reduce_min =
     REDUCER("ReduceMin", OG_DTYPES_ALL, og_scalar_highest, og_scalar_min);
-static const og_op_def reduce_prod = REDUCER("ReduceProd", OG_DTYPES_NUMBER, one, og_scalar_mul);
+const og_op_def og_op_reduce_prod = REDUCER("ReduceProd", OG_DTYPES_NUMBER, one, og_scalar_mul);
 
 static void expand_reduce_l2(og_builder *b, const og_node *node, og_value **outputs) {
     const og_dtype dtype = og_input_type(node, 0)->dtype;
@@ -202,7 +202,7 @@ const og_op_entry og_reduction_ops[] = {
     {&og_op_reduce_mean, 1, AXES_AS_INPUT_SINCE(18)},
     {&og_op_reduce_max, 1, AXES_AS_INPUT_SINCE(18)},
     {&og_op_reduce_min, 1, AXES_AS_INPUT_SINCE(18)},
-    {&reduce_prod, 1, AXES_AS_INPUT_SINCE(18)},
+    {&og_op_reduce_prod, 1, AXES_AS_INPUT_SINCE(18)},
     {&reduce_l2, 1, AXES_AS_INPUT_SINCE(18)},
     {SEARCH("ArgMax", true), 1, {{"select_last_index", 12}}},
     {SEARCH("ArgMin", false), 1, {{"select_last_index", 12}}},

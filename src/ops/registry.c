@@ -12,7 +12,7 @@ static const og_op_entry *const families[] = {
     og_convolution_ops,   og_generating_ops,  og_indexing_ops,   og_matrix_ops,
     og_normalisation_ops, og_pooling_ops,     og_reduction_ops,  og_reshaping_ops,
     og_resizing_ops,      og_softmax_ops,     og_strided_ops,    og_unary_ops,
-    og_gradient_ops,      OG_ONEDNN_FAMILIES,
+    og_gradient_ops,      OG_ONEDNN_FAMILIES, og_hipdnn_ops,
 };
 
 static bool is_form_of(const og_op_def *op, const char *name, size_t length) {

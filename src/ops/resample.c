@@ -6,16 +6,14 @@
 #include <float.h>
 #include <math.h>
 
-enum { MAXIMUM, AVERAGE_WITHOUT_PADDING, AVERAGE_WITH_PADDING };
-static const char *const modes[] = {"maxpool", "avgpool_exclude_padding", "avgpool_include_padding",
-                                    NULL};
+const char *const og_resample_modes[] = {"maxpool", "avgpool_exclude_padding",
+                                         "avgpool_include_padding", NULL};
 
 enum { NEGATIVE_INFINITY, ZERO };
-static const char *const padding_modes[] = {"neg_inf_pad", "zero_pad", NULL};
+const char *const og_padding_modes[] = {"neg_inf_pad", "zero_pad", NULL};
 
-/* Reads a number for each spatial axis, each `least` or more, which is also the default. */
-static og_status read_vector(const og_node *node, const char *name, int64_t least, int64_t *sizes,
-                             og_error *err) {
+og_status og_read_spatial_attr(const og_node *node, const char *name, int64_t least, int64_t *sizes,
+                               og_error *err) {
     const og_type *x = og_input_type(node, 0);
     const og_attr *attr = og_attr_find(node, name);
     if (attr != NULL && attr->value.ints.count != x->rank - 2)
@@ -58,10 +56,10 @@ static og_status fit_axis(const og_type *x, int i, window *w, og_error *err) {
 static og_status read_window(const og_node *node, window *w, og_error *err) {
     const og_type *x = og_input_type(node, 0);
     *w = (window){.rank = x->rank - 2};
-    OG_TRY(read_vector(node, "window", 1, w->sizes, err));
-    OG_TRY(read_vector(node, "stride", 1, w->strides, err));
-    OG_TRY(read_vector(node, "pre_padding", 0, w->pads, err));
-    OG_TRY(read_vector(node, "post_padding", 0, w->pads + w->rank, err));
+    OG_TRY(og_read_spatial_attr(node, "window", 1, w->sizes, err));
+    OG_TRY(og_read_spatial_attr(node, "stride", 1, w->strides, err));
+    OG_TRY(og_read_spatial_attr(node, "pre_padding", 0, w->pads, err));
+    OG_TRY(og_read_spatial_attr(node, "post_padding", 0, w->pads + w->rank, err));
     if (og_dim_product(w->sizes, w->rank) > OG_MAX_ELEMENTS)
         return og_fail(err, OG_INVALID_GRAPH, "the window has over 2^48 cells");
     for (int i = 0; i < w->rank; i++)
@@ -80,7 +78,7 @@ static og_status infer_index(const og_node *node, og_type *outputs, og_error *er
                        index != NULL ? "an" : "no", index != NULL ? "not true" : "true");
     if (index == NULL)
         return OG_OK;
-    if (og_attr_choice(node, "resample_mode") != MAXIMUM)
+    if (og_attr_choice(node, "resample_mode") != OG_RESAMPLE_MAXIMUM)
         return og_fail(err, OG_INVALID_GRAPH, "only maxpool can generate an index");
     const og_dtype declared = index->declared->dtype;
     if (declared != OG_DTYPE_UNSET && declared != OG_I8 && declared != OG_I32)
@@ -158,11 +156,11 @@ static void expand_resample(og_builder *b, const og_node *node, og_value **outpu
         return;
     const int mode = og_attr_choice(node, "resample_mode");
     og_value *x = og_input(node, 0);
-    if (mode != MAXIMUM) {
+    if (mode != OG_RESAMPLE_MAXIMUM) {
         outputs[0] =
             og_build(b, &og_op_average_pool, OG_IN(x),
                      OG_ATTRS(WINDOW_ATTRS(&w),
-                              OG_INT_ATTR("count_include_pad", mode == AVERAGE_WITH_PADDING)));
+                              OG_INT_ATTR("count_include_pad", mode == OG_RESAMPLE_WITH_PADDING)));
         return;
     }
     outputs[0] = og_build(b, &og_op_max_pool, OG_IN(x), OG_ATTRS(WINDOW_ATTRS(&w)));
@@ -177,13 +175,7 @@ const og_op_def og_op_resample_fwd = {
     .inputs = {1, 1},
     .outputs = {1, 2},
     .dtypes = {OG_DTYPES_FLOAT},
-    .attrs = {{"pre_padding", OG_KIND_INTS},
-              {"post_padding", OG_KIND_INTS},
-              {"stride", OG_KIND_INTS},
-              {"window", OG_KIND_INTS, .required = true},
-              {"resample_mode", OG_KIND_STRING, .required = true, .choices = modes},
-              {"padding_mode", OG_KIND_STRING, .choices = padding_modes},
-              {"generate_index", OG_KIND_BOOL}},
+    .attrs = {OG_RESAMPLE_ATTRS, {"generate_index", OG_KIND_BOOL}},
     .traits = OG_TRAIT_KEEPS_LAYOUT,
     .output_count = count_outputs,
     .fusion = OG_FUSION_REDUCTION,
