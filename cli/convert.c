@@ -11,7 +11,7 @@ bool convert_command(workload *work, og_error *err) {
         return fail(err, "writing %s is not supported yet, only og and json", opts->format);
     og_graph *graph = NULL;
     const bool done =
-        og_graph_load(NULL, opts->model, &graph, err) == OG_OK &&
+        og_graph_load_with(NULL, opts->model, &opts->load, &graph, err) == OG_OK &&
         og_graph_save(graph, opts->target, is_json ? OG_FORMAT_JSON : OG_FORMAT_OG, err) == OG_OK;
     og_graph_destroy(graph);
     return done;

@@ -25,6 +25,8 @@ typedef enum option_id {
     GROUPS,
     JSON,
     TO,
+    ATTENTION_SCALE,
+    LEFT_BOUND,
     HELP,
     OPTION_COUNT
 } option_id;
@@ -50,6 +52,10 @@ static const struct {
     [GROUPS] = {"groups", NULL, TAKES_GROUPS, "list every fused group"},
     [JSON] = {"json", NULL, TAKES_JSON, "print one JSON object"},
     [TO] = {"to", "FORMAT", TAKES_TARGET, "og or json (default: by OUT's extension)"},
+    [ATTENTION_SCALE] = {"attention-scale", "WORD", 0,
+                         "rsqrt (default) or one, for hipDNN attention without a scale"},
+    [LEFT_BOUND] = {"left-bound", "WORD", 0,
+                    "exclusive (default) or inclusive, for hipDNN's left_bound"},
     [HELP] = {"help", NULL, 0, "print this help"},
 };
 
@@ -116,6 +122,19 @@ static const char *find_format(const char *name) {
     return NULL;
 }
 
+/* Gives 1 or 2 for those words, and otherwise fails with 0. */
+static int parse_either(option_id id, const char *value, const char *first, const char *second,
+                        og_error *err) {
+    if (strcmp(value, first) != 0 && strcmp(value, second) != 0)
+        return fail(err, "--%s takes %s or %s, not '%s'", table[id].name, first, second, value);
+    return strcmp(value, first) == 0 ? 1 : 2;
+}
+
+static void print_warning(void *state, const char *message) {
+    (void)state;
+    tell("warning: %s", message);
+}
+
 static bool set_option(options *opts, option_id id, char *value, og_error *err) {
     switch (id) {
     case SHAPE:
@@ -133,6 +152,12 @@ static bool set_option(options *opts, option_id id, char *value, og_error *err) 
             return fail(err, "--precision takes f32 or bf16, not '%s'", value);
         opts->precision = value;
         break;
+    case ATTENTION_SCALE:
+        opts->load.attention_scale = parse_either(id, value, "rsqrt", "one", err);
+        return opts->load.attention_scale != OG_ATTENTION_SCALE_UNSET;
+    case LEFT_BOUND:
+        opts->load.left_bound = parse_either(id, value, "exclusive", "inclusive", err);
+        return opts->load.left_bound != OG_LEFT_BOUND_UNSET;
     case TO:
         if ((opts->format = find_format(value)) == NULL)
             return fail(err, "--to takes onnx, og, json, onednn or hipdnn, not '%s'", value);
@@ -199,7 +224,9 @@ static bool apply(options *opts, unsigned takes, int code, const char *argument,
 }
 
 bool options_parse(options *opts, unsigned takes, int argc, char **argv, og_error *err) {
-    *opts = (options){.warmup = 3, .shapes = calloc((size_t)argc, sizeof(shape_option))};
+    *opts = (options){.warmup = 3,
+                      .load = {sizeof opts->load, .warn = print_warning},
+                      .shapes = calloc((size_t)argc, sizeof(shape_option))};
     if (opts->shapes == NULL)
         return fail(err, "out of memory");
     struct option known[OPTION_COUNT + 1] = {{0}}, *next = known;

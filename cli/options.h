@@ -22,6 +22,7 @@ typedef struct options {
     const char *target, *format;  /* the file to convert to, and the name of its format */
     const char *inputs, *outputs; /* folders */
     const char *engine, *disabled, *precision;
+    og_load_options load;
     shape_option *shapes;
     size_t shape_count;
     int threads;

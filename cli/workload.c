@@ -29,7 +29,7 @@ bool workload_open(workload *work, const options *opts, og_error *err) {
         return fail(err, "--precision %s is not supported yet", opts->precision);
     const og_context_options context_options = {sizeof context_options, .threads = opts->threads};
     const og_session_options session_options = {sizeof session_options, .engine = opts->engine,
-                                                .disabled = opts->disabled};
+                                                .disabled = opts->disabled, .load = &opts->load};
     if (og_context_create(&context_options, &work->context, err) != OG_OK)
         return false;
     const double start = now_ms();

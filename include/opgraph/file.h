@@ -25,6 +25,37 @@ OG_API OG_NODISCARD og_status og_graph_load_memory(og_context *context, const vo
                                                    size_t size, og_graph **out_graph,
                                                    og_error *err);
 
+/* hipDNN's revisions disagree on these two, and its files do not say which they mean. Where one is
+ * unset and matters, the first meaning is taken, with a warning. */
+typedef enum og_attention_scale {
+    OG_ATTENTION_SCALE_UNSET = 0,
+    OG_ATTENTION_SCALE_RSQRT = 1, /* an attention without a scale has 1/sqrt(D) */
+    OG_ATTENTION_SCALE_ONE = 2
+} og_attention_scale;
+
+typedef enum og_left_bound {
+    OG_LEFT_BOUND_UNSET = 0,
+    OG_LEFT_BOUND_EXCLUSIVE = 1, /* a left bound of L keeps L keys up to the diagonal */
+    OG_LEFT_BOUND_INCLUSIVE = 2  /* it keeps L + 1 */
+} og_left_bound;
+
+typedef struct og_load_options {
+    size_t struct_size;
+    og_attention_scale attention_scale;
+    og_left_bound left_bound;
+    /* Optional. Called during the load, on its thread, for each guess that may change results. */
+    void (*warn)(void *warn_state, const char *message);
+    void *warn_state;
+} og_load_options;
+
+/* The two calls above, with options, which may be NULL. */
+OG_API OG_NODISCARD og_status og_graph_load_with(og_context *context, const char *path,
+                                                 const og_load_options *options,
+                                                 og_graph **out_graph, og_error *err);
+OG_API OG_NODISCARD og_status og_graph_load_memory_with(og_context *context, const void *bytes,
+                                                        size_t size, const og_load_options *options,
+                                                        og_graph **out_graph, og_error *err);
+
 /* Validates the graph and saves all that was declared of it, so that loading gives one that is
  * equal by OG_COMPARE_ALL. The same graph always gives the same bytes. The file is replaced
  * atomically, and may be the one that the graph was loaded from. JSON keeps tensors of over 1 kB in

@@ -38,6 +38,9 @@ typedef struct og_graph_options {
     int64_t preferred_engine;
     /* Makes the inputs' dimensions upper bounds: a run may bind shorter ones. */
     bool override_shapes;
+    /* A session's inputs and outputs go by their uids, as signed decimals, even if they have names.
+     */
+    bool ports_by_uid;
 } og_graph_options;
 
 /* `options` may be NULL. */

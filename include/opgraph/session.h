@@ -3,7 +3,7 @@
 #ifndef OPGRAPH_SESSION_H
 #define OPGRAPH_SESSION_H
 
-#include "opgraph/graph.h"
+#include "opgraph/file.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -21,6 +21,8 @@ typedef struct og_session_options {
     size_t max_plans;
     /* Rewrite rules and optimisations to switch off, with commas between: "winograd,gelu". */
     const char *disabled;
+    /* For the calls that load a model. May be NULL. */
+    const og_load_options *load;
 } og_session_options;
 
 /* An input or an output of a model, as far as it is known before a run. One that has no name, or

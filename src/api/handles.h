@@ -45,7 +45,8 @@ typedef struct og_model_source {
     const char *path;
     og_bytes bytes;
     bool is_copied;
-    og_format format; /* 0 to have it told from the content */
+    og_format format;               /* 0 to have it told from the content */
+    const og_load_options *options; /* a caller's; may be NULL */
 } og_model_source;
 
 OG_NODISCARD og_status og_load_model(og_context *context, const og_model_source *source,

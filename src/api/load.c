@@ -4,7 +4,20 @@
 #include "formats/native/native.h"
 #include "formats/onnx/import.h"
 
+static og_status read_options(const og_load_options *given, og_load_options *out, og_error *err) {
+    OG_TRY(og_read_struct("og_load_options", given, out, sizeof *out, err));
+    if ((unsigned)out->attention_scale > OG_ATTENTION_SCALE_ONE)
+        return og_fail(err, OG_INVALID_ARGUMENT, "%d is not an og_attention_scale",
+                       (int)out->attention_scale);
+    if ((unsigned)out->left_bound > OG_LEFT_BOUND_INCLUSIVE)
+        return og_fail(err, OG_INVALID_ARGUMENT, "%d is not an og_left_bound",
+                       (int)out->left_bound);
+    return OG_OK;
+}
+
 static og_status fill(og_graph *graph, const og_model_source *source, og_error *err) {
+    og_load_options options;
+    OG_TRY(read_options(source->options, &options, err));
     og_storage *storage = og_own_storage(graph);
     if (storage == NULL)
         return og_fail_no_memory(err);
@@ -36,17 +49,28 @@ og_status og_load_model(og_context *context, const og_model_source *source, og_g
     return OG_OK;
 }
 
-og_status og_graph_load(og_context *context, const char *path, og_graph **out_graph,
-                        og_error *err) {
+og_status og_graph_load_with(og_context *context, const char *path, const og_load_options *options,
+                             og_graph **out_graph, og_error *err) {
     if (path == NULL)
         return og_fail(err, OG_INVALID_ARGUMENT, "path is NULL");
-    return og_load_model(context, &(og_model_source){path}, out_graph, err);
+    return og_load_model(context, &(og_model_source){path, .options = options}, out_graph, err);
+}
+
+og_status og_graph_load_memory_with(og_context *context, const void *bytes, size_t size,
+                                    const og_load_options *options, og_graph **out_graph,
+                                    og_error *err) {
+    if (bytes == NULL && size > 0)
+        return og_fail(err, OG_INVALID_ARGUMENT, "bytes is NULL");
+    const og_model_source source = {NULL, {size ? bytes : "", size}, true, .options = options};
+    return og_load_model(context, &source, out_graph, err);
+}
+
+og_status og_graph_load(og_context *context, const char *path, og_graph **out_graph,
+                        og_error *err) {
+    return og_graph_load_with(context, path, NULL, out_graph, err);
 }
 
 og_status og_graph_load_memory(og_context *context, const void *bytes, size_t size,
                                og_graph **out_graph, og_error *err) {
-    if (bytes == NULL && size > 0)
-        return og_fail(err, OG_INVALID_ARGUMENT, "bytes is NULL");
-    return og_load_model(context, &(og_model_source){NULL, {size ? bytes : "", size}, true},
-                         out_graph, err);
+    return og_graph_load_memory_with(context, bytes, size, NULL, out_graph, err);
 }

@@ -1,7 +1,6 @@
 /* A session's inputs and outputs, as its caller sees them. */
 #include "api/handles.h"
 
-#include <stdio.h>
 #include <string.h>
 
 static og_key uid_key(uint64_t uid) {
@@ -29,18 +28,20 @@ static void describe(og_port *port, const char *name, const og_value *value, con
                       .strides = og_strides_of(value)};
 }
 
-static bool name_by_uid(og_arena *arena, og_port *port) {
-    char text[24];
-    const int length = snprintf(text, sizeof text, "%" PRIu64, port->uid);
-    port->name = og_arena_string(arena, text, (size_t)length);
+static bool name_by_uid(og_session *session, og_port *port) {
+    const og_text number = og_uid_text(session->graph, port->uid);
+    port->name = og_arena_string(&session->arena, number.text, strlen(number.text));
     return port->name != NULL;
 }
 
 /* A port goes by its uid if it has no name, or shares its name with another value. */
-static og_status index_ports(og_arena *arena, og_ports *ports, og_error *err) {
+static og_status index_ports(og_session *session, og_ports *ports, og_error *err) {
+    og_arena *arena = &session->arena;
     og_map first_bearers = {.arena = arena}, shared_names = {.arena = arena};
     bool is_whole = true;
     for (og_port *port = ports->items; port < ports->items + ports->count; port++) {
+        if (session->graph->options.ports_by_uid)
+            port->name = NULL;
         if (port->name == NULL)
             continue;
         const og_key key = og_key_of_text(port->name);
@@ -51,7 +52,7 @@ static og_status index_ports(og_arena *arena, og_ports *ports, og_error *err) {
     ports->by_name = ports->by_uid = (og_map){.arena = arena};
     for (og_port *port = ports->items; is_whole && port < ports->items + ports->count; port++) {
         if ((port->name == NULL || og_map_get(&shared_names, og_key_of_text(port->name))) &&
-            !name_by_uid(arena, port))
+            !name_by_uid(session, port))
             return og_fail_no_memory(err);
         const og_port *other = og_find_port(ports, port->name);
         if (other != NULL && other->uid != port->uid)
@@ -95,8 +96,8 @@ og_status og_describe_ports(og_session *session, og_error *err) {
     }
     session->inputs = (og_ports){inputs, graph->inputs.count};
     session->outputs = (og_ports){outputs, graph->outputs.count};
-    OG_TRY(index_ports(&session->arena, &session->inputs, err));
-    OG_TRY(index_ports(&session->arena, &session->outputs, err));
+    OG_TRY(index_ports(session, &session->inputs, err));
+    OG_TRY(index_ports(session, &session->outputs, err));
     for (size_t i = 0; i < graph->outputs.count; i++)
         graph->outputs.items[i]->name = outputs[i].name; /* for the planner's messages */
     return OG_OK;

@@ -82,7 +82,9 @@ static og_status open_session(og_graph *graph, const char *path, const og_sessio
 og_status og_session_open(og_context *context, const char *path, const og_session_options *options,
                           og_session **out_session, og_error *err) {
     og_graph *graph = NULL;
-    OG_TRY(og_graph_load(context, path, &graph, err));
+    og_session_options known;
+    OG_TRY(og_read_struct("og_session_options", options, &known, sizeof known, err));
+    OG_TRY(og_graph_load_with(context, path, known.load, &graph, err));
     return open_session(graph, path, options, out_session, err);
 }
 
@@ -92,8 +94,10 @@ og_status og_session_open_memory(og_context *context, const void *bytes, size_t 
     if (bytes == NULL && size > 0)
         return og_fail(err, OG_INVALID_ARGUMENT, "bytes is NULL");
     og_graph *graph = NULL;
-    OG_TRY(
-        og_load_model(context, &(og_model_source){NULL, {size ? bytes : "", size}}, &graph, err));
+    og_session_options known;
+    OG_TRY(og_read_struct("og_session_options", options, &known, sizeof known, err));
+    const og_model_source source = {NULL, {size ? bytes : "", size}, .options = known.load};
+    OG_TRY(og_load_model(context, &source, &graph, err));
     return open_session(graph, NULL, options, out_session, err);
 }
 

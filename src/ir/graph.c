@@ -211,12 +211,21 @@ og_text og_node_text(const og_node *node) {
     return label;
 }
 
+og_text og_uid_text(const og_graph *graph, uint64_t uid) {
+    const bool is_negative = graph->options.ports_by_uid && uid > INT64_MAX;
+    og_text number;
+    snprintf(number.text, sizeof number.text, "%s%" PRIu64, is_negative ? "-" : "",
+             is_negative ? -uid : uid);
+    return number;
+}
+
 og_text og_value_text(const og_value *value) {
     og_text label;
     if (value->name != NULL && value->name[0] != '\0')
         snprintf(label.text, sizeof label.text, "tensor '%.300s'", value->name);
     else
-        snprintf(label.text, sizeof label.text, "tensor %" PRIu64, value->uid.number);
+        snprintf(label.text, sizeof label.text, "tensor %.24s",
+                 og_uid_text(value->graph, value->uid.number).text);
     return label;
 }
 

@@ -193,6 +193,9 @@ OG_NODISCARD og_status og_ir_verify(const og_graph *graph, og_error *err);
  * compiled node goes by its first source. */
 og_text og_node_text(const og_node *node);
 
+/* In decimal, and signed if the graph's ports go by uid. */
+og_text og_uid_text(const og_graph *graph, uint64_t uid);
+
 /* "tensor 'name'", or "tensor 7" by its uid. */
 og_text og_value_text(const og_value *value);
 

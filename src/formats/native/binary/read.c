@@ -77,6 +77,8 @@ static og_status take_option(og_field_reader *f, void *state) {
         return OG_OK;
     case OG_OPTIONS_OVERRIDE_SHAPES:
         return og_field_bool(f, &options->override_shapes);
+    case OG_OPTIONS_PORTS_BY_UID:
+        return og_field_bool(f, &options->ports_by_uid);
     default:
         return og_skip_field(f);
     }

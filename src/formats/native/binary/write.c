@@ -52,6 +52,7 @@ static void put_options(og_sink *sink, const og_graph_options *options) {
         og_put_number(sink, OG_OPTIONS_PREFERRED_ENGINE,
                       og_fold_sign((uint64_t)options->preferred_engine));
     put_unless_zero(sink, OG_OPTIONS_OVERRIDE_SHAPES, options->override_shapes);
+    put_unless_zero(sink, OG_OPTIONS_PORTS_BY_UID, options->ports_by_uid);
     og_put_varint(sink, OG_END);
 }
 
