@@ -56,16 +56,7 @@ typedef uint64_t loose_u64 __attribute__((aligned(1), may_alias));
 typedef uint32_t loose_u32 __attribute__((aligned(1), may_alias));
 typedef uint16_t loose_u16 __attribute__((aligned(1), may_alias));
 
-/* A float of at most 16 bits. All but the first two fields are codes. */
-typedef struct narrow_format {
-    int fraction_bits, bias;
-    int sign;
-    int largest;  /* finite */
-    int overflow; /* what anything larger becomes */
-    int nan;      /* if it is `sign`, there is no negative zero */
-} narrow_format;
-
-static const narrow_format narrow_formats[] = {
+static const og_narrow_format narrow_formats[] = {
     [OG_F16] = {10, 15, 0x8000, 0x7BFF, 0x7C00, 0x7E00},
     [OG_BF16] = {7, 127, 0x8000, 0x7F7F, 0x7F80, 0x7FC0},
     [OG_F8_E4M3] = {3, 7, 0x80, 0x7E, 0x7F, 0x7F},
@@ -76,7 +67,7 @@ static const narrow_format narrow_formats[] = {
     [OG_F8_E8M0] = {0, 127, 0, 0xFE, 0xFF, 0xFF},
 };
 
-static double decode(int code, const narrow_format *format) {
+static double decode(int code, const og_narrow_format *format) {
     const int fraction = format->fraction_bits, unsigned_code = code & ~format->sign;
     const int exponent = unsigned_code >> fraction, mantissa = code & ((1 << fraction) - 1);
     double magnitude;
@@ -90,7 +81,7 @@ static double decode(int code, const narrow_format *format) {
     return code & format->sign ? -magnitude : magnitude;
 }
 
-static int encode(double value, const narrow_format *format) {
+static int encode(double value, const og_narrow_format *format) {
     const int fraction = format->fraction_bits, bias = format->bias;
     const int sign = signbit(value) ? format->sign : 0;
     if (isnan(value) || (format->sign == 0 && value <= 0))
@@ -105,6 +96,10 @@ static int encode(double value, const narrow_format *format) {
     if (code == 0 && format->nan == format->sign)
         return 0;
     return sign | (code > format->largest ? format->overflow : code);
+}
+
+og_narrow_format og_narrow_format_of(og_dtype dtype) {
+    return narrow_formats[dtype];
 }
 
 double og_narrow_float_max(og_dtype dtype) {

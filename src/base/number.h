@@ -11,6 +11,7 @@ typedef uint32_t og_dtypes;
 #define OG_DTYPE_BIT(dtype) ((og_dtypes)1 << (dtype))
 #define OG_DTYPES_FLOAT                                                                            \
     (OG_DTYPE_BIT(OG_F16) | OG_DTYPE_BIT(OG_BF16) | OG_DTYPE_BIT(OG_F32) | OG_DTYPE_BIT(OG_F64))
+#define OG_DTYPES_16BIT_FLOAT (OG_DTYPE_BIT(OG_F16) | OG_DTYPE_BIT(OG_BF16))
 #define OG_DTYPES_SIGNED                                                                           \
     (OG_DTYPE_BIT(OG_I8) | OG_DTYPE_BIT(OG_I16) | OG_DTYPE_BIT(OG_I32) | OG_DTYPE_BIT(OG_I64))
 #define OG_DTYPES_UNSIGNED                                                                         \
@@ -47,6 +48,17 @@ static inline size_t og_dtype_bytes(og_dtype dtype, int64_t count) {
 static inline size_t og_dtype_size(og_dtype dtype) {
     return og_dtype_bytes(dtype, 1);
 }
+
+/* A float of at most 16 bits. All but the first two fields are codes. */
+typedef struct og_narrow_format {
+    int fraction_bits, bias;
+    int sign;
+    int largest;  /* finite */
+    int overflow; /* what anything larger becomes */
+    int nan;      /* if it is `sign`, there is no negative zero */
+} og_narrow_format;
+
+og_narrow_format og_narrow_format_of(og_dtype dtype);
 
 /* The largest finite value of a float type of at most 16 bits. */
 double og_narrow_float_max(og_dtype dtype);

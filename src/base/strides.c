@@ -142,6 +142,10 @@ void og_copy_strided(int rank, const int64_t *dims, size_t item_size, void *to,
             memcpy(to_row, from_row, (size_t)(count * size));
         else if (size == 4) /* a constant size turns each memcpy into a move */
             copy_items(count, 4, to_row, to_step, from_row, from_step);
+        else if (size == 2)
+            copy_items(count, 2, to_row, to_step, from_row, from_step);
+        else if (size == 1)
+            copy_items(count, 1, to_row, to_step, from_row, from_step);
         else
             copy_items(count, size, to_row, to_step, from_row, from_step);
     } while (og_next_index(last, lengths, index));

@@ -10,7 +10,7 @@
 #include "base/pool.h"
 #include "ir/graph.h"
 
-enum { OG_ENGINE_VERSION = 1, OG_MAX_GROUP_NODES = 16, OG_MAX_OPTIMISATIONS = 16 };
+enum { OG_ENGINE_VERSION = 1, OG_MAX_GROUP_NODES = 64, OG_MAX_OPTIMISATIONS = 16 };
 
 /* Where a buffer lives. Devices are numbered from 1. */
 typedef int og_memory_space;

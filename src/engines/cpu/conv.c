@@ -214,7 +214,9 @@ static og_status compile_phase(const og_compiler *compiler, og_group *group, og_
     if (gemm->blocks == NULL)
         return og_fail_no_memory(err);
     list_blocks(p);
-    OG_TRY(og_gemm_plan(gemm, compiler->arena, err));
+    og_call own = {0}; /* the phases take turns with the threads' scratch */
+    OG_TRY(og_gemm_plan(gemm, compiler->arena, &own, err));
+    og_share_thread_scratch(call, &own);
     const og_packing packing = {
         key,           c->groups * gemm->panels.floats, c->groups * gemm->panels.count, pack, p,
         c->is_fallback};

@@ -35,7 +35,6 @@ static void pack(const void *params, int64_t kernel_row, const float *source, fl
 }
 
 static void run_task(const void *context, int64_t index, int thread) {
-    (void)thread;
     const og_job *job = context;
     const depthwise *d = job->params;
     const og_window_axis *height = &d->height;
@@ -46,6 +45,7 @@ static void run_task(const void *context, int64_t index, int thread) {
         const int64_t top = number % height->output * height->stride - height->pad_before;
         const og_range taps = og_taps_inside(height, top);
         og_tail_locate(&d->tail, job->args, number * row.output_width, 0, &at);
+        og_tail_stage(&d->tail, job->args, thread, 0, &at);
         row.kernel_rows = taps.end - taps.first;
         row.x = (const float *)job->args->operands[0] + number / height->output * d->image_stride +
                 (row.kernel_rows > 0 ? top + taps.first * height->dilation : 0) * d->line_stride;
@@ -95,6 +95,7 @@ static og_status compile(const og_compiler *compiler, og_group *group, og_call *
                                 .x_row_stride = x[2] * d->height.dilation,
                                 .x_stride = x[1 + window.rank],
                                 .weight_stride = og_round_up(channels, d->tail.kernels->lanes)};
+    og_tail_reserve_stage(&d->tail, call, width->output, channels);
     d->rows = loops.dims[0] * d->height.output;
     d->task_count =
         og_ceil_div(d->rows, og_items_per_task(channels * width->output * d->height.kernel));

@@ -60,12 +60,7 @@ static og_status compile(const og_compiler *compiler, og_group *group, og_call *
     elementwise *e = OG_NEW(compiler->arena, elementwise, 1);
     if (e == NULL)
         return og_fail_no_memory(err);
-    const og_type *type = og_operand_type(group->outputs);
-    int order[OG_MAX_RANK];
-    og_stride_order(type->rank, type->dims, group->outputs->strides, order);
-    og_loops loops = og_loops_over(type, order);
-    while (loops.count > 1 && loops.dims[loops.count - 1] == 1)
-        loops.count--;
+    const og_loops loops = og_loops_in_memory(group->outputs);
     OG_TRY(og_tail_compile(compiler, group, &loops, (og_tail_options){.merges_columns = true},
                            &e->tail, err));
     e->runs = og_product(e->tail.dims, e->tail.rank - 1);

@@ -1,7 +1,8 @@
 /* Which lowering takes which op. */
 #include "engines/cpu/engine.h"
 
-#include "engines/cpu/tail.h"
+#include "engines/cpu/translate.h"
+#include "ops/gradients.h"
 
 #include <math.h>
 
@@ -22,6 +23,7 @@ static const struct {
     {&og_op_softmax, &og_lower_softmax},
     {&og_op_max_pool, &og_lower_pool},
     {&og_op_average_pool, &og_lower_pool},
+    {&og_op_sum_pool_backward, &og_lower_pool},
     {&og_op_reduce_mean, &og_lower_reduce},
     {&og_op_reduce_sum, &og_lower_reduce},
     {&og_op_reduce_max, &og_lower_reduce},
@@ -31,13 +33,13 @@ static const struct {
     {&og_op_resize, &og_lower_resize},
 };
 
-static bool has_right_types(const og_lowering *lowering, const og_node *node) {
+static bool has_right_types(const og_lowering *lowering, const og_node *node, og_dtypes dtypes) {
     for (int i = 1; i < node->output_count; i++)
         if (node->outputs[i] != NULL)
             return false;
     for (int i = 0; i < node->input_count && !lowering->takes_any_type; i++)
         if (og_input(node, i) && !og_is_shape_input(node, i) &&
-            og_input_type(node, i)->dtype != OG_F32)
+            !og_dtype_in(og_input_type(node, i)->dtype, dtypes))
             return false;
     return true;
 }
@@ -50,16 +52,18 @@ static bool has_empty_input(const og_node *node) {
     return false;
 }
 
-/* Without static types, only the op and the element types count. */
+/* Without static types, only the op and the element types count. 16-bit floats are claimed then,
+ * and refused later, so that the planner widens them. */
 static bool takes(const og_lowering *lowering, const og_node *node, bool is_static) {
-    return has_right_types(lowering, node) &&
-           (!is_static ||
-            (!has_empty_input(node) && (!lowering->accepts || lowering->accepts(node))));
+    if (!is_static)
+        return has_right_types(lowering, node, OG_DTYPE_BIT(OG_F32) | OG_DTYPES_16BIT_FLOAT);
+    return has_right_types(lowering, node, OG_DTYPE_BIT(OG_F32)) && !has_empty_input(node) &&
+           (!lowering->accepts || lowering->accepts(node));
 }
 
 static const og_lowering *find_lowering(const og_node *node, bool is_static) {
     if (og_is_elementwise(node))
-        return og_tail_supports(node) ? &og_lower_elementwise : NULL;
+        return og_can_translate(node) ? &og_lower_elementwise : NULL;
     const og_op_def *op = node->op;
     if ((op->traits & OG_TRAIT_CUSTOM) && op->reference != NULL && op->fusion != OG_FUSION_OPAQUE)
         return takes(&og_lower_custom, node, is_static) ? &og_lower_custom : NULL;
@@ -81,13 +85,14 @@ static bool accepts(const og_node *node) {
 }
 
 static bool fuses(const og_group *group, const og_node *producer) {
-    if (group->node_count >= OG_MAX_TAIL_NODES)
-        return false;
-    /* Other kernels leave their result where the group's output goes. */
-    return og_is_elementwise(producer) ||
-           (find_lowering(producer, true)->takes_tail &&
-            og_output_type(producer, 0)->dtype == OG_F32 &&
-            og_output_type(group->nodes[group->node_count - 1], 0)->dtype == OG_F32);
+    if (og_is_elementwise(producer))
+        return true;
+    const og_lowering *lowering = find_lowering(producer, true);
+    /* A custom kernel writes its whole result at once, so it has no use for a stage. */
+    const og_dtype stored = og_output_type(group->nodes[group->node_count - 1], 0)->dtype;
+    return lowering->takes_tail && (!lowering->accepts_tail || lowering->accepts_tail(producer)) &&
+           og_output_type(producer, 0)->dtype == OG_F32 &&
+           (stored == OG_F32 || lowering != &og_lower_custom);
 }
 
 static void choose_layouts(og_group *group) {

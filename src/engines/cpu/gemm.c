@@ -62,7 +62,7 @@ static void plan_tasks(og_gemm *gemm, int64_t cache_floats) {
     gemm->panel_parts = og_ceil_div(panels->count, task_panels);
 }
 
-og_status og_gemm_plan(og_gemm *gemm, og_arena *arena, og_error *err) {
+og_status og_gemm_plan(og_gemm *gemm, og_arena *arena, og_call *call, og_error *err) {
     gemm->a.rank = og_coalesce(gemm->a.rank, gemm->a.dims, 1, &gemm->a.strides);
     gemm->segment_rows = og_min(gemm->batch_rows, og_tail_run_length(&gemm->tail));
     gemm->segment_count = og_product(gemm->a.dims, gemm->a.rank) / gemm->segment_rows;
@@ -72,6 +72,9 @@ og_status og_gemm_plan(og_gemm *gemm, og_arena *arena, og_error *err) {
     const int64_t cache_floats = (int64_t)(og_cpu_cache_bytes() / sizeof(float));
     OG_TRY(plan_chunks(gemm, cache_floats / 4 / og_panel_at(&gemm->panels, 0).width, arena, err));
     plan_tasks(gemm, cache_floats);
+    og_tail_reserve_stage(&gemm->tail, call,
+                          og_ceil_div(gemm->segment_tiles, gemm->row_parts) * OG_TILE_ROWS,
+                          og_panel_at(&gemm->panels, 0).width);
     return OG_OK;
 }
 
@@ -145,7 +148,6 @@ static void run_panel(const og_gemm *gemm, const task_rows *rows, og_panel panel
 }
 
 static void run_task(const void *context, int64_t index, int thread) {
-    (void)thread;
     const og_job *job = context;
     const og_gemm *gemm = job->params;
     const matrices *in = job->shared;
@@ -178,6 +180,7 @@ static void run_task(const void *context, int64_t index, int thread) {
         const og_panel panel = og_panel_at(&gemm->panels, i);
         og_tail_move(&gemm->tail, &at, 0, panel.first_column - column);
         column = panel.first_column;
+        og_tail_stage(&gemm->tail, job->args, thread, 0, &at);
         run_panel(gemm, &rows, panel, b, &at);
     }
 }

@@ -32,7 +32,7 @@ typedef struct og_gemm {
     bool panels_outermost;
 } og_gemm;
 
-OG_NODISCARD og_status og_gemm_plan(og_gemm *gemm, og_arena *arena, og_error *err);
+OG_NODISCARD og_status og_gemm_plan(og_gemm *gemm, og_arena *arena, og_call *call, og_error *err);
 
 void og_gemm_run(const og_gemm *gemm, const og_call_args *args, const float *a,
                  const float *packed_b);

@@ -80,23 +80,21 @@ static void terms_task(const void *context, int64_t index, int thread) {
     }
 }
 
+static void standardise(const og_job *job, og_range rows, float *y, int64_t y_stride) {
+    const group_norm *g = job->params;
+    const int64_t image = rows.first / g->pixels;
+    g->tail.kernels->standardise(
+        rows.end - rows.first, g->channels, pixel_at(g, job->args, image, rows.first % g->pixels),
+        g->pixel_stride, table_at(g, job->args, g->terms_offset, image), y, y_stride);
+}
+
 static void apply_task(const void *context, int64_t index, int thread) {
-    (void)thread;
     const og_job *job = context;
     const group_norm *g = job->params;
-    const int64_t image = index / g->slabs, length = og_tail_run_length(&g->tail);
+    const int64_t start = index / g->slabs * g->pixels;
     const og_range slab = og_part(g->pixels, g->slabs, index % g->slabs);
-    og_tail_tile at;
-    for (int64_t pixel = slab.first, count; pixel < slab.end; pixel += count) {
-        const int64_t row = image * g->pixels + pixel;
-        count = og_min(slab.end - pixel, length - row % length);
-        og_tail_locate(&g->tail, job->args, row, 0, &at);
-        g->tail.kernels->standardise(count, g->channels, pixel_at(g, job->args, image, pixel),
-                                     g->pixel_stride,
-                                     table_at(g, job->args, g->terms_offset, image),
-                                     at.operands[0].data, at.operands[0].row_stride);
-        og_tail_apply(&g->tail, &at, count, g->channels);
-    }
+    og_tail_run_rows(&g->tail, job, thread, (og_range){start + slab.first, start + slab.end},
+                     standardise);
 }
 
 static og_status run(const void *params, const og_call_args *args, og_error *err) {
@@ -132,7 +130,9 @@ static og_status compile(const og_compiler *compiler, og_group *group, og_call *
         og_reserve_scratch(&call->scratch_bytes, g->images * g->slabs * 3 * channels);
     g->terms_offset = og_reserve_scratch(&call->scratch_bytes, g->images * 3 * channels);
     const og_loops loops = og_conv_loops(group);
-    return og_tail_compile(compiler, group, &loops, (og_tail_options){0}, &g->tail, err);
+    OG_TRY(og_tail_compile(compiler, group, &loops, (og_tail_options){0}, &g->tail, err));
+    og_tail_reserve_stage(&g->tail, call, og_ceil_div(pixels, g->slabs), channels);
+    return OG_OK;
 }
 
 const og_lowering og_lower_group_norm = {

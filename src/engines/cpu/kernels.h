@@ -6,7 +6,7 @@
 #define OG_ENGINES_CPU_KERNELS_H
 
 #include "base/cpu.h"
-#include "opgraph/tensor.h"
+#include "base/number.h"
 
 #include <stdbool.h>
 
@@ -47,8 +47,10 @@ typedef void og_gemm_kernel(const og_gemm_tile *tile);
 
 typedef enum og_opcode {
     OG_OPCODE_COPY,
-    OG_OPCODE_WIDEN,  /* to float, from the operand's own type */
-    OG_OPCODE_NARROW, /* to bool. Elsewhere in a program, a bool is the float 0 or 1 */
+    /* All values in a program are floats: a bool is 0 or 1. These three convert as Cast does. */
+    OG_OPCODE_WIDEN,     /* from the source's type */
+    OG_OPCODE_NARROW,    /* to the result's type */
+    OG_OPCODE_NARROW_AS, /* to the instruction's type, and back */
     OG_OPCODE_ADD,
     OG_OPCODE_SUB,
     OG_OPCODE_MUL,
@@ -68,6 +70,7 @@ typedef enum og_opcode {
     OG_OPCODE_TANH,
     OG_OPCODE_FLOOR,
     OG_OPCODE_CEIL,
+    OG_OPCODE_ROUND,
     OG_OPCODE_RELU,
     OG_OPCODE_SIGMOID,
     OG_OPCODE_SWISH,
@@ -86,7 +89,18 @@ typedef enum og_opcode {
     OG_OPCODE_CALL,
 } og_opcode;
 
-enum { OG_MAX_TILE_OPERANDS = 32, OG_MAX_TEMPORARIES = 16, OG_MAX_INSTRUCTIONS = 64 };
+static inline bool og_is_called(og_opcode opcode) {
+    return opcode == OG_OPCODE_CALL || opcode == OG_OPCODE_WIDEN || opcode == OG_OPCODE_NARROW ||
+           opcode == OG_OPCODE_NARROW_AS;
+}
+
+enum { OG_MAX_TILE_OPERANDS = 136, OG_MAX_TEMPORARIES = 72 };
+
+/* The types that programs can narrow to, and those that they can widen from. */
+#define OG_DTYPES_NARROWED \
+    (OG_DTYPES_16BIT_FLOAT | (OG_DTYPES_F8 & ~OG_DTYPE_BIT(OG_F8_E8M0)) | OG_DTYPE_BIT(OG_I8) | \
+     OG_DTYPE_BIT(OG_U8) | OG_DTYPES_BOOL)
+#define OG_DTYPES_WIDENED (OG_DTYPES_NARROWED | OG_DTYPES_STORAGE | OG_DTYPES_INDEX)
 
 /* A function that a program calls on contiguous floats. The result overlaps no source. */
 typedef struct og_callout {
@@ -98,6 +112,8 @@ typedef struct og_callout {
 /* A slot below OG_MAX_TILE_OPERANDS is an operand, and the others are temporaries. */
 typedef struct og_instruction {
     uint8_t opcode, result, sources[3];
+    uint8_t dtype;
+    bool saturates; /* whether narrowing to an 8-bit float stops at the largest finite one */
     union {
         float parameter;
         const og_callout *callout;
@@ -109,7 +125,22 @@ typedef struct og_tile_operand {
     int64_t row_stride;
     int column_stride; /* 0 or 1 */
     og_dtype dtype;
+    int64_t nibble; /* of a 4-bit type, whose `data` never moves: the element at which it starts */
 } og_tile_operand;
+
+/* How far an operand's `data` moves for each element. */
+static inline int64_t og_tile_step(og_dtype dtype) {
+    return dtype == OG_F32 ? 4 : og_dtype_bits(dtype) / 8;
+}
+
+static inline void og_tile_advance(og_tile_operand *operand, int64_t step, int64_t elements) {
+    operand->data = (char *)operand->data + step * elements;
+    operand->nibble += elements;
+}
+
+/* One of the three conversions, on a block whose result has a column stride of 1. */
+typedef void og_convert_kernel(const og_instruction *instruction, const og_tile_operand *from,
+                               const og_tile_operand *to, int64_t rows, int64_t columns);
 
 /* Runs an elementwise program on a tile of any size, a block that fits the first cache at a time.
  */
@@ -204,7 +235,7 @@ typedef struct og_kernels {
     int lanes, tile_vectors;
     og_gemm_kernel *gemm;
     og_program_kernel *run_program;
-    og_program_kernel *run_calling_program; /* the one that knows OG_OPCODE_CALL */
+    og_program_kernel *run_calling_program; /* the one that knows the opcodes that are called */
     og_copy_kernel *copy;
     og_norm_kernel *norm;
     og_softmax_kernel *softmax;

@@ -11,6 +11,8 @@
 typedef struct og_lowering {
     bool takes_any_type; /* otherwise only float32 */
     bool takes_tail;     /* whether elementwise nodes may follow it in its group */
+    /* Optional, for a lowering that takes a tail only after some nodes. */
+    bool (*accepts_tail)(const og_node *node);
     /* Optional. Sees only nodes of the right types, whose inputs have elements. */
     bool (*accepts)(const og_node *node);
     void (*choose_layouts)(og_group *group);
@@ -61,6 +63,12 @@ static inline size_t og_reserve_scratch(size_t *scratch_bytes, int64_t floats) {
     const size_t offset = *scratch_bytes;
     *scratch_bytes += og_aligned_size((size_t)floats * sizeof(float));
     return offset;
+}
+
+/* For a part of the call that has the threads' scratch to itself while it runs. */
+static inline void og_share_thread_scratch(og_call *call, const og_call *part) {
+    if (call->thread_scratch_bytes < part->thread_scratch_bytes)
+        call->thread_scratch_bytes = part->thread_scratch_bytes;
 }
 
 /* How many items of `cost` each, counted in floats moved, make a task worth handing out. */

@@ -113,7 +113,7 @@ static og_status compile(const og_compiler *compiler, og_group *group, og_call *
     gemm->block_count = gemm->groups = 1;
     describe_a(gemm, &group->inputs[0], &loops);
     describe_b(m, &group->inputs[1], &loops);
-    OG_TRY(og_gemm_plan(gemm, compiler->arena, err));
+    OG_TRY(og_gemm_plan(gemm, compiler->arena, call, err));
 
     const int64_t matrices = og_product(m->sources.dims, m->sources.rank);
     const og_packing packing = {og_key_of_text("matmul panels 1"), matrices * gemm->panels.floats,

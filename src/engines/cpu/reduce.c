@@ -1,10 +1,10 @@
 /* Sums, means, maxima and minima over any axes. The input is laid out as [outer, reduced, inner],
  * and the output keeps its order of the axes. */
-#include "engines/cpu/lowering.h"
+#include "engines/cpu/tail.h"
 
 typedef struct reduce {
     og_batch batch;
-    const og_kernels *kernels;
+    og_tail tail; /* over the output in its own order, and always staged */
     og_reduction reduction;
     double factor;
     int64_t outer, length, inner;
@@ -59,24 +59,47 @@ static void choose_layouts(og_group *group) {
     for (int axis = 0, count = 0; axis < type->rank; axis++)
         if (keeps_dims || !is_reduced(axes, axis))
             group->outputs->strides[count++] = strides[axis];
+    const og_loops loops = og_loops_in_memory(group->outputs);
+    og_tail_choose_layouts(group, loops.axes[loops.count - 1]);
 }
 
+/* Applies the tail to a stretch of the output, whose results are in the stage. */
+static void finish(const reduce *r, const og_call_args *args, og_range span, float *results) {
+    const int64_t width = r->tail.columns, length = og_tail_run_length(&r->tail);
+    og_tail_tile at;
+    for (int64_t next = span.first; next < span.end;) {
+        const int64_t row = next / width, left = span.end - next;
+        const int64_t columns = og_min(width - next % width, left);
+        const int64_t rows = columns < width ? 1 : og_min(left / width, length - row % length);
+        og_tail_locate(&r->tail, args, row, next % width, &at);
+        at.operands[0].data = results + (next - span.first);
+        at.operands[0].row_stride = width;
+        og_tail_apply(&r->tail, &at, rows, columns);
+        next += rows * columns;
+    }
+}
+
+/* A task has several outer positions only if it has all the inner ones, so its results adjoin. */
 static void run_task(const void *context, int64_t index, int thread) {
-    (void)thread;
     const og_job *job = context;
     const reduce *r = job->params;
     const og_range outer = og_part(r->outer, r->outer_parts, index % r->outer_parts);
     const int64_t column = index / r->outer_parts * r->inner_width;
+    const int64_t width = og_min(r->inner_width, r->inner - column);
+    const int64_t first = outer.first * r->inner + column;
+    float *results = r->tail.is_staged ? og_tail_stage_of(&r->tail, job->args, thread)
+                                       : (float *)job->args->operands[r->output_port] + first;
     const og_box box = {{1, 1, r->length}, {0, 0, r->inner}};
     for (int64_t i = outer.first; i < outer.end; i++) {
         const float *x = (const float *)job->args->operands[0] + i * r->length * r->inner + column;
-        float *y = (float *)job->args->operands[r->output_port] + i * r->inner + column;
+        float *y = results + (i - outer.first) * r->inner;
         if (r->inner == 1)
-            *y = (float)(r->kernels->reduce_row(r->reduction, r->length, x) * r->factor);
+            *y = (float)(r->tail.kernels->reduce_row(r->reduction, r->length, x) * r->factor);
         else
-            r->kernels->reduce_box(r->reduction, &box, og_min(r->inner_width, r->inner - column), x,
-                                   (float)r->factor, y);
+            r->tail.kernels->reduce_box(r->reduction, &box, width, x, (float)r->factor, y);
     }
+    if (r->tail.is_staged)
+        finish(r, job->args, (og_range){first, first + (outer.end - outer.first) * width}, results);
 }
 
 static og_status compile(const og_compiler *compiler, og_group *group, og_call *call,
@@ -88,7 +111,9 @@ static og_status compile(const og_compiler *compiler, og_group *group, og_call *
     const og_op_def *op = group->nodes[0]->op;
     int order[OG_MAX_RANK];
     choose_order(group, order, r);
-    r->kernels = og_kernels_for(compiler->isa);
+    const og_loops loops = og_loops_in_memory(group->outputs);
+    const og_tail_options options = {.merges_columns = true, .always_stages = true};
+    OG_TRY(og_tail_compile(compiler, group, &loops, options, &r->tail, err));
     r->reduction = op == &og_op_reduce_max   ? OG_REDUCE_MAX
                    : op == &og_op_reduce_min ? OG_REDUCE_MIN
                                              : OG_REDUCE_SUM;
@@ -98,7 +123,9 @@ static og_status compile(const og_compiler *compiler, og_group *group, og_call *
     r->output_port = group->input_count;
     r->batch = (og_batch){run_task, r->outer_parts * og_ceil_div(r->inner, r->inner_width)};
     *call = (og_call){og_run_batch, r, "reduce"};
+    og_tail_reserve_stage(&r->tail, call, og_ceil_div(r->outer, r->outer_parts),
+ og_min(r->inner, r->inner_width));
     return OG_OK;
 }
 
-const og_lowering og_lower_reduce = {.choose_layouts = choose_layouts, .compile = compile};
+const og_lowering og_lower_reduce = {.takes_tail = true, .choose_layouts = choose_layouts, .compile = compile};

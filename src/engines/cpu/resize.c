@@ -1,18 +1,15 @@
 /* Resize of any axes but the channels, channels-last: each output pixel blends a few input ones. */
-#include "engines/cpu/lowering.h"
+#include "engines/cpu/conv.h"
 
 enum { MOST_TAPS = 64, CHANNEL_AXIS = 1 };
 
 typedef struct resize {
-    og_batch batch;
-    const og_kernels *kernels;
+    og_rows_call rows;
     int rank;
     int64_t dims[OG_MAX_RANK]; /* the output's, with 1 for the channels */
-    const int64_t *x_strides, *y_strides;
+    const int64_t *x_strides;
     og_resize_tap *taps[OG_MAX_RANK]; /* NULL for an axis that is kept */
     int64_t tap_counts[OG_MAX_RANK];
-    int64_t channels, pixels;
-    int output_port;
 } resize;
 
 static bool accepts(const og_node *node) {
@@ -30,6 +27,7 @@ static bool accepts(const og_node *node) {
 static void choose_layouts(og_group *group) {
     og_require_innermost(group->inputs, CHANNEL_AXIS);
     og_require_channels_last(group->outputs);
+    og_tail_choose_layouts(group, CHANNEL_AXIS);
 }
 
 typedef struct blend {
@@ -52,11 +50,8 @@ static void spread(const resize *r, int axis, int64_t position, const blend *fro
     }
 }
 
-static void run_task(const void *context, int64_t task, int thread) {
-    (void)thread;
-    const og_job *job = context;
+static void blend_pixels(const og_job *job, og_range pixels, float *y, int64_t y_stride) {
     const resize *r = job->params;
-    const og_range pixels = og_part(r->pixels, r->batch.count, task);
     int64_t index[OG_MAX_RANK];
     og_index_at(r->rank, r->dims, pixels.first, index);
     blend over[OG_MAX_RANK + 1]; /* over the first i axes */
@@ -66,9 +61,8 @@ static void run_task(const void *context, int64_t task, int thread) {
         for (int axis = starts_row ? 0 : r->rank - 1; axis < r->rank; axis++)
             spread(r, axis, index[axis], &over[axis], &over[axis + 1]);
         const blend *all = &over[r->rank];
-        r->kernels->blend(all->count, all->rows, all->weights, r->channels,
-                          (float *)job->args->operands[r->output_port] +
-                              og_offset_of(r->rank, index, r->y_strides));
+        r->rows.tail.kernels->blend(all->count, all->rows, all->weights, r->rows.tail.columns,
+ y + (pixel - pixels.first) * y_stride);
         og_next_index(r->rank, r->dims, index);
     }
 }
@@ -80,14 +74,7 @@ static og_status compile(const og_compiler *compiler, og_group *group, og_call *
         return og_fail_no_memory(err);
     const og_node *node = group->nodes[0];
     const og_type *type = og_output_type(node, 0);
-    *r = (resize){.kernels = og_kernels_for(compiler->isa),
-                  .rank = type->rank,
-                  .x_strides = group->inputs->strides,
-                  .y_strides = group->outputs->strides,
-                  .channels = type->dims[CHANNEL_AXIS],
-                  .pixels = og_type_count(type) / type->dims[CHANNEL_AXIS],
-                  .output_port = group->input_count};
-    r->batch = (og_batch){run_task, og_ceil_div(r->pixels, og_items_per_task(r->channels + 32))};
+    *r = (resize){.rank = type->rank, .x_strides = group->inputs->strides};
     for (int axis = 0; axis < type->rank; axis++) {
         r->dims[axis] = axis == CHANNEL_AXIS ? 1 : type->dims[axis];
         r->tap_counts[axis] = 1;
@@ -99,9 +86,11 @@ static og_status compile(const og_compiler *compiler, og_group *group, og_call *
             return og_fail_no_memory(err);
         og_resize_taps(node, axis, r->taps[axis]);
     }
-    *call = (og_call){og_run_batch, r, "resize"};
-    return OG_OK;
+    call->kernel = "resize";
+    const og_loops loops = og_conv_loops(group);
+    return og_rows_compile(compiler, group, &loops, blend_pixels, type->dims[CHANNEL_AXIS] + 32,
+                           &r->rows, call, err);
 }
 
 const og_lowering og_lower_resize = {
-    .accepts = accepts, .choose_layouts = choose_layouts, .compile = compile};
+    .takes_tail = true, .accepts = accepts, .choose_layouts = choose_layouts, .compile = compile};

@@ -2,14 +2,16 @@
  *
  * The output is seen as a matrix. After a matrix product or a convolution, the first additions and
  * a clamp happen in its registers, and the rest is a program run on the tile while it is in the
- * first cache. A group of only elementwise nodes is just such a program. */
+ * first cache. A group of only elementwise nodes is just such a program.
+ *
+ * A kernel leaves its float32 result where the tile's first operand points. That is the group's
+ * output if this is float32 too. Otherwise the tail is staged: the result goes to the thread's
+ * scratch, and the program stores it in the output's type. So a lowering that takes a tail calls
+ * og_tail_reserve_stage once, and og_tail_stage before each use of its kernel. */
 #ifndef OG_ENGINES_CPU_TAIL_H
 #define OG_ENGINES_CPU_TAIL_H
 
 #include "engines/cpu/lowering.h"
-
-/* So few that operands, temporaries and instructions cannot run out. */
-enum { OG_MAX_TAIL_NODES = 12 };
 
 /* The part of the output that a kernel computes, and its order. Loop i goes over dims[i] positions
  * of axes[i], from starts[i] on, steps[i] apart. The last loop is the columns, and the others
@@ -20,14 +22,23 @@ typedef struct og_loops {
     int64_t dims[OG_MAX_RANK], starts[OG_MAX_RANK], steps[OG_MAX_RANK];
 } og_loops;
 
+static inline void og_add_loop(og_loops *loops, int axis, int64_t length) {
+    loops->axes[loops->count] = axis;
+    loops->dims[loops->count] = length;
+    loops->steps[loops->count++] = 1;
+}
+
 /* All of the output, with its axes in `order`. */
 og_loops og_loops_over(const og_type *type, const int *order);
+
+/* The same, in the order that the axes have in memory. */
+og_loops og_loops_in_memory(const og_operand *output);
 
 typedef struct og_tail_operand {
     int port; /* among the call's operands */
     og_dtype dtype;
     int column_stride;
-    int64_t size, start;
+    int64_t step, start; /* og_tile_step, and the first element */
 } og_tail_operand;
 
 typedef struct og_tail {
@@ -36,22 +47,23 @@ typedef struct og_tail {
     int rank;
     int64_t dims[OG_MAX_RANK], columns;
     int operand_count;
-    og_tail_operand *operands; /* the output, the addends, and the program's */
+    og_tail_operand *operands; /* the kernel's result, the addends, and the program's */
     int64_t (*strides)[OG_MAX_RANK];
     og_finish finish; /* but for the addends' addresses */
     int length;
-    og_instruction *code;
+    const og_instruction *code;
     og_program_kernel *run_program;
+    bool is_staged;
+    size_t stage_offset;
+    int64_t stage_stride;
 } og_tail;
 
 typedef struct og_tail_options {
     bool has_finish;     /* whether the kernel takes an og_finish */
     int bias_port;       /* a vector over the columns for it to add; 0 if there is none */
     bool merges_columns; /* whether the columns may take in more axes */
+    bool always_stages;  /* if there is a program, whatever the output's type */
 } og_tail_options;
-
-/* Whether a program can compute the elementwise node. */
-bool og_tail_supports(const og_node *node);
 
 /* Has every input of the elementwise nodes either run along the columns, or be constant there. */
 void og_tail_choose_layouts(og_group *group, int column_axis);
@@ -59,6 +71,9 @@ void og_tail_choose_layouts(og_group *group, int column_axis);
 OG_NODISCARD og_status og_tail_compile(const og_compiler *compiler, const og_group *group,
                                        const og_loops *loops, og_tail_options options,
                                        og_tail *tail, og_error *err);
+
+/* Makes room for the most that a thread computes before it applies the tail. */
+void og_tail_reserve_stage(og_tail *tail, og_call *call, int64_t rows, int64_t columns);
 
 static inline int64_t og_tail_run_length(const og_tail *tail) {
     return tail->dims[tail->rank - 1];
@@ -73,14 +88,26 @@ typedef struct og_tail_tile {
 void og_tail_locate(const og_tail *tail, const og_call_args *args, int64_t row, int64_t column,
                     og_tail_tile *tile);
 
+static inline float *og_tail_stage_of(const og_tail *tail, const og_call_args *args, int thread) {
+    return (float *)((char *)og_thread_scratch(args, thread) + tail->stage_offset);
+}
+
+/* If the tail is staged, has the kernel's result start at that row of the thread's stage. */
+static inline void og_tail_stage(const og_tail *tail, const og_call_args *args, int thread,
+                                 int64_t row, og_tail_tile *tile) {
+    if (!tail->is_staged)
+        return;
+    tile->operands[0].data = og_tail_stage_of(tail, args, thread) + row * tail->stage_stride;
+    tile->operands[0].row_stride = tail->stage_stride;
+}
+
 /* Moves a tile by whole rows, within the run that it is in, and by columns. */
 static inline void og_tail_move(const og_tail *tail, og_tail_tile *tile, int64_t rows,
                                 int64_t columns) {
     for (int i = 0; i < tail->operand_count; i++) {
         og_tile_operand *operand = &tile->operands[i];
-        operand->data = (char *)operand->data +
-                        tail->operands[i].size *
-                            (rows * operand->row_stride + columns * operand->column_stride);
+        og_tile_advance(operand, tail->operands[i].step,
+                        rows * operand->row_stride + columns * operand->column_stride);
     }
     for (int i = 0; i < tail->finish.addend_count; i++)
         tile->finish.addends[i] = tile->operands[1 + i].data;
@@ -91,5 +118,24 @@ static inline void og_tail_apply(const og_tail *tail, const og_tail_tile *tile, 
     if (tail->length > 0)
         tail->run_program(tail->code, tail->length, tile->operands, rows, columns);
 }
+
+/* For a kernel that computes whole rows: has it compute these, and applies the tail. */
+typedef void og_rows_kernel(const og_job *job, og_range rows, float *y, int64_t y_stride);
+void og_tail_run_rows(const og_tail *tail, const og_job *job, int thread, og_range rows,
+                      og_rows_kernel *kernel);
+
+/* For a call that is no more than that: its params start with this. */
+typedef struct og_rows_call {
+    og_batch batch;
+    og_tail tail;
+    og_rows_kernel *kernel;
+    int64_t count;
+} og_rows_call;
+
+/* Sets all of `rows`, and of the call all but its name. `row_cost` is as in og_items_per_task. */
+OG_NODISCARD og_status og_rows_compile(const og_compiler *compiler, const og_group *group,
+                                       const og_loops *loops, og_rows_kernel *kernel,
+                                       int64_t row_cost, og_rows_call *rows, og_call *call,
+                                       og_error *err);
 
 #endif

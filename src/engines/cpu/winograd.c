@@ -124,7 +124,7 @@ static void multiply(const winograd *w, int64_t patches, const float *inputs, og
 }
 
 /* False if a result is not finite. */
-static bool finish_patch(const winograd *w, const og_call_args *args, corner at, og_panel panel,
+static bool finish_patch(const winograd *w, const og_call_args *args, int thread, corner at, og_panel panel,
                          const float *products) {
     og_tail_tile lines[OG_WINOGRAD_MAX_SIZE];
     og_winograd_output output = {.points = products,
@@ -136,6 +136,7 @@ static bool finish_patch(const winograd *w, const og_call_args *args, corner at,
         const int64_t pixel =
             (at.image * w->height.output + at.row + i) * w->width.output + at.column;
         og_tail_locate(&w->tail, args, pixel, panel.first_column, &lines[i]);
+        og_tail_stage(&w->tail, args, thread, (int64_t)i * w->size, &lines[i]);
         output.lines[i] = lines[i].operands[0].data;
         output.pixel_stride = lines[i].operands[0].row_stride;
         output.finishes[i] = &lines[i].finish;
@@ -160,7 +161,7 @@ static void run_task(const void *context, int64_t index, int thread) {
     *(int64_t *)scratch = block;
     multiply(w, patches.end - patches.first, inputs, panel, w->weights.packed, products);
     for (int64_t patch = patches.first; patch < patches.end; patch++, products += panel.width)
-        if (!finish_patch(w, job->args, corner_of(w, patch), panel, products))
+        if (!finish_patch(w, job->args, thread, corner_of(w, patch), panel, products))
             atomic_store((atomic_bool *)job->shared, true);
 }
 
@@ -188,6 +189,8 @@ static void plan_blocks(winograd *w, og_call *call) {
         og_reserve_scratch(&call->thread_scratch_bytes, w->points * w->input_point_stride);
     w->products_offset =
         og_reserve_scratch(&call->thread_scratch_bytes, w->points * w->product_point_stride);
+    og_tail_reserve_stage(&w->tail, call, (int64_t)w->size * w->size, WIDEST_PANEL);
+    og_share_thread_scratch(call, &w->direct);
 }
 
 og_status og_winograd_compile(const og_compiler *compiler, og_group *group, int size, og_call *call,

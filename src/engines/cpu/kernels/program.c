@@ -3,12 +3,11 @@
 #include "engines/cpu/kernels/vector_math.h"
 
 #include "base/memory.h"
-#include "base/number.h"
 
 #include <stdalign.h>
 #include <string.h>
 
-enum { BLOCK = 512 };
+enum { BLOCK = 512, TEMPORARY_FLOATS = 16 * BLOCK };
 
 OG_INLINE og_vf truth(og_vmask mask) {
     return og_vf_select(mask, og_vf_splat(1), og_vf_splat(0));
@@ -65,6 +64,7 @@ OG_INLINE og_vf evaluate(og_opcode opcode, og_vf a, og_vf b, og_vf c, float para
     case OG_OPCODE_TANH:          return og_vf_tanh(a);
     case OG_OPCODE_FLOOR:         return each_lane(floorf, a);
     case OG_OPCODE_CEIL:          return each_lane(ceilf, a);
+    case OG_OPCODE_ROUND:         return og_vf_round(a);
     case OG_OPCODE_RELU:          return og_vf_max(zero, a);
     case OG_OPCODE_SIGMOID:       return times_sigmoid(one, a);
     case OG_OPCODE_SWISH:         return times_sigmoid(a, a * parameter);
@@ -116,37 +116,6 @@ OG_INLINE void map(og_opcode opcode, const step *shared) {
     }
 }
 
-OG_INLINE void widen_row(og_dtype dtype, const void *from, int64_t first, int stride, int64_t count,
-                         float *to) {
-    for (int64_t i = 0, at = first; i < count; i++, at += stride)
-        to[i] = dtype == OG_BOOL  ? (float)(((const uint8_t *)from)[at] != 0)
-                : dtype == OG_U8  ? (float)((const uint8_t *)from)[at]
-                : dtype == OG_I32 ? (float)((const int32_t *)from)[at]
-                                  : (float)((const int64_t *)from)[at];
-}
-
-static void widen(const step *s) {
-    const og_tile_operand from = s->sources[0];
-    for (int64_t row = 0; row < s->rows; row++) {
-        const int64_t first = row * from.row_stride;
-        float *to = row_of(&s->result, row);
-        if (from.dtype == OG_BOOL)
-            widen_row(OG_BOOL, from.data, first, from.column_stride, s->columns, to);
-        else
-            widen_row(from.dtype, from.data, first, from.column_stride, s->columns, to);
-    }
-}
-
-static void narrow(const step *s) {
-    const int64_t columns = s->columns;
-    for (int64_t row = 0; row < s->rows; row++) {
-        const float *from = row_of(&s->sources[0], row);
-        uint8_t *to = (uint8_t *)s->result.data + row * s->result.row_stride;
-        for (int64_t column = 0; column < columns; column++)
-            to[column] = from[column] != 0;
-    }
-}
-
 static bool is_contiguous(const step *s, const og_tile_operand *operand) {
     return (s->columns == 1 || operand->column_stride == 1) &&
            (s->rows == 1 || operand->row_stride == s->columns);
@@ -189,9 +158,8 @@ static void call_out(const og_callout *callout, const step *s) {
 static void run_step(og_opcode opcode, const step *s) {
     // clang-format off
     switch (opcode) {
-    case OG_OPCODE_CALL: break; /* see run_apart */
-    case OG_OPCODE_WIDEN: widen(s); break;
-    case OG_OPCODE_NARROW: narrow(s); break;
+    case OG_OPCODE_CALL: case OG_OPCODE_WIDEN: case OG_OPCODE_NARROW: case OG_OPCODE_NARROW_AS:
+        break; /* see run_apart */
     OG_MAP_CASE(COPY); OG_MAP_CASE(ADD); OG_MAP_CASE(SUB); OG_MAP_CASE(MUL); OG_MAP_CASE(DIV);
     OG_MAP_CASE(POW); OG_MAP_CASE(MIN); OG_MAP_CASE(MAX); OG_MAP_CASE(NEG); OG_MAP_CASE(ABS);
     OG_MAP_CASE(SQRT); OG_MAP_CASE(RECIPROCAL); OG_MAP_CASE(EXP); OG_MAP_CASE(LOG);
@@ -200,7 +168,7 @@ static void run_step(og_opcode opcode, const step *s) {
     OG_MAP_CASE(GELU); OG_MAP_CASE(GELU_TANH); OG_MAP_CASE(EQUAL); OG_MAP_CASE(LESS);
     OG_MAP_CASE(LESS_EQUAL); OG_MAP_CASE(GREATER); OG_MAP_CASE(GREATER_EQUAL);
     OG_MAP_CASE(NOT_EQUAL); OG_MAP_CASE(IS_NAN); OG_MAP_CASE(IS_ZERO); OG_MAP_CASE(IS_NONZERO);
-    OG_MAP_CASE(WHERE);
+    OG_MAP_CASE(WHERE); OG_MAP_CASE(ROUND);
     }
     // clang-format on
 }
@@ -212,33 +180,47 @@ static void run_apart(const og_instruction *instruction, const step *s) {
         call_out(instruction->callout, s);
         return;
     }
-    const og_instruction alone = {instruction->opcode, 0, {1, 2, 3}, {s->parameter}};
+    if (og_is_called(instruction->opcode)) {
+        OG_ISA_NAME(og_convert)(instruction, s->sources, &s->result, s->rows, s->columns);
+        return;
+    }
+    const og_instruction alone = {instruction->opcode, 0, {1, 2, 3}, .parameter = s->parameter};
     const og_tile_operand operands[] = {s->result, s->sources[0], s->sources[1], s->sources[2]};
     OG_ISA_NAME(og_run_program)(&alone, 1, operands, s->rows, s->columns);
 }
 
 typedef struct block {
     const og_tile_operand *operands;
-    float (*temporaries)[BLOCK];
-    int64_t row, column, width;
+    float *temporaries;
+    int64_t size, width, row, column;
 } block;
 
 OG_INLINE og_tile_operand locate(const block *at, int slot) {
     if (slot >= OG_MAX_TILE_OPERANDS)
-        return (og_tile_operand){at->temporaries[slot - OG_MAX_TILE_OPERANDS], at->width, 1,
-                                 OG_F32};
+        return (og_tile_operand){at->temporaries + (slot - OG_MAX_TILE_OPERANDS) * at->size,
+                                 at->width, 1, OG_F32};
     og_tile_operand operand = at->operands[slot];
-    const int64_t size = operand.dtype == OG_F32 ? 4 : (int64_t)og_dtype_size(operand.dtype);
-    operand.data = (char *)operand.data +
-                   size * (at->row * operand.row_stride + at->column * operand.column_stride);
+    og_tile_advance(&operand, og_tile_step(operand.dtype),
+                    at->row * operand.row_stride + at->column * operand.column_stride);
     return operand;
 }
 
+/* A program with many temporaries takes smaller blocks. */
+static int64_t block_size(const og_instruction *code, int length) {
+    int64_t count = 0, size = BLOCK;
+    for (int i = 0; i < length; i++)
+        count = og_max(count, code[i].result - OG_MAX_TILE_OPERANDS + 1);
+    while (count * size > TEMPORARY_FLOATS)
+        size /= 2;
+    return size;
+}
+
 OG_INLINE void run_blocks(bool has_calls, const og_instruction *code, int length,
-                          const og_tile_operand *operands, int64_t rows, int64_t columns) {
-    alignas(OG_ALIGNMENT) float temporaries[OG_MAX_TEMPORARIES][BLOCK];
-    block at = {operands, temporaries, .width = og_min(og_round_up(columns, OG_LANES), BLOCK)};
-    const int height = BLOCK / (int)at.width;
+                                 const og_tile_operand *operands, int64_t rows, int64_t columns) {
+    alignas(OG_ALIGNMENT) float temporaries[TEMPORARY_FLOATS];
+    block at = {operands, temporaries, block_size(code, length)};
+    at.width = og_min(og_round_up(columns, OG_LANES), at.size);
+    const int height = (int)at.size / (int)at.width;
     for (at.row = 0; at.row < rows; at.row += height) {
         for (at.column = 0; at.column < columns; at.column += at.width) {
             for (const og_instruction *next = code; next < code + length; next++) {

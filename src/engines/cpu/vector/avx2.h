@@ -5,6 +5,7 @@
 enum { OG_LANES = 8, OG_TILE_VECTORS = 2 };
 
 typedef float og_vf __attribute__((vector_size(32)));
+typedef int32_t og_vi __attribute__((vector_size(32)));
 typedef __m256 og_vmask;
 
 OG_INLINE og_vf og_vf_splat(float x) {
@@ -90,4 +91,22 @@ OG_INLINE float og_vf_largest(og_vf x) {
     const __m128 four = _mm_max_ps(_mm256_castps256_ps128(x), _mm256_extractf128_ps(x, 1));
     const __m128 two = _mm_max_ps(four, _mm_movehl_ps(four, four));
     return two[0] > two[1] ? two[0] : two[1];
+}
+
+OG_INLINE og_vf og_vf_round(og_vf x) {
+    return _mm256_round_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+}
+
+OG_INLINE og_vi og_vi_load_narrow(const void *from, int size) {
+    return (og_vi)(size == 1 ? _mm256_cvtepu8_epi32(_mm_loadl_epi64(from))
+                             : _mm256_cvtepu16_epi32(_mm_loadu_si128(from)));
+}
+
+OG_INLINE void og_vi_store_narrow(void *to, og_vi x, int size) {
+    const __m128i pairs = _mm_packus_epi32(_mm256_castsi256_si128((__m256i)x),
+                                           _mm256_extracti128_si256((__m256i)x, 1));
+    if (size == 1)
+        _mm_storel_epi64(to, _mm_packus_epi16(pairs, pairs));
+    else
+        _mm_storeu_si128(to, pairs);
 }

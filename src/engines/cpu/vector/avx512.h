@@ -5,6 +5,7 @@
 enum { OG_LANES = 16, OG_TILE_VECTORS = 4 };
 
 typedef float og_vf __attribute__((vector_size(64)));
+typedef int32_t og_vi __attribute__((vector_size(64)));
 typedef __mmask16 og_vmask;
 
 OG_INLINE og_vf og_vf_splat(float x) {
@@ -87,4 +88,20 @@ OG_INLINE float og_vf_sum(og_vf x) {
 
 OG_INLINE float og_vf_largest(og_vf x) {
     return _mm512_reduce_max_ps(x);
+}
+
+OG_INLINE og_vf og_vf_round(og_vf x) {
+    return _mm512_roundscale_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+}
+
+OG_INLINE og_vi og_vi_load_narrow(const void *from, int size) {
+    return (og_vi)(size == 1 ? _mm512_cvtepu8_epi32(_mm_loadu_si128(from))
+                             : _mm512_cvtepu16_epi32(_mm256_loadu_si256(from)));
+}
+
+OG_INLINE void og_vi_store_narrow(void *to, og_vi x, int size) {
+    if (size == 1)
+        _mm_storeu_si128(to, _mm512_cvtepi32_epi8((__m512i)x));
+    else
+        _mm256_storeu_si256(to, _mm512_cvtepi32_epi16((__m512i)x));
 }

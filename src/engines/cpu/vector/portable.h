@@ -10,7 +10,8 @@
 enum { OG_LANES = 4, OG_TILE_VECTORS = 2 };
 
 typedef float og_vf __attribute__((vector_size(16)));
-typedef int32_t og_vmask __attribute__((vector_size(16)));
+typedef int32_t og_vi __attribute__((vector_size(16)));
+typedef og_vi og_vmask;
 
 OG_INLINE og_vf og_vf_splat(float x) {
     return (og_vf){x, x, x, x};
@@ -108,4 +109,28 @@ OG_INLINE float og_vf_sum(og_vf x) {
 OG_INLINE float og_vf_largest(og_vf x) {
     const og_vf two = og_vf_max(x, (og_vf){x[2], x[3], x[0], x[1]});
     return two[0] > two[1] ? two[0] : two[1];
+}
+
+/* To the nearest whole number, and ties to the even one. */
+OG_INLINE og_vf og_vf_round(og_vf x) {
+    const og_vf magnitude = og_vf_abs(x), whole = magnitude + 0x1p23F - 0x1p23F;
+    return og_vf_select(magnitude < 0x1p23F, (og_vf)((og_vi)whole | ((og_vi)x & INT32_MIN)), x);
+}
+
+/* An og_vi has an int32 for each lane. These load unsigned ones of `size` bytes, which is 1 or 2,
+ * and store ones that fit that size. */
+OG_INLINE og_vi og_vi_load_narrow(const void *from, int size) {
+    const uint8_t *bytes = from;
+    if (size == 1)
+        return (og_vi){bytes[0], bytes[1], bytes[2], bytes[3]};
+    uint16_t pairs[OG_LANES];
+    memcpy(pairs, from, sizeof pairs);
+    return (og_vi){pairs[0], pairs[1], pairs[2], pairs[3]};
+}
+
+OG_INLINE void og_vi_store_narrow(void *to, og_vi x, int size) {
+    if (size == 1)
+        memcpy(to, (const uint8_t[]){x[0], x[1], x[2], x[3]}, OG_LANES);
+    else
+        memcpy(to, (const uint16_t[]){x[0], x[1], x[2], x[3]}, sizeof(uint16_t[OG_LANES]));
 }

@@ -1,0 +1,238 @@
+/* Conversions between float32 and the other types, by whole vectors. They work on the bits, so one
+ * body serves every narrow float, and gives the same results on every instruction set. */
+#include "engines/cpu/kernels/vector_math.h"
+
+#include <string.h>
+
+enum { FRACTION_BITS = 23, BIAS = 127, INFINITE_BITS = 0x7F800000, NAN_BITS = 0x7FC00000 };
+
+/* Types that share their code. */
+typedef enum family { TRUTH, INTEGER, BFLOAT, NARROW_FLOAT, POWER_OF_TWO } family;
+
+typedef struct format {
+    family family;
+    int bits;
+    int sign; /* the bit; 0 if there is none */
+    og_narrow_format real;
+    int overflow;
+} format;
+
+static format format_of(og_dtype dtype, bool saturates) {
+    format f = {dtype == OG_BOOL ? TRUTH : INTEGER, og_dtype_bits(dtype)};
+    if (!og_dtype_is_float(dtype)) {
+        f.sign = dtype == OG_I8 || dtype == OG_I4 ? 1 << (f.bits - 1) : 0;
+        return f;
+    }
+    f.family = dtype == OG_BF16 ? BFLOAT : dtype == OG_F8_E8M0 ? POWER_OF_TWO : NARROW_FLOAT;
+    f.real = og_narrow_format_of(dtype);
+    f.sign = f.real.sign;
+    f.overflow = saturates ? f.real.largest : f.real.overflow;
+    return f;
+}
+
+typedef uint32_t unsigned_lanes __attribute__((vector_size(sizeof(og_vi))));
+
+OG_INLINE og_vi splat(int x) {
+    return (og_vi){0} + x;
+}
+
+OG_INLINE og_vi choose(og_vi mask, og_vi yes, og_vi no) {
+    return (mask & yes) | (~mask & no);
+}
+
+OG_INLINE og_vi shift_left(og_vi x, int count) {
+    return (og_vi)((unsigned_lanes)x << count);
+}
+
+OG_INLINE og_vf power_of_two(int exponent) {
+    return (og_vf)splat((exponent + BIAS) << FRACTION_BITS);
+}
+
+OG_INLINE og_vf decode_float(const format *f, og_vi code) {
+    const og_narrow_format *real = &f->real;
+    const og_vi magnitude = code & (f->sign - 1);
+    const og_vi normal = (magnitude << (FRACTION_BITS - real->fraction_bits)) +
+                         ((BIAS - real->bias) << FRACTION_BITS);
+    const og_vf subnormal = __builtin_convertvector(magnitude, og_vf) *
+                            power_of_two(1 - real->bias - real->fraction_bits);
+    og_vi bits = choose(magnitude < 1 << real->fraction_bits, (og_vi)subnormal, normal);
+    bits = choose(magnitude > real->largest, splat(NAN_BITS), bits);
+    if (real->overflow != real->nan) /* then it is infinity */
+        bits = choose(magnitude == real->overflow, splat(INFINITE_BITS), bits);
+    if (real->nan == f->sign)
+        bits = choose(code == f->sign, splat(NAN_BITS), bits);
+    return (og_vf)(bits | shift_left(code & f->sign, 32 - f->bits));
+}
+
+OG_INLINE og_vf decode(family kind, const format *f, og_vi code) {
+    switch (kind) {
+    case TRUTH:
+        return (og_vf)((code != 0) & (og_vi)og_vf_splat(1));
+    case INTEGER:
+        return __builtin_convertvector((code ^ f->sign) - f->sign, og_vf);
+    case BFLOAT:
+        return (og_vf)shift_left(code, 16);
+    case POWER_OF_TWO: /* the lowest is a subnormal, and the highest NaN */
+        return (og_vf)(code << FRACTION_BITS |
+                       (((code == 0) | (code == 0xFF)) & 1 << (FRACTION_BITS - 1)));
+    default:
+        return decode_float(f, code);
+    }
+}
+
+/* Drops the lowest bits, rounding to nearest even. A carry goes into the exponent. */
+OG_INLINE og_vi round_off(og_vi magnitude, int count) {
+    return (magnitude + ((1 << (count - 1)) - 1) + (magnitude >> count & 1)) >> count;
+}
+
+OG_INLINE og_vi encode_float(family kind, const format *f, og_vf x) {
+    const og_narrow_format *real = &f->real;
+    const og_vi is_nan = ((og_vi)x & INT32_MAX) > INFINITE_BITS;
+    const og_vi magnitude = (og_vi)x & INT32_MAX & ~is_nan;
+    og_vi code = round_off(magnitude, FRACTION_BITS - real->fraction_bits) -
+                 ((BIAS - real->bias) << real->fraction_bits);
+    og_vi sign = (og_vi)x >> 31 & f->sign;
+    if (kind == NARROW_FLOAT) {
+        /* Adding the float whose last place is one subnormal step leaves the count of steps. */
+        const og_vf anchor = power_of_two(FRACTION_BITS + 1 - real->bias - real->fraction_bits);
+        code = choose(magnitude < (og_vi)power_of_two(1 - real->bias),
+                      (og_vi)((og_vf)magnitude + anchor) - (og_vi)anchor, code);
+        code = choose(code > real->largest, splat(f->overflow), code);
+        if (real->nan == f->sign)
+            sign &= code != 0;
+    }
+    return sign | choose(is_nan, splat(real->nan), code);
+}
+
+/* The low byte of x cut toward zero, as an int64 that saturates. From 2^31 on, all floats are
+ * multiples of 256. */
+OG_INLINE og_vi encode_byte(og_vf x) {
+    const og_vf small = (og_vf)((og_vi)x & (og_vf_abs(x) < 0x1p31F));
+    return (__builtin_convertvector(small, og_vi) | (x >= 0x1p63F)) & 0xFF;
+}
+
+OG_INLINE og_vi encode(family kind, const format *f, og_vf x) {
+    return kind == TRUTH     ? (x != 0) & 1
+           : kind == INTEGER ? encode_byte(x)
+                             : encode_float(kind, f, x);
+}
+
+OG_INLINE og_vi load_codes(const uint8_t *from, int size, int64_t count) {
+    if (count >= OG_LANES)
+        return og_vi_load_narrow(from, size);
+    uint8_t bytes[2 * OG_LANES] = {0};
+    memcpy(bytes, from, (size_t)(count * size));
+    return og_vi_load_narrow(bytes, size);
+}
+
+OG_INLINE void store_codes(uint8_t *to, og_vi codes, int size, int64_t count) {
+    uint8_t bytes[2 * OG_LANES];
+    og_vi_store_narrow(count >= OG_LANES ? to : bytes, codes, size);
+    if (count < OG_LANES)
+        memcpy(to, bytes, (size_t)(count * size));
+}
+
+OG_INLINE void widen_nibbles(family kind, const format *f, const uint8_t *from, int64_t first,
+                             int64_t count, float *to) {
+    from += first >> 1;
+    if (first & 1) {
+        *to++ = decode(kind, f, splat(*from++ >> 4))[0];
+        count--;
+    }
+    for (; count > 0; count -= 2L * OG_LANES, from += OG_LANES, to += 2L * OG_LANES) {
+        const og_vi pairs = load_codes(from, 1, (count + 1) / 2);
+        const og_vf even = decode(kind, f, pairs & 0xF), odd = decode(kind, f, pairs >> 4);
+        og_vf_store_up_to(to, og_vf_zip_low(even, odd), count);
+        if (count > OG_LANES)
+            og_vf_store_up_to(to + OG_LANES, og_vf_zip_high(even, odd), count - OG_LANES);
+    }
+}
+
+/* `count` elements from element `first` of `from` on, to the start of `to`. */
+typedef struct run {
+    og_opcode opcode;
+    const void *from;
+    void *to;
+    int64_t first, count;
+} run;
+
+OG_INLINE void convert_run(family kind, int size, const format *shared, run r) {
+    const format f = *shared; /* stores could otherwise change it */
+    if (r.opcode == OG_OPCODE_WIDEN) {
+        const uint8_t *from = (const uint8_t *)r.from + r.first * size;
+        for (int64_t i = 0; i < r.count; i += OG_LANES)
+            og_vf_store_up_to((float *)r.to + i,
+                              decode(kind, &f, load_codes(from + i * size, size, r.count - i)),
+                              r.count - i);
+        return;
+    }
+    for (int64_t i = 0; i < r.count && kind != POWER_OF_TWO; i += OG_LANES) {
+        const og_vf x = og_vf_load_up_to((const float *)r.from + r.first + i, r.count - i);
+        const og_vi codes = encode(kind, &f, x);
+        if (r.opcode == OG_OPCODE_NARROW)
+            store_codes((uint8_t *)r.to + i * size, codes, size, r.count - i);
+        else
+            og_vf_store_up_to((float *)r.to + i, decode(kind, &f, codes), r.count - i);
+    }
+}
+
+static void widen_integers(int bits, run r) {
+    float *to = r.to;
+    if (bits == 64) {
+        for (int64_t i = 0; i < r.count; i++)
+            to[i] = (float)((const int64_t *)r.from)[r.first + i];
+        return;
+    }
+    for (int64_t i = 0; i < r.count; i += OG_LANES) {
+        const og_vf lanes = og_vf_load_up_to((const float *)r.from + r.first + i, r.count - i);
+        og_vf_store_up_to(to + i, __builtin_convertvector((og_vi)lanes, og_vf), r.count - i);
+    }
+}
+
+/* A copy of the loops for each family and size. */
+static void convert(const format *f, run r) {
+    if (f->bits > 16)
+        widen_integers(f->bits, r);
+    else if (f->bits == 4 && f->family == INTEGER)
+        widen_nibbles(INTEGER, f, r.from, r.first, r.count, r.to);
+    else if (f->bits == 4)
+        widen_nibbles(NARROW_FLOAT, f, r.from, r.first, r.count, r.to);
+    else if (f->family == BFLOAT)
+        convert_run(BFLOAT, 2, f, r);
+    else if (f->bits == 16)
+        convert_run(NARROW_FLOAT, 2, f, r);
+    else if (f->family == NARROW_FLOAT)
+        convert_run(NARROW_FLOAT, 1, f, r);
+    else if (f->family == INTEGER)
+        convert_run(INTEGER, 1, f, r);
+    else if (f->family == TRUTH)
+        convert_run(TRUTH, 1, f, r);
+    else
+        convert_run(POWER_OF_TWO, 1, f, r);
+}
+
+static void repeat_first(uint8_t *row, int64_t size, int64_t count) {
+    for (int64_t done = 1; done < count; done *= 2)
+        memcpy(row + done * size, row, (size_t)(og_min(done, count - done) * size));
+}
+
+void OG_ISA_NAME(og_convert)(const og_instruction *instruction, const og_tile_operand *from,
+                             const og_tile_operand *to, int64_t rows, int64_t columns) {
+    const og_opcode opcode = (og_opcode)instruction->opcode;
+    const format f = format_of(opcode == OG_OPCODE_WIDEN    ? from->dtype
+                               : opcode == OG_OPCODE_NARROW ? to->dtype
+                                                            : (og_dtype)instruction->dtype,
+                               instruction->saturates);
+    const int64_t size = og_tile_step(to->dtype), start = f.bits == 4 ? from->nibble : 0;
+    if (from->column_stride == 1 && from->row_stride == columns && to->row_stride == columns) {
+        columns *= rows;
+        rows = 1;
+    }
+    for (int64_t row = 0; row < rows; row++) {
+        uint8_t *result = (uint8_t *)to->data + row * to->row_stride * size;
+        convert(&f, (run){opcode, from->data, result, start + row * from->row_stride,
+                          from->column_stride == 0 ? 1 : columns});
+        if (from->column_stride == 0)
+            repeat_first(result, size, columns);
+    }
+}
