@@ -3,6 +3,7 @@
 
 #include "engines/cpu/translate.h"
 #include "ops/gradients.h"
+#include "ops/resample.h"
 
 #include <math.h>
 
@@ -15,6 +16,7 @@ static const struct {
     {&og_op_conv, &og_lower_depthwise},
     {&og_op_conv, &og_lower_conv},
     {&og_op_conv_transpose, &og_lower_conv},
+    {&og_op_conv_backward_weights, &og_lower_conv_weights},
     {&og_op_attention, &og_lower_attention},
     {&og_op_layer_norm, &og_lower_row_norm},
     {&og_op_rms_norm, &og_lower_row_norm},
@@ -24,6 +26,8 @@ static const struct {
     {&og_op_max_pool, &og_lower_pool},
     {&og_op_average_pool, &og_lower_pool},
     {&og_op_sum_pool_backward, &og_lower_pool},
+    {&og_op_max_pool_winners, &og_lower_winners},
+    {&og_op_max_pool_backward, &og_lower_max_pool_backward},
     {&og_op_reduce_mean, &og_lower_reduce},
     {&og_op_reduce_sum, &og_lower_reduce},
     {&og_op_reduce_max, &og_lower_reduce},

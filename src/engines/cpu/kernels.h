@@ -97,8 +97,8 @@ static inline bool og_is_called(og_opcode opcode) {
 enum { OG_MAX_TILE_OPERANDS = 136, OG_MAX_TEMPORARIES = 72 };
 
 /* The types that programs can narrow to, and those that they can widen from. */
-#define OG_DTYPES_NARROWED \
-    (OG_DTYPES_16BIT_FLOAT | (OG_DTYPES_F8 & ~OG_DTYPE_BIT(OG_F8_E8M0)) | OG_DTYPE_BIT(OG_I8) | \
+#define OG_DTYPES_NARROWED                                                                         \
+    (OG_DTYPES_16BIT_FLOAT | (OG_DTYPES_F8 & ~OG_DTYPE_BIT(OG_F8_E8M0)) | OG_DTYPE_BIT(OG_I8) |    \
      OG_DTYPE_BIT(OG_U8) | OG_DTYPES_BOOL)
 #define OG_DTYPES_WIDENED (OG_DTYPES_NARROWED | OG_DTYPES_STORAGE | OG_DTYPES_INDEX)
 

@@ -124,8 +124,9 @@ static og_status compile(const og_compiler *compiler, og_group *group, og_call *
     r->batch = (og_batch){run_task, r->outer_parts * og_ceil_div(r->inner, r->inner_width)};
     *call = (og_call){og_run_batch, r, "reduce"};
     og_tail_reserve_stage(&r->tail, call, og_ceil_div(r->outer, r->outer_parts),
- og_min(r->inner, r->inner_width));
+                          og_min(r->inner, r->inner_width));
     return OG_OK;
 }
 
-const og_lowering og_lower_reduce = {.takes_tail = true, .choose_layouts = choose_layouts, .compile = compile};
+const og_lowering og_lower_reduce = {
+    .takes_tail = true, .choose_layouts = choose_layouts, .compile = compile};

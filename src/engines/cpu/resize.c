@@ -62,7 +62,7 @@ static void blend_pixels(const og_job *job, og_range pixels, float *y, int64_t y
             spread(r, axis, index[axis], &over[axis], &over[axis + 1]);
         const blend *all = &over[r->rank];
         r->rows.tail.kernels->blend(all->count, all->rows, all->weights, r->rows.tail.columns,
- y + (pixel - pixels.first) * y_stride);
+                                    y + (pixel - pixels.first) * y_stride);
         og_next_index(r->rank, r->dims, index);
     }
 }

@@ -30,8 +30,8 @@ static int column_axis(const og_type *type, int first, int end) {
 }
 
 /* Takes `r` with only what `compute` needs. */
-static og_status compile_rows(const og_compiler *compiler, const og_group *group, int first, int end,
-                              rows *r, og_call *call, og_error *err) {
+static og_status compile_rows(const og_compiler *compiler, const og_group *group, int first,
+                              int end, rows *r, og_call *call, og_error *err) {
     const og_type *type = og_operand_type(group->inputs);
     int order[OG_MAX_RANK];
     og_stride_order(type->rank, type->dims, group->outputs->strides, order);
@@ -89,7 +89,7 @@ static void choose_norm_layouts(og_group *group) {
 
 static void normalise(const rows *r, void *const *operands, const float *x, float *y) {
     r->call.tail.kernels->norm(r->call.tail.columns, x, r->centres, r->epsilon, operands[1],
-                     r->has_bias ? operands[2] : NULL, y);
+                               r->has_bias ? operands[2] : NULL, y);
 }
 
 static og_status compile_norm(const og_compiler *compiler, og_group *group, og_call *call,
@@ -103,11 +103,15 @@ static og_status compile_norm(const og_compiler *compiler, og_group *group, og_c
     r->has_bias = og_input(node, 2) != NULL;
     r->epsilon = (float)og_attr_float(node, "epsilon");
     call->kernel = r->centres ? "layer-norm" : "rms-norm";
-    return compile_rows(compiler, group, og_axis_of(node), og_input_type(node, 0)->rank, r, call, err);
+    return compile_rows(compiler, group, og_axis_of(node), og_input_type(node, 0)->rank, r, call,
+                        err);
 }
 
-const og_lowering og_lower_row_norm = {
-    .takes_tail = true, .accepts_tail = norm_accepts_tail, .accepts = accepts_norm, .choose_layouts = choose_norm_layouts, .compile = compile_norm};
+const og_lowering og_lower_row_norm = {.takes_tail = true,
+                                       .accepts_tail = norm_accepts_tail,
+                                       .accepts = accepts_norm,
+                                       .choose_layouts = choose_norm_layouts,
+                                       .compile = compile_norm};
 
 static void choose_softmax_layouts(og_group *group) {
     const int axis = og_axis_of(group->nodes[0]);
@@ -119,7 +123,8 @@ static void choose_softmax_layouts(og_group *group) {
 static void softmax(const rows *r, void *const *operands, const float *x, float *y) {
     (void)operands;
     float largest = -INFINITY;
-    const float sum = r->call.tail.kernels->softmax(r->call.tail.columns, x, 1, NULL, 0, false, &largest, y);
+    const float sum =
+        r->call.tail.kernels->softmax(r->call.tail.columns, x, 1, NULL, 0, false, &largest, y);
     r->call.tail.kernels->scale(r->call.tail.columns, 1 / sum, y);
 }
 
@@ -134,5 +139,5 @@ static og_status compile_softmax(const og_compiler *compiler, og_group *group, o
     return compile_rows(compiler, group, axis, axis + 1, r, call, err);
 }
 
-const og_lowering og_lower_softmax = {.takes_tail = true, .choose_layouts = choose_softmax_layouts,
-                                      .compile = compile_softmax};
+const og_lowering og_lower_softmax = {
+    .takes_tail = true, .choose_layouts = choose_softmax_layouts, .compile = compile_softmax};

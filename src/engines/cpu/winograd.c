@@ -124,8 +124,8 @@ static void multiply(const winograd *w, int64_t patches, const float *inputs, og
 }
 
 /* False if a result is not finite. */
-static bool finish_patch(const winograd *w, const og_call_args *args, int thread, corner at, og_panel panel,
-                         const float *products) {
+static bool finish_patch(const winograd *w, const og_call_args *args, int thread, corner at,
+                         og_panel panel, const float *products) {
     og_tail_tile lines[OG_WINOGRAD_MAX_SIZE];
     og_winograd_output output = {.points = products,
                                  .point_stride = w->product_point_stride,
