@@ -61,6 +61,7 @@ static void print_plan(const og_plan_report *plan) {
         print_string_member("name", group->name);
         print_string_member("engine", group->engine);
         print_string_member("kernel", group->kernel);
+        print_string_member("calls", group->calls);
         print_type(&(og_port){.dtype = group->dtype, .rank = group->rank, .dims = group->dims});
         printf(", \"flops\": %.0f}", group->flops);
     }

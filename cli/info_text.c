@@ -39,6 +39,8 @@ static void print_tallies(const og_tally *tallies, size_t count) {
 static void print_group_row(size_t number, const og_group_report *group, double flops) {
     printf("%7zu  %-10s %-20s %11s  %s", number, group->engine, group->kernel,
            flops > 0 ? with_prefix(flops, "FLOP").text : "", group->ops);
+    if (strcmp(group->calls, group->kernel) != 0)
+        printf(" (%s)", group->calls);
 }
 
 static void print_each_group(const og_plan_report *plan) {
@@ -54,7 +56,7 @@ static void print_each_group(const og_plan_report *plan) {
 
 static bool same_kind(const og_group_report *a, const og_group_report *b) {
     return strcmp(a->ops, b->ops) == 0 && strcmp(a->engine, b->engine) == 0 &&
-           strcmp(a->kernel, b->kernel) == 0;
+           strcmp(a->calls, b->calls) == 0;
 }
 
 /* One row for each kind of group, in order of first use. */

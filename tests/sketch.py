@@ -49,6 +49,10 @@ class Plan:
     def groups(self):
         return [group["ops"] for group in self.report["groups"]]
 
+    @property
+    def calls(self):
+        return [call for group in self.report["groups"] for call in group["calls"].split("+")]
+
 
 class Sketch:
     """Each op is a method. Floats become float32 constants, and ints and their lists int64 ones."""

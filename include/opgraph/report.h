@@ -23,7 +23,8 @@ typedef struct og_model_report {
     uint64_t parameter_bytes;
 } og_model_report;
 
-/* A fused group: ops that one kernel call computes. */
+/* A fused group: ops that one kernel call computes, with the conversions of type and layout that
+ * are made just for that call. */
 typedef struct og_group_report {
     size_t struct_size;
     const char *ops;  /* their kinds in order, such as "Conv+Add+Relu" */
@@ -34,6 +35,7 @@ typedef struct og_group_report {
     int rank;
     const int64_t *dims;
     double flops; /* two per multiply-add of a matrix product or convolution; other ops count 0 */
+    const char *calls; /* the kernel among the conversions, as in "elementwise+direct-conv+copy" */
 } og_group_report;
 
 typedef struct og_plan_report {

@@ -54,26 +54,52 @@ const og_model_report *og_session_report(const og_session *session) {
     return &session->report;
 }
 
-static const char *join_op_names(og_arena *arena, const og_group *group) {
-    if (group->node_count == 0)
-        return "Copy";
-    size_t size = 0;
+/* Both write "+name" at `end`, unless that is NULL, and return the length. */
+typedef size_t step_text(const og_step *step, char *end);
+
+static size_t append(char *end, size_t offset, const char *name) {
+    if (end != NULL)
+        stpcpy(stpcpy(end + offset, "+"), name);
+    return offset + 1 + strlen(name);
+}
+
+static size_t append_ops(const og_step *step, char *end) {
+    const og_group *group = step->group;
+    if (group->node_count == 0 && step->role == OG_STEP_HOSTS)
+        return append(end, 0, step->writes_variable ? step->origin->op->name : "Copy");
+    size_t length = 0;
     for (int i = 0; i < group->node_count; i++)
-        size += strlen(group->nodes[i]->op->name) + 1;
-    char *text = OG_NEW(arena, char, size), *end = text;
-    for (int i = 0; text != NULL && i < group->node_count; i++)
-        end = stpcpy(i > 0 ? stpcpy(end, "+") : end, group->nodes[i]->op->name);
-    return text;
+        length = append(end, length, group->nodes[i]->op->name);
+    return length;
+}
+
+static size_t append_kernel(const og_step *step, char *end) {
+    return append(end, 0, step->call.kernel);
+}
+
+static const char *join_steps(og_arena *arena, og_fused_group fused, step_text *append_step) {
+    size_t length = 0;
+    for (const og_step *step = fused.first; step < fused.end; step++)
+        length += append_step(step, NULL);
+    char *text = OG_NEW(arena, char, length + 1), *end = text;
+    for (const og_step *step = fused.first; text != NULL && step < fused.end; step++)
+        end += append_step(step, end);
+    return text != NULL ? text + 1 : NULL;
 }
 
 /* NULL if there is no memory. */
-static const og_group_report *report_step(og_arena *arena, const og_step *step) {
+static const og_group_report *report_group(og_arena *arena, og_fused_group fused) {
+    const og_step *step = fused.host;
     const og_group *group = step->group;
     og_group_report *report = OG_NEW(arena, og_group_report, 1);
-    const char *ops = step->writes_variable ? step->origin->op->name : join_op_names(arena, group);
-    if (report == NULL || ops == NULL)
+    const char *ops = join_steps(arena, fused, append_ops);
+    const char *calls = join_steps(arena, fused, append_kernel);
+    if (report == NULL || ops == NULL || calls == NULL)
         return NULL;
-    const og_operand *output = group->outputs;
+    const og_step *last = fused.end - 1;
+    while (last > step && last->group->node_count == 0)
+        last--;
+    const og_operand *output = last->group->outputs;
     while (output->value == NULL)
         output++;
     const og_type *type = og_operand_type(output);
@@ -85,7 +111,8 @@ static const og_group_report *report_step(og_arena *arena, const og_step *step) 
                                 .kernel = step->call.kernel,
                                 .dtype = type->dtype,
                                 .rank = type->rank,
-                                .dims = type->dims};
+                                .dims = type->dims,
+                                .calls = calls};
     if (group->node_count > 0 && group->nodes[0]->op->flops != NULL)
         report->flops = group->nodes[0]->op->flops(group->nodes[0]);
     return report;
@@ -107,9 +134,11 @@ static og_status survey_plan(survey *s, const og_plan *plan, og_error *err) {
         report->workspace_bytes = plan->workspace_bytes;
     for (size_t i = 0; i < s->rule_count; i++)
         s->rules[i].count += plan->rules_fired[i];
-    for (size_t i = 0; i < plan->steps.count; i++) {
-        const og_step *step = &plan->steps.items[i];
-        const og_group_report *group = report_step(s->arena, step);
+    for (size_t i = 0; i < plan->steps.count;) {
+        const og_fused_group fused = og_fused_group_at(plan, &plan->steps.items[i]);
+        const og_step *step = fused.host;
+        const og_group_report *group = report_group(s->arena, fused);
+        i += (size_t)(fused.end - fused.first);
         if (group == NULL || !OG_PUSH(s->arena, &s->groups, group))
             return og_fail_no_memory(err);
         report->flops += group->flops;

@@ -3,6 +3,8 @@
 
 #include "ops/params.h"
 
+#include <string.h>
+
 /* A Gather of one constant index -> a Slice, reshaped as the index's own shape says. */
 static og_value *gather_to_slice(og_builder *b, const og_node *root) {
     const og_value *indices = og_input(root, 1);
@@ -22,28 +24,85 @@ static og_value *gather_to_slice(og_builder *b, const og_node *root) {
 const og_rule og_rule_gather_to_slice = {
     .name = "gather-to-slice", .roots = {&og_op_gather}, .rewrite = gather_to_slice};
 
-enum { FARTHEST_PRODUCT = 6, NO_PRODUCT = 100, MOST_INPUTS = 3 };
+/* The transposition that gives `value`; false if none does. */
+static bool match_transpose(const og_value *value, int64_t *perm) {
+    const og_node *transpose = og_match(value, &og_op_transpose);
+    if (transpose != NULL)
+        og_transpose_perm(transpose, perm);
+    return transpose != NULL;
+}
+
+/* Transpose(Transpose(x, p), q) -> x, where q undoes p. */
+static og_value *cancel_transposes(og_builder *b, const og_node *root) {
+    (void)b;
+    int64_t inner[OG_MAX_RANK], outer[OG_MAX_RANK];
+    if (!match_transpose(og_input(root, 0), inner))
+        return NULL;
+    og_transpose_perm(root, outer);
+    for (int axis = 0; axis < og_output_type(root, 0)->rank; axis++)
+        if (inner[outer[axis]] != axis)
+            return NULL;
+    return og_match_input(og_input(root, 0), &og_op_transpose);
+}
+
+const og_rule og_rule_cancel_transposes = {
+    .name = "cancel-transposes", .roots = {&og_op_transpose}, .rewrite = cancel_transposes};
+
+/* A search for the product gives up after so many nodes, or views. */
+enum { MOST_VISITS = 256, MOST_VIEWS = 6, MOST_READERS = 16, NO_PRODUCT = 100 };
+enum { MOST_INPUTS = 3, DEEPEST_OPERAND = 8 };
 
 static bool is_reversible_view(const og_node *node) {
     return node->op == &og_op_transpose || (node->op->traits & OG_TRAIT_RESHAPE);
 }
 
-/* How many views keep the value's reader from fusing with a matrix product or a convolution. */
-static int views_from_product(const og_value *value, int steps_left) {
+/* Matrix products and convolutions, and the other ops that a channels-last tensor is transposed
+ * for. */
+static bool is_product(const og_node *node) {
+    const og_op_def *op = node->op;
+    return (op->fusion == OG_FUSION_OUT_FUSIBLE && !(op->traits & OG_TRAIT_CUSTOM)) ||
+           op == &og_op_max_pool || op == &og_op_average_pool || op == &og_op_resize ||
+           op == &og_op_group_norm || op == &og_op_instance_norm;
+}
+
+/* Whether all its readers may end up in one tail: they are elementwise, or Transposes that such
+ * nodes will move across. */
+static bool has_tail_readers(const og_value *value, int views_left) {
+    int count = 0;
+    OG_FOR_USES (use, value) {
+        const og_node *reader = use->node;
+        if (reader == NULL || ++count > MOST_READERS)
+            return false;
+        if (!og_is_elementwise(reader) && (reader->op != &og_op_transpose || views_left == 0 ||
+                                           !has_tail_readers(reader->outputs[0], views_left - 1)))
+            return false;
+    }
+    return true;
+}
+
+/* How many views keep the value's reader from fusing with a product. */
+static int views_from_product(const og_value *value, int views_left, int *visits_left) {
     const og_node *node = value != NULL ? value->producer : NULL;
-    if (node == NULL || node->pinned || og_is_constant(value) || og_sole_reader(value) == NULL ||
-        steps_left == 0)
+    if (node == NULL || node->pinned || og_is_constant(value) || --*visits_left < 0)
         return NO_PRODUCT;
-    if (node->op == &og_op_matmul || node->op == &og_op_conv || node->op == &og_op_conv_transpose)
+    if (og_sole_reader(value) == NULL &&
+        ((node->op->traits & OG_TRAIT_RESHAPE) || !has_tail_readers(value, 2)))
+        return NO_PRODUCT;
+    if (is_product(node))
         return 0;
-    if (is_reversible_view(node))
-        return 1 + views_from_product(og_input(node, 0), steps_left - 1);
+    if (is_reversible_view(node) && views_left > 0)
+        return 1 + views_from_product(og_input(node, 0), views_left - 1, visits_left);
     if (!og_is_elementwise(node) || node->input_count > MOST_INPUTS)
         return NO_PRODUCT;
     for (int i = 0; i < node->input_count; i++)
-        if (views_from_product(og_input(node, i), steps_left - 1) == 0)
+        if (og_input(node, i) != NULL && og_same_shape(og_input_type(node, i), value->type) &&
+            views_from_product(og_input(node, i), 0, visits_left) == 0)
             return 0;
     return NO_PRODUCT;
+}
+
+static int count_views_from_product(const og_value *value) {
+    return views_from_product(value, MOST_VIEWS, &(int){MOST_VISITS});
 }
 
 /* The shape that an operand needs on the far side of a reshape; false if there is none. */
@@ -78,6 +137,51 @@ static og_value *undo_view(og_builder *b, og_value *operand, const og_node *view
     return og_build_transpose(b, og_build_reshape(b, operand, rank, shape.dims), rank, inverse);
 }
 
+/* Whether each input of the elementwise node has a shape on the far side of the view. */
+static bool can_cross(const og_node *node, const og_node *view) {
+    for (int i = 0; i < node->input_count && view->op != &og_op_transpose; i++)
+        if (og_input(node, i) && !shape_before_reshape(og_input_type(node, i), view, &(og_type){0}))
+            return false;
+    return node->input_count <= MOST_INPUTS;
+}
+
+static bool is_transposed_alike(const og_value *value, const og_node *view) {
+    int64_t own[OG_MAX_RANK] = {0}, other[OG_MAX_RANK] = {0};
+    return og_same_shape(value->type, og_output_type(view, 0)) && match_transpose(value, own) &&
+           match_transpose(view->outputs[0], other) && memcmp(own, other, sizeof own) == 0;
+}
+
+/* Whether the operand, such as a dequantized residual, is computed just for this tail. */
+static bool crosses_too(const og_value *operand, const og_node *view) {
+    const og_node *node = operand->producer;
+    return node != NULL && og_is_elementwise(node) && !node->pinned && !og_is_constant(operand) &&
+           og_sole_reader(operand) != NULL &&
+           og_same_shape(operand->type, og_output_type(view, 0)) && can_cross(node, view) &&
+           count_views_from_product(operand) >= NO_PRODUCT;
+}
+
+/* The elementwise node's result as the view's input would see it. */
+static og_value *build_before_view(og_builder *b, const og_node *node, const og_node *view,
+                                   int depth_left) {
+    og_value *inputs[MOST_INPUTS] = {NULL};
+    for (int i = 0; i < node->input_count; i++) {
+        og_value *input = og_input(node, i);
+        if (input == NULL)
+            continue;
+        if (input == view->outputs[0] || is_transposed_alike(input, view))
+            inputs[i] = og_input(input->producer, 0);
+        else if (depth_left > 0 && crosses_too(input, view))
+            inputs[i] = build_before_view(b, input->producer, view, depth_left - 1);
+        else
+            inputs[i] = undo_view(b, input, view);
+    }
+    const og_node *outer = b->origin;
+    b->origin = node;
+    og_value *result = og_build(b, node->op, (og_values){inputs, node->input_count}, node->attrs);
+    b->origin = outer;
+    return result;
+}
+
 /* The input nearest to a product, if views stand between. Each rewrite brings it one view nearer,
  * and takes the others further, so the rule comes to an end. */
 static const og_value *input_behind_views(const og_node *root) {
@@ -85,7 +189,7 @@ static const og_value *input_behind_views(const og_node *root) {
     int fewest = NO_PRODUCT;
     for (int i = 0; i < root->input_count; i++) {
         const og_value *input = og_input(root, i);
-        const int views = views_from_product(input, FARTHEST_PRODUCT);
+        const int views = count_views_from_product(input);
         if (views < fewest && og_same_shape(input->type, og_output_type(root, 0))) {
             nearest = input;
             fewest = views;
@@ -100,15 +204,9 @@ static og_value *elementwise_before_view(og_builder *b, const og_node *root) {
     if (viewed == NULL || og_type_count(viewed->type) == 0)
         return NULL;
     const og_node *view = viewed->producer;
-    for (int i = 0; i < root->input_count && view->op != &og_op_transpose; i++)
-        if (og_input(root, i) && !shape_before_reshape(og_input_type(root, i), view, &(og_type){0}))
-            return NULL;
-    og_value *inputs[MOST_INPUTS] = {NULL};
-    for (int i = 0; i < root->input_count; i++)
-        if (og_input(root, i) != NULL)
-            inputs[i] = og_input(root, i) == viewed ? og_input(view, 0)
-                                                    : undo_view(b, og_input(root, i), view);
-    og_value *result = og_build(b, root->op, (og_values){inputs, root->input_count}, root->attrs);
+    if (!can_cross(root, view))
+        return NULL;
+    og_value *result = build_before_view(b, root, view, DEEPEST_OPERAND);
     return view->op == &og_op_transpose
                ? og_build(b, &og_op_transpose, OG_IN(result), view->attrs)
                : og_build_reshape(b, result, viewed->type->rank, viewed->type->dims);

@@ -63,8 +63,10 @@ static og_status rewrite(og_compilation *c) {
         OG_TRY(og_apply_rules(&w, OG_PHASE_RECOGNISE));
     }
     OG_TRY(og_expand_composites(&w, stays_whole, c->program));
-    if (optimize)
+    if (optimize) {
+        OG_TRY(og_widen(c));
         OG_TRY(og_apply_rules(&w, OG_PHASE_ARRANGE));
+    }
     og_ir_remove_dead_nodes(plan->graph);
     return og_ir_verify(plan->graph, c->err);
 }
@@ -129,6 +131,7 @@ static og_status compile(og_compilation *c, const og_stage *stage, const og_bind
         return og_fail_no_memory(c->err);
     OG_TRY(og_fuse(c, groups));
     OG_TRY(og_lay_out(c, groups));
+    OG_TRY(og_gather_conversions(c));
     OG_TRY(compile_calls(c));
     OG_TRY(og_plan_memory(c));
     return resolve_addresses(c);

@@ -33,11 +33,17 @@ const og_engine *og_engine_for(const og_program *program, const og_node *node);
 /* Whether the planner sees to the node itself, by strides and copies. */
 bool og_needs_no_kernel(const og_program *program, const og_node *node);
 
+/* Puts Casts around the nodes on 16-bit floats that their engines compute only in float32. */
+OG_NODISCARD og_status og_widen(og_compilation *c);
+
 /* Sets, by node index, the group that each node ends, without operands; NULL for the others. */
 OG_NODISCARD og_status og_fuse(og_compilation *c, og_group **groups);
 
 /* Gives every value a place, and makes the steps: the groups, and the copies that they need. */
 OG_NODISCARD og_status og_lay_out(og_compilation *c, og_group *const *groups);
+
+/* Gives the steps their roles, and puts those of each fused group together. */
+OG_NODISCARD og_status og_gather_conversions(og_compilation *c);
 
 /* og_compiler.derive. */
 og_status og_derive(const og_compiler *compiler, const og_operand *constant,

@@ -109,7 +109,8 @@ typedef struct og_engine {
     double (*cost)(const og_node *node);
 
     /* From here on, types are static. A composite that is refused is expanded, and a primitive
-     * that is refused goes to the reference engine. */
+     * that is refused goes to the reference engine. But first, one on 16-bit floats whose cost is
+     * finite is offered again in float32, between Casts. */
     bool (*accepts)(const og_node *node);
 
     /* Optional. Whether an accepted node may join a group, so far without operands, that holds all

@@ -36,10 +36,11 @@ typedef struct og_buffer {
     const int64_t *strides;
     const struct og_place *rearranged_from;
     size_t bytes;
-    size_t offset;             /* in the workspace */
-    size_t last_step;          /* that touches it */
-    bool is_live;              /* while the workspace is being laid out */
-    struct og_tenant *tenants; /* of an input: the values that lie in it */
+    size_t offset;              /* in the workspace */
+    size_t last_step;           /* that touches it */
+    bool is_live;               /* while the workspace is being laid out */
+    struct og_tenant *tenants;  /* of an input: the values that lie in it */
+    struct og_traffic *traffic; /* only while conversions are being gathered */
 } og_buffer;
 
 /* Where a value's elements lie. */
@@ -61,6 +62,10 @@ typedef struct og_address {
     };
 } og_address;
 
+/* A fused group is one step, the host, with those around it that convert its operands before it and
+ * its result after it. */
+typedef enum og_step_role { OG_STEP_HOSTS, OG_STEP_LEADS, OG_STEP_TRAILS } og_step_role;
+
 typedef struct og_step {
     og_call call;
     og_address *addresses; /* one for each of the group's operands */
@@ -68,6 +73,7 @@ typedef struct og_step {
     og_group *group;
     const og_node *origin; /* whose name the step goes by; may be NULL */
     bool writes_variable;
+    og_step_role role;
 } og_step;
 
 typedef struct og_plan {
@@ -89,6 +95,21 @@ typedef struct og_plan {
     og_stage next;      /* its graph is NULL if there is none */
     int *next_inputs;   /* by input of the next stage: which of this plan's inputs, then outputs */
 } og_plan;
+
+typedef struct og_fused_group {
+    const og_step *first, *host, *end;
+} og_fused_group;
+
+/* The plan's fused group that starts at `first`. */
+static inline og_fused_group og_fused_group_at(const og_plan *plan, const og_step *first) {
+    og_fused_group group = {first, first};
+    while (group.host->role == OG_STEP_LEADS)
+        group.host++;
+    group.end = group.host + 1;
+    while (group.end < plan->steps.items + plan->steps.count && group.end->role == OG_STEP_TRAILS)
+        group.end++;
+    return group;
+}
 
 typedef struct og_program_options {
     /* Best first where costs tie. The first does the copies, and the last supports everything. */

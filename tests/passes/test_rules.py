@@ -161,6 +161,11 @@ def gather_one(s, index):
     return s.Gather(s.input(2, 3, 4), index, axis=1)
 
 
+@case("cancel-transposes", [{"perm": [2, 0, 1]}], [{"perm": [1, 2, 0]}, {"perm": [0, 2, 1]}])
+def two_transposes(s, perm):
+    return s.Relu(s.Transpose(s.Transpose(s.input(3, 3, 3), perm=[1, 2, 0]), perm=perm))
+
+
 @case(
     "elementwise-before-view",
     [{}, {"other": (2, 3, 4)}, {"other": ()}],

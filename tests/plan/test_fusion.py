@@ -19,7 +19,7 @@ def floats(values):
 def test_a_convolution_takes_its_residual_and_activation(s):
     x = s.input(2, 5, 9, 7)
     y = s.Relu(s.Conv(x, s.weight(5, 5, 3, 3), s.weight(5), pads=[1] * 4) + x)
-    assert [ops for ops in s.check(y).groups if ops != "Copy"] == ["Conv+Add+Relu"]
+    assert s.check(y).groups == ["Conv+Add+Relu"]
 
 
 def test_a_product_takes_a_long_tail_with_every_kind_of_broadcast(s):
@@ -121,7 +121,7 @@ def test_equal_nodes_run_once_and_unread_ones_not_at_all(s):
 
 def test_nodes_that_differ_in_an_attribute_both_run(s):
     x = s.input(4, 4)
-    assert s.check(s.Softmax(x, axis=0) - s.Softmax(x, axis=1)).groups.count("Softmax") == 2
+    assert s.check(s.Softmax(x, axis=0) - s.Softmax(x, axis=1)).calls.count("softmax") == 2
 
 
 def test_constants_and_shape_arithmetic_fold_away(s):

@@ -19,7 +19,7 @@ def test_a_chain_of_views_needs_no_kernel(s):
 
 def test_a_reshape_that_strides_cannot_express_is_copied(s):
     flat = s.Reshape(s.Transpose(s.input(5, 7)), [35])
-    assert s.check(s.Softmax(flat)).groups == ["Copy", "Softmax"]
+    assert s.check(s.Softmax(flat)).calls == ["copy", "softmax"]
 
 
 def test_channels_stay_last_between_convolutions(s):
@@ -27,14 +27,14 @@ def test_channels_stay_last_between_convolutions(s):
     y = s.MaxPool(y, kernel_shape=[2, 2], strides=[2, 2])
     y = s.LayerNormalization(s.Transpose(y, perm=[0, 2, 3, 1]), s.weight(8))
     y = s.Conv(s.Transpose(y, perm=[0, 3, 1, 2]), s.weight(8, 1, 3, 3), group=8)
-    assert "Copy" not in s.check(s.GlobalAveragePool(y)).groups
+    assert "copy" not in s.check(s.GlobalAveragePool(y)).calls
 
 
 def test_producers_write_straight_into_a_concat(s):
     x = s.input(2, 3, 6, 6)
     left, right = (s.Relu(s.Conv(x, s.weight(n, 3, 1, 1))) for n in (5, 19))
     joined = s.Concat(left, right, s.Sigmoid(left), axis=1)
-    assert "Copy" not in s.check(s.GlobalAveragePool(joined)).groups
+    assert "copy" not in s.check(s.GlobalAveragePool(joined)).calls
 
 
 def test_a_value_may_be_in_a_concat_twice_and_in_another_too(s):
