@@ -70,7 +70,6 @@ typedef enum og_opcode {
     OG_OPCODE_TANH,
     OG_OPCODE_FLOOR,
     OG_OPCODE_CEIL,
-    OG_OPCODE_ROUND,
     OG_OPCODE_RELU,
     OG_OPCODE_SIGMOID,
     OG_OPCODE_SWISH,

@@ -19,7 +19,8 @@ static og_isa best_isa(void) {
 static void run(og_isa isa, og_instruction instruction, og_tile_operand from, og_tile_operand to,
                 int64_t count) {
     instruction.result = 1;
-    og_kernels_for(isa)->run_program(&instruction, 1, (og_tile_operand[]){from, to}, 1, count);
+    og_kernels_for(isa)->run_calling_program(&instruction, 1, (og_tile_operand[]){from, to}, 1,
+                                             count);
 }
 
 static void expect_same(double actual, double expected, og_isa isa, og_dtype dtype, double input) {
@@ -106,24 +107,10 @@ TEST(every_tie_narrows_as_cast_does) {
     }
 }
 
-TEST(rounding_takes_ties_to_even) {
-    static const float large[] = {8388607.5F, 8388609, -16777215, 4194304.5F, 0.49999997F};
-    int64_t count = list_probes(OG_I8);
-    memcpy(floats + count, large, sizeof large);
-    count += COUNT_OF(large);
-    for (og_isa isa = OG_ISA_PORTABLE; isa <= best_isa(); isa++) {
-        run(isa, (og_instruction){OG_OPCODE_ROUND}, (og_tile_operand){floats, 0, 1, OG_F32},
-            (og_tile_operand){results, 0, 1, OG_F32}, count);
-        for (int64_t i = 0; i < count; i++)
-            expect_same(results[i], nearbyintf(floats[i]), isa, OG_F32, floats[i]);
-    }
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_code_widens_exactly),
         cmocka_unit_test(every_tie_narrows_as_cast_does),
-        cmocka_unit_test(rounding_takes_ties_to_even),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -64,7 +64,6 @@ OG_INLINE og_vf evaluate(og_opcode opcode, og_vf a, og_vf b, og_vf c, float para
     case OG_OPCODE_TANH:          return og_vf_tanh(a);
     case OG_OPCODE_FLOOR:         return each_lane(floorf, a);
     case OG_OPCODE_CEIL:          return each_lane(ceilf, a);
-    case OG_OPCODE_ROUND:         return og_vf_round(a);
     case OG_OPCODE_RELU:          return og_vf_max(zero, a);
     case OG_OPCODE_SIGMOID:       return times_sigmoid(one, a);
     case OG_OPCODE_SWISH:         return times_sigmoid(a, a * parameter);
@@ -168,7 +167,7 @@ static void run_step(og_opcode opcode, const step *s) {
     OG_MAP_CASE(GELU); OG_MAP_CASE(GELU_TANH); OG_MAP_CASE(EQUAL); OG_MAP_CASE(LESS);
     OG_MAP_CASE(LESS_EQUAL); OG_MAP_CASE(GREATER); OG_MAP_CASE(GREATER_EQUAL);
     OG_MAP_CASE(NOT_EQUAL); OG_MAP_CASE(IS_NAN); OG_MAP_CASE(IS_ZERO); OG_MAP_CASE(IS_NONZERO);
-    OG_MAP_CASE(WHERE); OG_MAP_CASE(ROUND);
+    OG_MAP_CASE(WHERE);
     }
     // clang-format on
 }
@@ -216,7 +215,7 @@ static int64_t block_size(const og_instruction *code, int length) {
 }
 
 OG_INLINE void run_blocks(bool has_calls, const og_instruction *code, int length,
-                                 const og_tile_operand *operands, int64_t rows, int64_t columns) {
+                          const og_tile_operand *operands, int64_t rows, int64_t columns) {
     alignas(OG_ALIGNMENT) float temporaries[TEMPORARY_FLOATS];
     block at = {operands, temporaries, block_size(code, length)};
     at.width = og_min(og_round_up(columns, OG_LANES), at.size);

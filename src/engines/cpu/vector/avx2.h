@@ -93,10 +93,6 @@ OG_INLINE float og_vf_largest(og_vf x) {
     return two[0] > two[1] ? two[0] : two[1];
 }
 
-OG_INLINE og_vf og_vf_round(og_vf x) {
-    return _mm256_round_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
-}
-
 OG_INLINE og_vi og_vi_load_narrow(const void *from, int size) {
     return (og_vi)(size == 1 ? _mm256_cvtepu8_epi32(_mm_loadl_epi64(from))
                              : _mm256_cvtepu16_epi32(_mm_loadu_si128(from)));

@@ -90,10 +90,6 @@ OG_INLINE float og_vf_largest(og_vf x) {
     return _mm512_reduce_max_ps(x);
 }
 
-OG_INLINE og_vf og_vf_round(og_vf x) {
-    return _mm512_roundscale_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
-}
-
 OG_INLINE og_vi og_vi_load_narrow(const void *from, int size) {
     return (og_vi)(size == 1 ? _mm512_cvtepu8_epi32(_mm_loadu_si128(from))
                              : _mm512_cvtepu16_epi32(_mm256_loadu_si256(from)));

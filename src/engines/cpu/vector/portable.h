@@ -111,12 +111,6 @@ OG_INLINE float og_vf_largest(og_vf x) {
     return two[0] > two[1] ? two[0] : two[1];
 }
 
-/* To the nearest whole number, and ties to the even one. */
-OG_INLINE og_vf og_vf_round(og_vf x) {
-    const og_vf magnitude = og_vf_abs(x), whole = magnitude + 0x1p23F - 0x1p23F;
-    return og_vf_select(magnitude < 0x1p23F, (og_vf)((og_vi)whole | ((og_vi)x & INT32_MIN)), x);
-}
-
 /* An og_vi has an int32 for each lane. These load unsigned ones of `size` bytes, which is 1 or 2,
  * and store ones that fit that size. */
 OG_INLINE og_vi og_vi_load_narrow(const void *from, int size) {
