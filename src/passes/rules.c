@@ -14,6 +14,7 @@ const og_rule *const og_rules[] = {
     &og_rule_attention,
     &og_rule_gather_to_slice,
     &og_rule_elementwise_before_view,
+    &og_rule_cast_across_view,
     NULL,
 };
 

@@ -15,6 +15,6 @@ extern const og_rule og_rule_affine_into_norm, og_rule_batch_norm_into_conv;
 extern const og_rule og_rule_attention;
 /* views.c */
 extern const og_rule og_rule_gather_to_slice, og_rule_cancel_transposes;
-extern const og_rule og_rule_elementwise_before_view;
+extern const og_rule og_rule_elementwise_before_view, og_rule_cast_across_view;
 
 #endif

@@ -182,6 +182,12 @@ static og_value *build_before_view(og_builder *b, const og_node *node, const og_
     return result;
 }
 
+static og_value *view_alike(og_builder *b, og_value *x, const og_node *view) {
+    const og_type *type = og_output_type(view, 0);
+    return view->op == &og_op_transpose ? og_build(b, &og_op_transpose, OG_IN(x), view->attrs)
+                                        : og_build_reshape(b, x, type->rank, type->dims);
+}
+
 /* The input nearest to a product, if views stand between. Each rewrite brings it one view nearer,
  * and takes the others further, so the rule comes to an end. */
 static const og_value *input_behind_views(const og_node *root) {
@@ -206,13 +212,53 @@ static og_value *elementwise_before_view(og_builder *b, const og_node *root) {
     const og_node *view = viewed->producer;
     if (!can_cross(root, view))
         return NULL;
-    og_value *result = build_before_view(b, root, view, DEEPEST_OPERAND);
-    return view->op == &og_op_transpose
-               ? og_build(b, &og_op_transpose, OG_IN(result), view->attrs)
-               : og_build_reshape(b, result, viewed->type->rank, viewed->type->dims);
+    return view_alike(b, build_before_view(b, root, view, DEEPEST_OPERAND), view);
 }
 
 const og_rule og_rule_elementwise_before_view = {.name = "elementwise-before-view",
                                                  .phase = OG_PHASE_ARRANGE,
                                                  .root_traits = OG_TRAIT_ELEMENTWISE,
                                                  .rewrite = elementwise_before_view};
+
+/* Whether the value is an input of the graph, or a view of one. */
+static bool is_given(const og_value *value) {
+    while (value->producer != NULL && is_reversible_view(value->producer))
+        value = og_input(value->producer, 0);
+    return value->producer == NULL;
+}
+
+/* Reshape(Cast(x)) -> Cast(Reshape(x)), where the reshape splits axes for an elementwise reader. */
+static og_value *cast_after_reshape(og_builder *b, const og_node *reshape) {
+    const og_node *cast = og_match_private(og_input(reshape, 0), &og_op_cast);
+    const og_node *reader = og_sole_reader(reshape->outputs[0]);
+    const og_type *type = og_output_type(reshape, 0);
+    if (cast == NULL || reader == NULL || !og_is_elementwise(reader) ||
+        type->rank <= og_input_type(reshape, 0)->rank || !is_given(og_input(cast, 0)))
+        return NULL;
+    og_value *reshaped = og_build_reshape(b, og_input(cast, 0), type->rank, type->dims);
+    b->origin = cast;
+    return og_build(b, &og_op_cast, OG_IN(reshaped), cast->attrs);
+}
+
+/* Cast(View(f(x))) -> View(Cast(f(x))), for an elementwise f. */
+static og_value *cast_before_view(og_builder *b, const og_node *cast) {
+    const og_value *viewed = og_input(cast, 0);
+    const og_node *view = viewed->producer;
+    if (view == NULL || view->pinned || !is_reversible_view(view) || og_sole_reader(viewed) == NULL)
+        return NULL;
+    const og_node *source = og_input(view, 0)->producer;
+    if (source == NULL || source->pinned || !og_is_elementwise(source) ||
+        og_sole_reader(og_input(view, 0)) == NULL)
+        return NULL;
+    return view_alike(b, build_before_view(b, cast, view, 0), view);
+}
+
+/* So that widening a quantized tensor, by groups too, is one pass over it. */
+static og_value *cast_across_view(og_builder *b, const og_node *root) {
+    return root->op == &og_op_cast ? cast_before_view(b, root) : cast_after_reshape(b, root);
+}
+
+const og_rule og_rule_cast_across_view = {.name = "cast-across-view",
+                                          .phase = OG_PHASE_ARRANGE,
+                                          .roots = {&og_op_cast, &og_op_reshape},
+                                          .rewrite = cast_across_view};

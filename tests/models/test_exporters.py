@@ -67,5 +67,5 @@ def test_pattern(name, dynamo, opset, tmp_path):
     inputs = {"x": x.numpy()}
     assert_close(run(path, inputs), {"y": module(x).detach().numpy()})
     groups = [group["ops"] for group in info(path, inputs)["groups"]]
-    assert [ops for ops in groups if ops not in ("Mul", "Add", "Copy")] == [op]
+    assert [kind for ops in groups for kind in ops.split("+") if kind not in ("Mul", "Add")] == [op]
     assert len(groups) == 1 or "attention" in name or name == "group norm"

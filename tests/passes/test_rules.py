@@ -183,6 +183,20 @@ def add_after_transpose(s, other):
     return s.Relu(viewed + s.input(*other))
 
 
+@case("cast-across-view", [{}], [{"keep": True}])
+def dequantize_by_groups(s, keep=False):
+    wide = s.Cast(s.given(support.random(6, 4, dtype="float16")), to=1)
+    y = s.Reshape(wide, [2, 3, 4]) * s.input(2, 1, 4)
+    return (y, wide) if keep else y
+
+
+@case("cast-across-view", [{}], [{"keep": True}])
+def cast_after_transpose(s, keep=False):
+    viewed = s.Transpose(s.Relu(s.input(3, 5)))
+    y = s.Cast(viewed, to=10)
+    return (y, viewed) if keep else y
+
+
 @pytest.mark.parametrize(("rule", "fires", "build"), CASES)
 def test_rule(rule, fires, build):
     s = Sketch()

@@ -7,7 +7,9 @@ import math
 import os
 from random import Random
 
+import numpy as np
 import pytest
+from onnx import TensorProto
 
 import support
 from sketch import Sketch
@@ -55,6 +57,15 @@ class Grower:
         return getattr(self.s, self.rng.choice(["Add", "Add", "Mul", "Sub", "Max"]))(
             *operands
         ), shape
+
+    def widened(self, x, shape):
+        """Adds a narrow operand, which may be transposed."""
+        turned = self.rng.random() < 0.3
+        values = support.random(*(reversed(shape) if turned else shape), seed=len(self.values))
+        make = self.rng.choice([self.s.given, self.s.constant])
+        narrow = make(values.astype(self.rng.choice([np.int8, np.float16])))
+        wide = self.s.Cast(narrow, to=TensorProto.FLOAT) * 0.5
+        return x + (self.s.Transpose(wide) if turned else wide), shape
 
     def transpose(self, x, shape):
         perm = self.rng.sample(range(len(shape)), len(shape))
@@ -155,12 +166,16 @@ class Grower:
         steps = [self.unary, self.binary, self.transpose, self.reshape, self.matmul, self.conv] * 2
         steps += [self.binary, self.slice, self.expand, self.concat, self.concat, self.gather]
         steps += [self.attention, self.pool, self.resize, self.reduce, self.normalise]
+        steps += [self.widened] * 2
         while len(self.values) < count:
             source = self.values[-1] if self.rng.random() < 0.8 else self.rng.choice(self.values)
             made = self.rng.choice(steps)(*source)
             if made and len(made[1]) <= 5 and math.prod(made[1]) < 50000:
                 self.values.append(made)
-        return dict.fromkeys([self.values[-1][0], self.rng.choice(self.values[1:])[0]])
+        last = self.values[-1][0]
+        if self.rng.random() < 0.3:
+            last = self.s.Cast(last, to=TensorProto.FLOAT16)
+        return dict.fromkeys([last, self.rng.choice(self.values[1:])[0]])
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("OG_RANDOM_GRAPHS", "300"))))
@@ -174,4 +189,5 @@ def test_random_graph(seed):
     for name, array in expected.items():
         # A result may be the small difference of values near 1, and carry their errors.
         assert results[name].shape == array.shape
-        assert abs(results[name] - array).max() <= 1e-4 * max(abs(array).max(), 1), name
+        tolerance = support.TOLERANCES[array.dtype.name]
+        assert abs(results[name] - array).max() <= tolerance * max(abs(array).max(), 1), name

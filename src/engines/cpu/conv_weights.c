@@ -208,6 +208,7 @@ static og_status compile(const og_compiler *compiler, og_group *group, og_call *
                            &gemm->tail, err));
     gemm->groups = og_attr_int(node, "group");
     gemm->a_group_stride = dw->dims[1] * c->strides[CHANNEL];
+    gemm->sums_by_chunks = true;
     gemm->batch_rows = og_product(gemm->a.dims, gemm->a.rank);
     gemm->panels =
         og_panels_for(gemm->tail.kernels, c->images * c->pixels, dw->dims[0] / gemm->groups);

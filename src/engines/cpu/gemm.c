@@ -116,12 +116,15 @@ static void run_chunk(const og_gemm *gemm, const task_rows *rows, int64_t depth,
                       og_gemm_tile *tile, og_tail_tile *at) {
     const og_tail *tail = &gemm->tail;
     const float *const *starts = rows->starts;
-    tile->finish = is_last ? &at->finish : NULL;
+    og_finish carry = {.addend_count = 1, .addend_strides = {tile->c_stride}};
+    const bool carries = gemm->sums_by_chunks && tile->accumulates && !is_last;
+    tile->accumulates &= !carries;
+    tile->finish = is_last ? &at->finish : carries ? &carry : NULL;
     for (int64_t i = 0; i < rows->tile_count; i++) {
         tile->rows = rows->height + (i < rows->taller);
         memcpy(tile->a, starts, sizeof tile->a); /* a short tile ignores the rest */
         starts += tile->rows;
-        tile->c = at->operands[0].data;
+        carry.addends[0] = tile->c = at->operands[0].data;
         tail->kernels->gemm(tile);
         if (is_last)
             og_tail_apply(tail, at, tile->rows, tile->columns);

@@ -24,6 +24,7 @@ typedef struct og_gemm {
     int64_t groups, a_group_stride; /* a group's B follows the one before */
     og_depth_block *blocks;
     int64_t block_count;
+    bool sums_by_chunks; /* each from zero, which keeps the error of a very long sum small */
 
     /* Set by og_gemm_plan. */
     int64_t *chunk_starts, chunk_count; /* ranges of blocks, whose part of a panel fits the cache */
