@@ -23,6 +23,10 @@ struct og_session {
     og_model_report report;
 };
 
+/* The engines that a session can use, the best first. NULL just after the last. */
+enum { OG_ENGINE_COUNT = 2 };
+const char *og_engine_name(size_t index);
+
 typedef struct og_run_input {
     bool is_bound;
     og_block copy; /* of a scalar passed by value, or of one of the run's own outputs */
@@ -54,6 +58,9 @@ OG_NODISCARD og_status og_load_model(og_context *context, const og_model_source 
 /* Lists the graph's ports. Once there is a program, what that knows of the outputs can be added. */
 OG_NODISCARD og_status og_describe_ports(og_session *session, og_error *err);
 OG_NODISCARD og_status og_refine_outputs(og_session *session, og_error *err);
+
+/* Whether its rank and every length are known. */
+bool og_port_is_fixed(const og_port *port);
 
 /* NULL if there is none. */
 const og_port *og_find_port(const og_ports *ports, const char *name);

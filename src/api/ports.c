@@ -16,6 +16,13 @@ const og_port *og_find_port_by_uid(const og_ports *ports, uint64_t uid) {
     return og_map_get(&ports->by_uid, uid_key(uid));
 }
 
+bool og_port_is_fixed(const og_port *port) {
+    bool is_fixed = port->rank != OG_RANK_UNKNOWN;
+    for (int axis = 0; axis < port->rank; axis++)
+        is_fixed &= og_dim_is_known(port->dims[axis]);
+    return is_fixed;
+}
+
 static void describe(og_port *port, const char *name, const og_value *value, const og_type *type) {
     const og_interned_type *form = og_interned(type);
     static const char *const no_names[OG_MAX_RANK];

@@ -162,10 +162,7 @@ og_status og_run_bind_uid(og_run *run, uint64_t uid, void *data, og_error *err) 
     const og_port *port = input != NULL ? input : og_find_port_by_uid(&session->outputs, uid);
     if (port == NULL)
         return og_fail(err, OG_INVALID_ARGUMENT, "no input or output has the uid %" PRIu64, uid);
-    bool is_fixed = port->rank != OG_RANK_UNKNOWN;
-    for (int axis = 0; axis < port->rank; axis++)
-        is_fixed &= og_dim_is_known(port->dims[axis]);
-    if (!is_fixed && data != NULL)
+    if (!og_port_is_fixed(port) && data != NULL)
         return og_fail(err, OG_INVALID_ARGUMENT, "'%s' has no fixed shape: bind it by its name",
                        port->name);
     const og_tensor described = {sizeof described, port->dtype,   port->rank,

@@ -7,7 +7,11 @@
 
 enum { DEFAULT_MAX_PLANS = 32 };
 
-static const og_engine *const engines[] = {&og_cpu_engine, &og_reference_engine};
+static const og_engine *const engines[OG_ENGINE_COUNT] = {&og_cpu_engine, &og_reference_engine};
+
+const char *og_engine_name(size_t index) {
+    return index < OG_ENGINE_COUNT ? engines[index]->name : NULL;
+}
 
 /* The named engine, and those after it to fall back on. */
 static og_status choose_engines(const char *name, og_program_options *options, og_error *err) {
