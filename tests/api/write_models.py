@@ -33,6 +33,22 @@ GRAPHS = {
             folded = Reshape(positive, shape)
             y = Transpose(folded)
         }""",
+    # An open input with a default, a nested branch that captures from two levels out, a branch
+    # without ops, and one whose shapes do not fit.
+    "branches": """
+        (bool outer, bool inner, float[n] x, float[2] z) => (float[length] y) {
+            three = Constant <value = float[3] {1, 2, 3}> ()
+            y = If(outer) <
+                then_branch = sound () => (float[] a) {
+                    a = If(inner) <
+                        then_branch = sum () => (float[] b) { b = Add(x, z) },
+                        else_branch = fixed () => (float[2] c) <float[2] c = {7, 8}> {}>
+                },
+                else_branch = broken () => (float[] e) {
+                    d = Add(z, three)
+                    e = Relu(d)
+                }>
+        }""",
     # Passes through most of the compiler: folding, rewrites, layouts, packing and fusion.
     "network": """
         (float[batch, 3, 6, 6] x) => (float[batch, 9, 8] y)
@@ -67,6 +83,7 @@ models["network"].graph.initializer.extend(
     onnx.numpy_helper.from_array(rng.uniform(0.1, 1, shape).astype(np.float32), name)
     for name, shape in NETWORK_WEIGHTS.items()
 )
+models["branches"].graph.initializer.append(onnx.numpy_helper.from_array(np.float32([1, 2]), "x"))
 for name, model in models.items():
     onnx.save(model, f"{name}.onnx")
 
