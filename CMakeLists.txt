@@ -4,6 +4,7 @@ string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
 project(opgraph VERSION ${version} LANGUAGES C)
 
 option(OG_BUILD_TESTS "Build the C tests, which need cmocka" OFF)
+option(OG_JSON "Read and write JSON, if json-c is found" ON)
 option(OG_WERROR "Treat warnings as errors" OFF)
 set(OG_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
@@ -31,8 +32,25 @@ endif()
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 file(GLOB kernel_sources CONFIGURE_DEPENDS src/engines/cpu/kernels/*.c)
 list(FILTER sources EXCLUDE REGEX "src/engines/cpu/kernels/")
+
+# The static library takes json-c's archive, so that the command depends on nothing but libc.
+find_path(JSON_C_INCLUDE_DIR json-c/json.h)
+find_library(JSON_C_FOR_opgraph_static NAMES libjson-c.a json-c)
+find_library(JSON_C_FOR_opgraph_shared json-c)
+if(OG_JSON AND NOT (JSON_C_INCLUDE_DIR AND JSON_C_FOR_opgraph_shared))
+  message(WARNING "json-c is missing, so JSON is left out. On Debian, install libjson-c-dev.")
+  set(OG_JSON OFF)
+endif()
+if(NOT OG_JSON)
+  list(FILTER sources EXCLUDE REGEX "src/formats/native/json/")
+endif()
+
 add_library(og_core OBJECT ${sources})
 target_include_directories(og_core PRIVATE include src)
+if(OG_JSON)
+  target_include_directories(og_core SYSTEM PRIVATE ${JSON_C_INCLUDE_DIR})
+  set_property(SOURCE src/formats/native/native.c APPEND PROPERTY COMPILE_DEFINITIONS OG_HAS_JSON)
+endif()
 set(objects $<TARGET_OBJECTS:og_core>)
 
 # The kernels are compiled once per instruction set, and chosen at run time.
@@ -58,6 +76,9 @@ foreach(library opgraph_static opgraph_shared)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME opgraph)
   target_include_directories(${library} PUBLIC include)
   target_link_libraries(${library} PRIVATE m Threads::Threads)
+  if(OG_JSON)
+    target_link_libraries(${library} PRIVATE ${JSON_C_FOR_${library}})
+  endif()
 endforeach()
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)

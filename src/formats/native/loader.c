@@ -65,14 +65,15 @@ og_status og_check_later(og_loader *loader, og_bytes bytes, uint32_t crc, const 
     return OG_OK;
 }
 
-og_status og_check_major(uint64_t major, uint64_t minor, og_error *err) {
+og_status og_accept_version(og_loader *loader, uint64_t major, uint64_t minor) {
     if (major == 0)
-        return og_fail(err, OG_INVALID_FILE, "the format has no version 0.%" PRIu64, minor);
+        return og_fail(loader->err, OG_INVALID_FILE, "the format has no version 0.%" PRIu64, minor);
     if (major > OG_FORMAT_MAJOR)
-        return og_fail(err, OG_UNSUPPORTED,
+        return og_fail(loader->err, OG_UNSUPPORTED,
                        "is of format version %" PRIu64 ".%" PRIu64
                        ", which needs a newer opgraph: this one reads up to %d.x",
                        major, minor, OG_FORMAT_MAJOR);
+    loader->minor = minor;
     return OG_OK;
 }
 

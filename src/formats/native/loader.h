@@ -22,7 +22,7 @@ OG_NODISCARD og_status og_start_loader(og_graph *graph, og_loader *out_loader, o
 /* Takes how reading went. Unless that failed, infers and validates the graph. */
 OG_NODISCARD og_status og_finish_loader(og_loader *loader, og_status status);
 
-OG_NODISCARD og_status og_check_major(uint64_t major, uint64_t minor, og_error *err);
+OG_NODISCARD og_status og_accept_version(og_loader *loader, uint64_t major, uint64_t minor);
 
 /* `what` names the bytes in an error. */
 OG_NODISCARD og_status og_check_now(og_bytes bytes, uint32_t crc, const char *what, og_error *err);

@@ -36,6 +36,10 @@ static og_status fill_file(void *state, FILE *file, og_error *err) {
     return sink.failure == 0 ? OG_OK : og_fail(err, OG_IO_ERROR, "cannot write: %m");
 }
 
+og_status og_deliver_file(const char *path, og_emitter *emit, void *state, og_error *err) {
+    return og_file_replace_by(path, fill_file, &(document){emit, state}, err);
+}
+
 /* What precedes delivered bytes, so that they can be freed without their context. */
 typedef struct preamble {
     _Alignas(OG_ALIGNMENT) og_allocator allocator;
@@ -53,7 +57,7 @@ void og_release_delivered(void *bytes) {
 og_status og_deliver(og_target *target, const og_allocator *allocator, size_t size,
                      og_emitter *emit, void *state, og_error *err) {
     if (target->path != NULL)
-        return og_file_replace_by(target->path, fill_file, &(document){emit, state}, err);
+        return og_deliver_file(target->path, emit, state, err);
     const size_t total = sizeof(preamble) + size + 1;
     preamble *block = og_allocate(allocator, total);
     if (block == NULL)

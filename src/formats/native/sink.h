@@ -27,6 +27,9 @@ void og_put_padding(og_sink *sink);
 
 typedef og_status og_emitter(void *state, og_sink *sink, og_error *err);
 
+OG_NODISCARD og_status og_deliver_file(const char *path, og_emitter *emit, void *state,
+                                       og_error *err);
+
 /* Has `emit` put the `size` bytes that it was measured at. */
 OG_NODISCARD og_status og_deliver(og_target *target, const og_allocator *allocator, size_t size,
                                   og_emitter *emit, void *state, og_error *err);

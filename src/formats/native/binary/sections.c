@@ -70,14 +70,18 @@ static og_bytes part_of(og_bytes file, size_t start, size_t end) {
     return (og_bytes){(const char *)file.data + start, end - start};
 }
 
-static og_status read_header(og_bytes file, header *out_head, og_error *err) {
+static og_status read_header(og_loader *loader, og_bytes file, header *out_head) {
+    og_error *err = loader->err;
     if (!og_looks_binary(file))
         return og_fail(err, OG_INVALID_FILE, "is not an .og file: it lacks the signature");
     if (file.size < sizeof *out_head)
         return og_fail(err, OG_INVALID_FILE, "is truncated: it ends inside its header");
     memcpy(out_head, file.data, sizeof *out_head);
-    OG_TRY(og_check_major(out_head->major, out_head->minor, err));
-    OG_TRY(og_check_now(part_of(file, 0, offsetof(header, crc)), out_head->crc, "the header", err));
+    /* Another major version may have another header. */
+    if (out_head->major == OG_FORMAT_MAJOR)
+        OG_TRY(og_check_now(part_of(file, 0, offsetof(header, crc)), out_head->crc, "the header",
+                            err));
+    OG_TRY(og_accept_version(loader, out_head->major, out_head->minor));
     if (out_head->file_size != file.size)
         return og_fail(err, OG_INVALID_FILE, "is %s: it has %zu bytes, not %" PRIu64,
                        file.size < out_head->file_size ? "truncated" : "too long", file.size,
@@ -118,8 +122,7 @@ static og_status take_section(og_loader *loader, const table_row *row, og_bytes 
 og_status og_read_sections(og_loader *loader, og_bytes file,
                            og_bytes out_sections[OG_SECTION_COUNT]) {
     header head;
-    OG_TRY(read_header(file, &head, loader->err));
-    loader->minor = head.minor;
+    OG_TRY(read_header(loader, file, &head));
     memset(out_sections, 0, OG_SECTION_COUNT * sizeof *out_sections);
     size_t end = table_end(head.section_count);
     for (size_t i = 0; i < head.section_count; i++) {
