@@ -17,7 +17,7 @@ THREADS ?= 2
 ROUNDS ?= 3
 
 BUILD_PACKAGES := gcc libc6-dev cmake ninja-build libjson-c-dev
-TEST_PACKAGES := $(BUILD_PACKAGES) g++ libcmocka-dev
+TEST_PACKAGES := $(BUILD_PACKAGES) g++ libcmocka-dev locales
 LINT_PACKAGES := $(TEST_PACKAGES) clang-format clang-tidy shellcheck
 CONFIGURE := cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
 COMPILE := cmake --build $(BUILD) --parallel $(JOBS)

@@ -82,6 +82,13 @@ def command(*arguments, isa=None):
     )
 
 
+def convert(model, out, *options):
+    """Converts the model at a path, which must succeed, and returns `out`."""
+    process = command("convert", model, out, *options)
+    assert process.returncode == 0, process.stderr
+    return out
+
+
 def save_tensors(folder, tensors):
     folder.mkdir(parents=True, exist_ok=True)
     for name, array in tensors.items():

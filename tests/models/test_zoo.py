@@ -1,5 +1,6 @@
 """The zoo's models against ONNX Runtime. `make zoo` exports them to $OG_ZOO."""
 
+import filecmp
 import os
 from pathlib import Path
 from types import SimpleNamespace
@@ -8,7 +9,16 @@ import numpy as np
 import pytest
 
 from bench.zoo import MODELS
-from support import ISAS, ROOT, assert_close, assert_same_bits, load_tensors, run, run_onnxruntime
+from support import (
+    ISAS,
+    ROOT,
+    assert_close,
+    assert_same_bits,
+    convert,
+    load_tensors,
+    run,
+    run_onnxruntime,
+)
 
 ZOO = Path(os.environ.get("OG_ZOO", ROOT / ".zoo"))
 
@@ -37,3 +47,12 @@ def test_accepts_seeded_inputs(case):
     outputs = run(case.model)
     assert outputs.keys() == case.expected.keys()
     assert all(np.isfinite(array).all() for array in outputs.values())
+
+
+def test_survives_both_native_formats(case, tmp_path):
+    binary = convert(case.model, tmp_path / "model.og")
+    text = convert(binary, tmp_path / "model.json")
+    assert filecmp.cmp(convert(text, tmp_path / "again.og"), binary, shallow=False)
+    expected = run(case.model, case.inputs)
+    for converted in (binary, text):
+        assert_same_bits(run(converted, case.inputs), expected, converted.name)

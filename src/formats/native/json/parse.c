@@ -31,9 +31,10 @@ static og_status check_outcome(json_tokener *tokener, og_bytes text, og_error *e
     const enum json_tokener_error outcome = json_tokener_get_error(tokener);
     const char *end = (const char *)text.data + text.size;
     const char *stop = (const char *)text.data + json_tokener_get_parse_end(tokener);
-    if (outcome == json_tokener_continue)
+    const bool is_not_utf8 = outcome == json_tokener_error_parse_utf8_string;
+    if (outcome == json_tokener_continue || (is_not_utf8 && stop == end))
         return fail_at(text, end, "the JSON is truncated", err);
-    if (outcome == json_tokener_error_parse_utf8_string)
+    if (is_not_utf8)
         return fail_at(text, stop, "the JSON is not in UTF-8", err);
     if (outcome != json_tokener_success) {
         char cause[128];
