@@ -170,7 +170,7 @@ static og_status add_program(draft *d, og_arena *arena, og_error *err) {
     source.input_count = count;
     source.output_slot = d->tail->is_staged ? add_operand(d, group->outputs) : 0;
     og_tail *tail = d->tail;
-    OG_TRY(og_translate(&source, arena, &tail->code, &tail->length, err));
+    OG_TRY(og_translate_nodes(&source, arena, &tail->code, &tail->length, err));
     tail->run_program = tail->kernels->run_program;
     for (int i = 0; i < tail->length; i++)
         if (og_is_called(tail->code[i].opcode))

@@ -212,8 +212,8 @@ static void assign_slots(translator *t) {
     }
 }
 
-og_status og_translate(const og_program_source *source, og_arena *arena,
-                       const og_instruction **out_code, int *out_length, og_error *err) {
+og_status og_translate_nodes(const og_program_source *source, og_arena *arena,
+                             const og_instruction **out_code, int *out_length, og_error *err) {
     int custom_count = 0;
     for (int i = 0; i < source->node_count; i++)
         custom_count += og_callbacks_of(source->nodes[i]->op) != NULL;

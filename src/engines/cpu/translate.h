@@ -20,8 +20,8 @@ typedef struct og_program_source {
     int output_slot; /* may be an input's too, since only the last instruction writes it */
 } og_program_source;
 
-OG_NODISCARD og_status og_translate(const og_program_source *source, og_arena *arena,
-                                    const og_instruction **out_code, int *out_length,
-                                    og_error *err);
+OG_NODISCARD og_status og_translate_nodes(const og_program_source *source, og_arena *arena,
+                                          const og_instruction **out_code, int *out_length,
+                                          og_error *err);
 
 #endif
