@@ -106,7 +106,7 @@ TEST(a_kernel_reads_attributes_and_their_defaults) {
 TEST(a_saved_graph_loads_in_any_context_that_has_the_op) {
     add_reader(context);
     og_graph *graph = readers_graph();
-    const og_format formats[] = {OG_FORMAT_OG};
+    const og_format formats[] = {OG_FORMAT_OG, OG_FORMAT_JSON};
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
         void *bytes = NULL;
         size_t size = 0;
@@ -127,10 +127,26 @@ TEST(a_saved_graph_loads_in_any_context_that_has_the_op) {
     og_graph_destroy(graph);
 }
 
+TEST(it_is_lowered_to_descriptors_and_lifted_back) {
+    add_reader(context);
+    og_graph *graph = readers_graph(), *lifted = NULL;
+    for (int with_handle = 0; with_handle < 2; with_handle++) {
+        og_descriptor *lowered = NULL;
+        assert_ok(og_graph_lower(graph, with_handle, &lowered, &last_error));
+        assert_ok(og_graph_lift(lowered, &lifted, &last_error));
+        og_descriptor_destroy(lowered);
+        assert_true(graphs_equal(graph, lifted, OG_COMPARE_ALL));
+        assert_reads(lifted);
+    }
+    og_graph_destroy(lifted);
+    og_graph_destroy(graph);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         IN_CONTEXT(a_kernel_reads_attributes_and_their_defaults),
         IN_CONTEXT(a_saved_graph_loads_in_any_context_that_has_the_op),
+        IN_CONTEXT(it_is_lowered_to_descriptors_and_lifted_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
