@@ -1,5 +1,5 @@
 /* Gradient descent in place, against what NumPy gives in write_models.py. */
-#include "building.h"
+#include "journeys.h"
 
 #include <stdio.h>
 
@@ -37,7 +37,7 @@ static og_graph *make_step(void) {
     return graph;
 }
 
-static og_tensor *load(const char *name) {
+static og_tensor *load_array(const char *name) {
     char path[64];
     og_tensor *tensor = NULL;
     snprintf(path, sizeof path, "descent_%s.npy", name);
@@ -54,8 +54,9 @@ static float *at_step(const og_tensor *tensor, int step) {
 }
 
 static void descend(const og_graph *graph, const char *engine) {
-    og_tensor *arrays[] = {load("error_before"), load("error_after"), load("both"), load("x"),
-                           load("target"),       load("weights")};
+    og_tensor *arrays[] = {load_array("error_before"), load_array("error_after"),
+                           load_array("both"),         load_array("x"),
+                           load_array("target"),       load_array("weights")};
     const og_tensor *xs = arrays[3], *targets = arrays[4], *weights = arrays[5];
     float w[WEIGHTS];
     memcpy(w, weights->data, sizeof w);
@@ -86,9 +87,24 @@ TEST(as_it_was_built) {
     descend_on_both_engines(make_step());
 }
 
+TEST(after_saving) {
+    og_graph *graph = make_step();
+    descend_on_both_engines(saved_and_loaded(graph, OG_FORMAT_OG));
+    descend_on_both_engines(saved_and_loaded(graph, OG_FORMAT_JSON));
+    og_graph_destroy(graph);
+}
+
+TEST(after_lifting) {
+    og_graph *graph = make_step();
+    descend_on_both_engines(lowered_and_lifted(graph));
+    og_graph_destroy(graph);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(as_it_was_built),
+        cmocka_unit_test(after_saving),
+        cmocka_unit_test(after_lifting),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,7 +1,7 @@
 /* Random edits, of which many are wrong and some run out of memory. After each, the graph must be
  * sound and be what inferring it afresh gives; after one that failed, it must be as it was. */
-#include "building.h"
 #include "dice.h"
+#include "journeys.h"
 #include "ledger.h"
 
 #include "ir/graph.h"
@@ -264,11 +264,9 @@ static void portray_value(FILE *out, const og_value *value) {
 static portrait portray(const og_graph *graph) {
     portrait p = {0};
     FILE *out = open_memstream(&p.bytes, &p.size);
-    void *saved = NULL;
-    size_t size = 0;
-    assert_ok(og_graph_save_memory(graph, OG_FORMAT_OG, &saved, &size, &last_error));
-    fwrite(saved, size, 1, out);
-    og_bytes_free(saved);
+    const saved file = save(graph, OG_FORMAT_OG);
+    fwrite(file.bytes, file.size, 1, out);
+    og_bytes_free(file.bytes);
     og_value *values[ROOM];
     const size_t count = og_graph_values(graph, values, ROOM);
     assert_true(count <= ROOM);
@@ -328,6 +326,17 @@ static void edit_once(world *w, tally *counts) {
     counts->short_of_memory += status == OG_NO_MEMORY;
 }
 
+static void assert_comes_back(const og_graph *graph) {
+    og_graph *copies[] = {saved_and_loaded(graph, OG_FORMAT_OG),
+                          saved_and_loaded(graph, OG_FORMAT_JSON),
+                          og_graph_nodes(graph, NULL, 0) > 0 ? lowered_and_lifted(graph) : NULL};
+    for (size_t i = 0; i < COUNT_OF(copies) && copies[i] != NULL; i++) {
+        assert_true(graphs_equal(graph, copies[i], OG_COMPARE_ALL));
+        assert_same_bytes(graph, copies[i], OG_FORMAT_OG);
+        og_graph_destroy(copies[i]);
+    }
+}
+
 TEST(the_graph_stays_sound_and_a_failed_edit_changes_nothing) {
     tally counts = {0};
     for (uint64_t seed = 1; seed <= GRAPHS; seed++) {
@@ -335,8 +344,11 @@ TEST(the_graph_stays_sound_and_a_failed_edit_changes_nothing) {
         assert_ok(ledger_context(&w.book, 1, &w.context, &last_error));
         assert_ok(og_graph_create(w.context, NULL, &w.graph, &last_error));
         new_value(w.graph, DESC(OG_ROLE_VARIABLE, .dtype = OG_F32, SHAPE(2, 2)));
-        for (int i = 0; i < EDITS_PER_GRAPH; i++)
+        for (int i = 0; i < EDITS_PER_GRAPH; i++) {
             edit_once(&w, &counts);
+            if (i % 10 == 0)
+                assert_comes_back(w.graph);
+        }
         og_graph_destroy(w.graph);
         og_context_destroy(w.context);
         assert_int_equal(w.book.live_bytes, 0);

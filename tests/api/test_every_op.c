@@ -1,0 +1,216 @@
+/* Every op in the registry, through descriptors and both file formats. */
+#include "journeys.h"
+#include "op_examples.h"
+
+#include "ops/ops.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { MOST = 64, MOST_KINDS = 1024 };
+
+/* Copies the next word, and gives false if there is none. */
+static bool next_word(const char **text, char *word) {
+    int length = 0;
+    if (*text == NULL || sscanf(*text, "%63s%n", word, &length) != 1)
+        return false;
+    *text += length;
+    return true;
+}
+
+typedef struct numbers {
+    int count;
+    int64_t ints[MOST];
+    double floats[MOST];
+} numbers;
+
+/* Reads numbers with commas between, and gives the rest of the text. */
+static const char *read_numbers(const char *text, numbers *out) {
+    for (out->count = 0; *text != '\0' && *text != ']'; out->count++) {
+        char *end;
+        out->ints[out->count] = strtoll(text, NULL, 10);
+        out->floats[out->count] = strtod(text, &end);
+        assert_true(end > text);
+        text = end + (*end == ',');
+    }
+    return text;
+}
+
+typedef struct sample {
+    og_tensor tensor;
+    numbers dims;
+    int64_t elements[MOST];
+} sample;
+
+/* The tensor has no data unless the text gives elements. */
+static const og_tensor *read_tensor(const char *text, sample *s) {
+    const og_dtype dtype = text[0] == 'i' ? OG_I64 : text[0] == 'b' ? OG_BOOL : OG_F32;
+    const char *rest = read_numbers(text + 2, &s->dims) + 1;
+    s->tensor = (og_tensor){sizeof s->tensor, dtype, s->dims.count, s->dims.ints};
+    if (*rest != '=')
+        return &s->tensor;
+    numbers elements;
+    read_numbers(rest + 1, &elements);
+    for (int i = 0; i < elements.count; i++)
+        og_store_double(s->elements, dtype, i, elements.floats[i]);
+    s->tensor.data = s->elements;
+    return &s->tensor;
+}
+
+static og_value *add_source(og_graph *graph, const char *text) {
+    if (text[0] == '-')
+        return NULL;
+    sample s;
+    const og_tensor *t = read_tensor(text, &s);
+    const og_role role = t->data          ? OG_ROLE_CONSTANT
+                         : text[0] == 'v' ? OG_ROLE_VARIABLE
+                                          : OG_ROLE_INPUT;
+    return new_value(graph, DESC(role, .dtype = t->dtype, t->rank, t->dims, .data = t->data));
+}
+
+/* Holds what an attribute points to. */
+typedef struct attr_draft {
+    char word[MOST];
+    numbers list;
+    sample sample;
+    og_graph *graph;
+} attr_draft;
+
+static og_attr read_attr(const char *kind, attr_draft *d) {
+    char *text = strchr(d->word, '=');
+    *text++ = '\0';
+    const og_attr_spec *spec = og_attr_spec_of(og_op_find(NULL, kind), d->word);
+    if (spec == NULL)
+        fail_now("%s has no attribute %s", kind, d->word);
+    if (spec->kind == OG_KIND_STRING)
+        return (og_attr)OG_STRING_ATTR(d->word, text);
+    if (spec->kind == OG_KIND_TENSOR)
+        return (og_attr)OG_TENSOR_ATTR(d->word, read_tensor(text, &d->sample));
+    if (spec->kind == OG_KIND_GRAPH) {
+        d->graph = new_graph();
+        add_output(d->graph,
+                   apply(d->graph, OP(text, VALUES(new_input(d->graph, "in", OG_UNKNOWN, NULL)))));
+        return (og_attr)OG_GRAPH_ATTR(d->word, d->graph);
+    }
+    read_numbers(text, &d->list);
+    const og_attr forms[] = {[OG_KIND_BOOL] = OG_BOOL_ATTR(d->word, d->list.ints[0] != 0),
+                             [OG_KIND_INT] = OG_INT_ATTR(d->word, d->list.ints[0]),
+                             [OG_KIND_FLOAT] = OG_FLOAT_ATTR(d->word, d->list.floats[0]),
+                             [OG_KIND_INTS] = OG_INTS_ATTR(d->word, d->list.ints, d->list.count),
+                             [OG_KIND_FLOATS] =
+                                 OG_FLOATS_ATTR(d->word, d->list.floats, d->list.count),
+                             [OG_KIND_STRINGS] = {0}};
+    return forms[spec->kind];
+}
+
+static og_graph *build_example(const char *kind, const op_example *example) {
+    og_graph *graph = new_graph();
+    og_value *inputs[8];
+    og_attr attrs[16];
+    attr_draft drafts[COUNT_OF(attrs) + 1] = {0};
+    og_op_desc desc = {sizeof desc,
+                       kind,
+                       .inputs = inputs,
+                       .attrs = attrs,
+                       .output_count = example->output_count,
+                       .has_id = true,
+                       .id = UINT64_MAX,
+                       .name = "example"};
+    char word[MOST];
+    for (const char *text = example->inputs; next_word(&text, word);)
+        inputs[desc.input_count++] = add_source(graph, word);
+    for (const char *text = example->attrs; next_word(&text, drafts[desc.attr_count].word);
+         desc.attr_count++) {
+        attrs[desc.attr_count] = read_attr(kind, &drafts[desc.attr_count]);
+        desc.capture_count |= drafts[desc.attr_count].graph != NULL;
+    }
+    const og_node *node = new_node(graph, &desc);
+    for (size_t i = 0; i < node_info(node).output_count; i++)
+        add_output(graph, og_node_output(node, i));
+    for (size_t i = 0; i < desc.attr_count; i++)
+        og_graph_destroy(drafts[i].graph);
+    return graph;
+}
+
+/* A key of all the outputs' types and bytes, for fixed inputs. */
+static og_key results_of(const og_graph *graph) {
+    const runner r = start_runner(graph, NULL);
+    int64_t elements[8][MOST];
+    for (size_t i = 0; i < og_session_input_count(r.session); i++) {
+        const og_port *port = og_session_input(r.session, i);
+        for (int k = 0; k < MOST; k++)
+            og_store_double(elements[i], port->dtype, k, (double)((7 * k + 3 * i + 1) % 11) / 8);
+        assert_ok(og_run_bind_uid(r.run, port->uid, elements[i], &last_error));
+    }
+    execute(r);
+    og_key key = {0};
+    for (size_t i = 0; i < og_session_output_count(r.session); i++) {
+        const og_literal output = og_literal_of(og_run_output(r.run, i));
+        key = og_key_add_bytes(og_key_add_type(key, &output.type), output.data,
+                               og_type_bytes(&output.type));
+    }
+    stop_runner(r);
+    return key;
+}
+
+static void check_example(const char *kind, const op_example *example) {
+    og_graph *graph = build_example(kind, example);
+    og_graph *copies[] = {lowered_and_lifted(graph), saved_and_loaded(graph, OG_FORMAT_OG),
+                          saved_and_loaded(graph, OG_FORMAT_JSON)};
+    static const char *const routes[] = {"descriptors", ".og", "JSON"};
+    const og_key results = results_of(graph);
+    for (size_t i = 0; i < COUNT_OF(copies); i++) {
+        if (!graphs_equal(graph, copies[i], OG_COMPARE_ALL) ||
+            !og_key_equal(results, results_of(copies[i])))
+            fail_now("%s has changed on its way through %s", kind, routes[i]);
+        assert_same_bytes(graph, copies[i], OG_FORMAT_OG);
+        og_graph_destroy(copies[i]);
+    }
+    og_graph_destroy(graph);
+}
+
+static bool has_word(const char *text, const char *name, char end) {
+    char word[MOST];
+    while (next_word(&text, word))
+        if (strncmp(word, name, strlen(name)) == 0 && word[strlen(name)] == end)
+            return true;
+    return false;
+}
+
+/* `attr` may be NULL. */
+static bool has_example(const char *kind, const char *attr) {
+    for (size_t i = 0; i < COUNT_OF(op_examples); i++)
+        if (has_word(op_examples[i].kinds, kind, '\0') &&
+            (attr == NULL || has_word(op_examples[i].attrs, attr, '=')))
+            return true;
+    return false;
+}
+
+TEST(each_op_and_attribute_has_an_example) {
+    const char *kinds[MOST_KINDS];
+    const size_t count = og_op_kinds(NULL, kinds, MOST_KINDS);
+    assert_in_range(count, 100, MOST_KINDS);
+    for (size_t i = 0; i < count; i++) {
+        if (!has_example(kinds[i], NULL))
+            fail_now("op_examples.h lacks %s", kinds[i]);
+        og_attr_schema attr = {sizeof attr};
+        for (size_t k = 0; og_op_get_attr_schema(NULL, kinds[i], k, &attr); k++)
+            if (!has_example(kinds[i], attr.name))
+                fail_now("no example of %s sets %s", kinds[i], attr.name);
+    }
+}
+
+TEST(each_example_comes_back_the_same) {
+    char kind[MOST];
+    for (size_t i = 0; i < COUNT_OF(op_examples); i++)
+        for (const char *text = op_examples[i].kinds; next_word(&text, kind);)
+            check_example(kind, &op_examples[i]);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_op_and_attribute_has_an_example),
+        cmocka_unit_test(each_example_comes_back_the_same),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
