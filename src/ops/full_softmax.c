@@ -65,13 +65,22 @@ static void spell_out(og_builder *b, const og_node *node, og_value **outputs) {
         outputs[i] = all[i];
 }
 
+static og_value *build_weights(og_builder *b, const og_node *node, og_empty_rows empty_rows) {
+    og_value *x = og_input(node, SCORES);
+    const int axis = og_axis_of(node);
+    og_value *weights = og_build(b, &og_op_softmax, OG_IN(x), OG_ATTRS(OG_INT_ATTR("axis", axis)));
+    if (empty_rows != OG_EMPTY_ROWS_ZERO)
+        return weights;
+    og_value *largest = og_build_reduce(b, &og_op_reduce_max, x, 1U << axis);
+    return replace_where(b, og_build_with_scalar(b, &og_op_equal, largest, -INFINITY), 0, weights);
+}
+
 static void expand_softmax(og_builder *b, const og_node *node, og_value **outputs) {
     const og_empty_rows empty_rows = og_softmax_options_of(node).empty_rows;
-    if (node->output_count > 1 || og_input(node, SINK) != NULL || empty_rows == OG_EMPTY_ROWS_ZERO)
+    if (node->output_count > 1 || og_input(node, SINK) != NULL)
         spell_out(b, node, outputs);
     else
-        outputs[0] = og_build(b, &og_op_softmax, OG_IN(og_input(node, SCORES)),
-                              OG_ATTRS(OG_INT_ATTR("axis", og_axis_of(node))));
+        outputs[0] = build_weights(b, node, empty_rows);
     if (empty_rows == OG_EMPTY_AND_NAN_ROWS_ZERO)
         outputs[0] = replace_where(b, og_build_unary(b, &og_op_is_nan, outputs[0]), 0, outputs[0]);
 }

@@ -5,7 +5,8 @@
 
 #include <math.h>
 
-static const char *const adjustment_names[OG_ADJUSTMENTS] = {"adjust_scores", "adjust_weights"};
+static const char *const adjustment_names[OG_ADJUSTMENTS] = {
+    "adjust_queries", "adjust_keys", "adjust_values", "adjust_scores", "adjust_weights"};
 
 og_attention og_plain_attention(void) {
     return (og_attention){.scale = 1,
@@ -20,7 +21,9 @@ og_attention og_attention_of(const og_node *node) {
                                og_attr_get(node, "aligns_lengths").b,
                                og_attr_get(node, "ends_at_lengths").b},
                       .softmax = og_softmax_options_of(node),
-                      .sums_queries = og_attr_get(node, "sums_queries").b};
+                      .sums_queries = og_attr_get(node, "sums_queries").b,
+                      .splits = {[OG_ADJUST_KEYS] = (og_split)og_attr_int(node, "keys_split"),
+                                 [OG_ADJUST_VALUES] = (og_split)og_attr_int(node, "values_split")}};
     for (int i = 0; i < OG_ATTENTION_INPUTS; i++)
         a.inputs[i] = og_input(node, i);
     for (int i = 0; i < OG_ADJUSTMENTS; i++)
@@ -38,7 +41,7 @@ static og_values with_captures(og_builder *b, const og_attention *a, og_values f
 }
 
 og_value **og_build_attention(og_builder *b, const og_attention *a) {
-    enum { PLAIN_ATTRS = 9 };
+    enum { PLAIN_ATTRS = 11 };
     og_attr attrs[PLAIN_ATTRS + OG_ADJUSTMENTS] = {
         OG_FLOAT_ATTR("scale", a->scale),
         OG_BOOL_ATTR("divides", a->divides),
@@ -48,7 +51,9 @@ og_value **og_build_attention(og_builder *b, const og_attention *a) {
         OG_BOOL_ATTR("ends_at_lengths", a->band.ends_at_lengths),
         OG_INT_ATTR("empty_rows", a->softmax.empty_rows),
         OG_FLOAT_ATTR("empty_log_sum", a->softmax.empty_log_sum),
-        OG_BOOL_ATTR("sums_queries", a->sums_queries)};
+        OG_BOOL_ATTR("sums_queries", a->sums_queries),
+        OG_INT_ATTR("keys_split", a->splits[OG_ADJUST_KEYS]),
+        OG_INT_ATTR("values_split", a->splits[OG_ADJUST_VALUES])};
     int count = PLAIN_ATTRS;
     for (int i = 0; i < OG_ADJUSTMENTS; i++)
         if (a->adjustments[i] != NULL)
@@ -60,6 +65,11 @@ og_value **og_build_attention(og_builder *b, const og_attention *a) {
 
 static bool allocated(og_builder *b, bool succeeded) {
     return og_build_check(b, succeeded ? OG_OK : og_fail_no_memory(b->err));
+}
+
+void og_take_captures(og_builder *b, const og_node *node, og_attention *a) {
+    for (int i = OG_ATTENTION_INPUTS; i < node->input_count; i++)
+        allocated(b, OG_PUSH(b->graph->arena, &a->captures, node->inputs[i].value));
 }
 
 /* Gives the adjustments an input for each capture that they still lack. */
@@ -115,9 +125,25 @@ og_value *og_build_adjusting(og_builder *b, og_attention *a, og_adjustment which
     return result;
 }
 
+og_type og_attention_operand_type(const og_node *node, int operand) {
+    const og_attr *adjustment = og_attr_find(node, adjustment_names[operand]);
+    if (adjustment == NULL)
+        return *og_input_type(node, operand);
+    og_type type = *adjustment->value.graph->outputs.items[0]->use.value->type;
+    const og_split split = og_attention_of(node).splits[operand];
+    if (split == OG_SPLIT_NONE)
+        return type;
+    og_dim *last = &type.dims[--type.rank];
+    if (split == OG_SPLIT_ROWS)
+        last[-2] *= last[-1];
+    last[-1] = split == OG_SPLIT_ROWS ? last[0] : last[-1] * last[0];
+    return type;
+}
+
 static og_status infer_scores(const og_node *node, og_type *scores, og_error *err) {
-    return og_infer_product(og_input_type(node, OG_ATTENTION_QUERIES),
-                            og_input_type(node, OG_ATTENTION_KEYS), scores, err);
+    const og_type queries = og_attention_operand_type(node, OG_ATTENTION_QUERIES);
+    const og_type keys = og_attention_operand_type(node, OG_ATTENTION_KEYS);
+    return og_infer_product(&queries, &keys, scores, err);
 }
 
 og_type og_attention_scores_type(const og_node *node) {
@@ -141,9 +167,9 @@ static og_status infer_attention(const og_node *node, og_type *outputs, og_error
     narrowed.dims[scores.rank - 2] = 1;
     for (int i = OG_ATTENTION_FACTOR; i < OG_ATTENTION_INPUTS; i++)
         OG_TRY(og_check_broadcasts(node, i, roles[i], &narrowed, err));
-    const og_type *values = og_input_type(node, OG_ATTENTION_VALUES);
-    return og_attr_get(node, "sums_queries").b ? og_infer_product(values, &scores, outputs, err)
-                                               : og_infer_product(&scores, values, outputs, err);
+    const og_type values = og_attention_operand_type(node, OG_ATTENTION_VALUES);
+    return og_attr_get(node, "sums_queries").b ? og_infer_product(&values, &scores, outputs, err)
+                                               : og_infer_product(&scores, &values, outputs, err);
 }
 
 static og_value *adjust(og_builder *b, const og_attention *a, og_adjustment which, og_value *x) {
@@ -220,8 +246,13 @@ og_value *og_build_attention_scores(og_builder *b, const og_attention *a, og_val
 
 static void expand_attention(og_builder *b, const og_node *node, og_value **outputs) {
     og_attention a = og_attention_of(node);
-    for (int i = OG_ATTENTION_INPUTS; i < node->input_count; i++)
-        allocated(b, OG_PUSH(b->graph->arena, &a.captures, node->inputs[i].value));
+    og_take_captures(b, node, &a);
+    for (int i = 0; i < OG_ADJUST_SCORES; i++) {
+        const og_type type = og_attention_operand_type(node, i);
+        a.inputs[i] = adjust(b, &a, (og_adjustment)i, a.inputs[i]);
+        if (a.splits[i] != OG_SPLIT_NONE)
+            a.inputs[i] = og_build_reshape(b, a.inputs[i], type.rank, type.dims);
+    }
     og_type rows = og_attention_scores_type(node);
     rows.dims[rows.rank - 1] = 1;
     og_value *values = a.inputs[OG_ATTENTION_VALUES], *sink = a.inputs[OG_ATTENTION_SINK];
@@ -251,16 +282,30 @@ static double attention_flops(const og_node *node) {
                 (double)og_type_count(og_output_type(node, 0)) * (double)summed);
 }
 
-static const og_attr_spec attention_attrs[] = {
-    {"scale", OG_KIND_FLOAT},          {"divides", OG_KIND_BOOL},
-    {"before", OG_KIND_INT},           {"after", OG_KIND_INT},
-    {"aligns_lengths", OG_KIND_BOOL},  {"ends_at_lengths", OG_KIND_BOOL},
-    {"empty_rows", OG_KIND_INT},       {"empty_log_sum", OG_KIND_FLOAT},
-    {"sums_queries", OG_KIND_BOOL},    {"adjust_scores", OG_KIND_GRAPH},
-    {"adjust_weights", OG_KIND_GRAPH}, {0}};
+static const og_attr_spec attention_attrs[] = {{"scale", OG_KIND_FLOAT},
+                                               {"divides", OG_KIND_BOOL},
+                                               {"before", OG_KIND_INT},
+                                               {"after", OG_KIND_INT},
+                                               {"aligns_lengths", OG_KIND_BOOL},
+                                               {"ends_at_lengths", OG_KIND_BOOL},
+                                               {"empty_rows", OG_KIND_INT},
+                                               {"empty_log_sum", OG_KIND_FLOAT},
+                                               {"sums_queries", OG_KIND_BOOL},
+                                               {"keys_split", OG_KIND_INT},
+                                               {"values_split", OG_KIND_INT},
+                                               {"adjust_queries", OG_KIND_GRAPH},
+                                               {"adjust_keys", OG_KIND_GRAPH},
+                                               {"adjust_values", OG_KIND_GRAPH},
+                                               {"adjust_scores", OG_KIND_GRAPH},
+                                               {"adjust_weights", OG_KIND_GRAPH},
+                                               {0}};
 
 static const og_dtypes attention_dtypes[OG_ATTENTION_INPUTS] = {
-    [OG_ATTENTION_QUERIES] = OG_DTYPES_FLOAT,
+    [OG_ATTENTION_QUERIES] = OG_DTYPES_ANY,
+    [OG_ATTENTION_KEYS] = OG_DTYPES_ANY,
+    [OG_ATTENTION_VALUES] = OG_DTYPES_ANY,
+    [OG_ATTENTION_MASK] = OG_DTYPES_FLOAT,
+    [OG_ATTENTION_SINK] = OG_DTYPES_FLOAT,
     [OG_ATTENTION_FACTOR] = OG_DTYPES_FLOAT,
     [OG_ATTENTION_FILL] = OG_DTYPES_FLOAT,
     [OG_ATTENTION_QUERY_LENGTH] = OG_DTYPE_BIT(OG_I32),
@@ -272,6 +317,7 @@ const og_op_def og_op_attention = {.name = "FusedAttention",
                                    .listed_dtypes = attention_dtypes,
                                    .listed_attrs = attention_attrs,
                                    .traits = OG_TRAIT_INTERNAL,
+                                   .fusion = OG_FUSION_OUT_FUSIBLE,
                                    .infer = infer_attention,
                                    .expand = expand_attention,
                                    .flops = attention_flops};

@@ -1,7 +1,7 @@
 /* "FusedAttention", the internal composite that every form of attention becomes:
  *
- *   scores  = band(adjust(scale * factor * (Q x Kt)) + mask)
- *   result  = adjust(FullSoftmax(scores)) x V
+ *   scores = band(adjust(scale * factor * (adjust(Q) x adjust(Kt))) + mask)
+ *   result = adjust(FullSoftmax(scores)) x adjust(V)
  *
  * and "FullSoftmax", a softmax that also gives its statistics. */
 #ifndef OG_OPS_FUSED_ATTENTION_H
@@ -36,8 +36,9 @@ og_value **og_build_full_softmax(og_builder *b, og_value *x, og_value *sink, int
 /* For a node of either op. */
 og_softmax_options og_softmax_options_of(const og_node *node);
 
-/* The first three are needed, and have rank 2 or more and one float type, which the mask and the
- * sink share. The leading axes broadcast as in MatMul, and nothing else widens the scores. */
+/* The first three are needed. Once adjusted, they have rank 2 or more and one float type, which the
+ * mask and the sink share. The leading axes broadcast as in MatMul, and nothing else widens the
+ * scores. */
 typedef enum og_attention_input {
     OG_ATTENTION_QUERIES, /* [..., queries, depth] */
     OG_ATTENTION_KEYS,    /* [..., depth, keys] */
@@ -53,8 +54,19 @@ typedef enum og_attention_input {
 } og_attention_input;
 
 /* An adjustment is a subgraph of elementwise nodes, without constants, whose last node gives its
- * output. Its inputs are the scores or the weights, and then all the node's captures. */
-typedef enum og_adjustment { OG_ADJUST_SCORES, OG_ADJUST_WEIGHTS, OG_ADJUSTMENTS } og_adjustment;
+ * output. Its inputs are what it adjusts, and then all the node's captures. Those of the operands
+ * have the operands' numbers, and may change their types. */
+typedef enum og_adjustment {
+    OG_ADJUST_QUERIES,
+    OG_ADJUST_KEYS,
+    OG_ADJUST_VALUES,
+    OG_ADJUST_SCORES,
+    OG_ADJUST_WEIGHTS,
+    OG_ADJUSTMENTS
+} og_adjustment;
+
+/* Adjusted keys and values may have two axes for their rows or their columns, which then merge. */
+typedef enum og_split { OG_SPLIT_NONE, OG_SPLIT_ROWS, OG_SPLIT_COLUMNS } og_split;
 
 /* Further than any key is from any query. */
 #define OG_UNBOUNDED (4 * OG_MAX_ELEMENTS)
@@ -74,17 +86,25 @@ typedef struct og_attention {
     bool divides; /* by the factor */
     og_band band;
     og_softmax_options softmax;
-    /* The result is V [..., width, queries] x weights instead. There are then no lengths. */
+    /* The result is V [..., width, queries] x weights instead. The band then does not end at
+     * lengths, and V is not adjusted. */
     bool sums_queries;
     og_graph *adjustments[OG_ADJUSTMENTS]; /* NULL for none */
+    og_split splits[OG_ADJUST_SCORES];
     OG_ARRAY(og_value *) captures;
 } og_attention;
 
 /* Softmax(Q x Kt) x V, still without inputs. */
 og_attention og_plain_attention(void);
 
-/* What a node does. The captures are left out. */
+/* What a node does, but for its captures. */
 og_attention og_attention_of(const og_node *node);
+
+/* Adds those. What is adjusted further from here on spoils the node, which must be replaced. */
+void og_take_captures(og_builder *b, const og_node *node, og_attention *a);
+
+/* The type of Q, Kt or V, once adjusted. */
+og_type og_attention_operand_type(const og_node *node, int operand);
 
 /* The type of Q x Kt, for a node that has been inferred. */
 og_type og_attention_scores_type(const og_node *node);
@@ -96,7 +116,7 @@ static inline bool og_band_hides_keys(const og_band *band) {
 /* Gives the outputs; NULL once the builder has failed. */
 og_value **og_build_attention(og_builder *b, const og_attention *a);
 
-/* The scores or weights, of that type, as far as they have been adjusted. */
+/* What an adjustment gives so far. If there is none yet, it begins with an input of that type. */
 og_value *og_adjusted_so_far(og_builder *b, og_attention *a, og_adjustment which,
                              const og_type *type);
 

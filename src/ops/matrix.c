@@ -1,7 +1,6 @@
 /* Matrix products, and what is built on them. */
 #include "ops/attention.h"
 #include "ops/family.h"
-#include "ops/hipdnn/attention.h"
 #include "ops/scalar.h"
 #include "ops/walk.h"
 
@@ -163,12 +162,6 @@ static const og_op_def gemm = {OG_ROW("Gemm", 2, 3),
                                .flops = gemm_flops};
 
 const og_op_entry og_matrix_ops[] = {
-    {&og_op_matmul, 1},
-    {&gemm, 1, {{"broadcast", 1, 7}}},
-    {&og_op_attention},
-    {&og_op_full_softmax},
-    {&og_op_scaled_attention},
-    {&og_op_hipdnn_sdpa},
-    {&og_op_hipdnn_sdpa_backward},
-    {0},
+    {&og_op_matmul, 1},    {&gemm, 1, {{"broadcast", 1, 7}}}, {&og_op_attention},
+    {&og_op_full_softmax}, {&og_op_scaled_attention},         {0},
 };

@@ -104,7 +104,8 @@ bool og_is_rule_root(const og_node *node) {
 }
 
 static bool is_root_of(const og_rule *rule, const og_node *node) {
-    return names_root(rule, node->op) || (rule->root_traits & node->op->traits) != 0;
+    return (node->output_count == 1 || rule->replaces_all_outputs) &&
+           (names_root(rule, node->op) || (rule->root_traits & node->op->traits) != 0);
 }
 
 /* Built-in rules look at the types for themselves. */
@@ -158,7 +159,7 @@ static og_value **try_built_in_rules(sweep *s, const og_node *node) {
         s->replacement = rule->rewrite(&s->b, node);
         if (s->replacement != NULL) {
             s->w->fired[number]++;
-            return &s->replacement;
+            return rule->replaces_all_outputs ? s->replacement->producer->outputs : &s->replacement;
         }
     }
     return NULL;
@@ -170,7 +171,7 @@ static og_value **try_rules(sweep *s, const og_node *node) {
     og_value **replacements = NULL;
     if (node->index >= s->w->first_unmet && node->generation < MOST_GENERATIONS)
         replacements = try_registered_rules(s, node);
-    if (replacements == NULL && s->phase != NULL && node->output_count == 1)
+    if (replacements == NULL && s->phase != NULL)
         replacements = try_built_in_rules(s, node);
     s->steps_left -= replacements != NULL;
     return replacements;

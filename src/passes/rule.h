@@ -22,6 +22,8 @@ typedef struct og_rule {
      * and are neither pinned nor constant. */
     const og_op_def *roots[OG_MAX_RULE_ROOTS];
     unsigned root_traits;
+    /* Its roots may have more outputs. It gives the first of a node whose others replace those. */
+    bool replaces_all_outputs;
     /* Gives a value of the same type to replace the root's output. A rule that cannot prove its
      * conditions declines, with NULL, before it has built anything. */
     og_value *(*rewrite)(og_builder *b, const og_node *root);

@@ -12,6 +12,7 @@ const og_rule *const og_rules[] = {
     &og_rule_affine_into_norm,
     &og_rule_batch_norm_into_conv,
     &og_rule_attention,
+    &og_rule_conversion_into_attention,
     &og_rule_gather_to_slice,
     &og_rule_elementwise_before_view,
     &og_rule_cast_across_view,

@@ -38,8 +38,8 @@ typedef struct og_operand {
 } og_operand;
 
 /* Nodes that one call computes. All but the first are elementwise and have the shape of the last,
- * whose outputs are the group's. The inputs are all the first node's ports, and then the other
- * nodes' ports that are fed from outside.
+ * whose first output is the group's; any others are the first node's. The inputs are all the first
+ * node's ports, and then the other nodes' ports that are fed from outside.
  *
  * A group without nodes is a copy of its one input to its one output. */
 typedef struct og_group {

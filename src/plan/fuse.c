@@ -1,7 +1,8 @@
 /* Forming fused groups. Going from the outputs to the inputs, a node joins the group that holds all
  * its readers, if those are elementwise and its engine agrees. No value but the last node's leaves
- * a group, so running the whole group in that node's place keeps every dependency. Nor does a
- * group reach across a write to a variable, which its first nodes may have to read before. */
+ * a group, unless it is a further output of the first that only later nodes read, so running the
+ * whole group in that node's place keeps every dependency. Nor does a group reach across a write to
+ * a variable, which its first nodes may have to read before. */
 #include "plan/compile.h"
 
 #include "ops/ops.h"
@@ -11,7 +12,7 @@
 typedef struct membership {
     og_group *group;
     const og_engine *engine;
-    int later_writes;
+    int later_writes, later_nodes;
 } membership;
 
 bool og_needs_no_kernel(const og_program *program, const og_node *node) {
@@ -19,9 +20,22 @@ bool og_needs_no_kernel(const og_program *program, const og_node *node) {
            (program->options.optimize && (node->op->view != NULL || node->op == &og_op_concat));
 }
 
+/* Whether the node's outputs but the first are read only after the group has ended. */
+static bool other_outputs_can_wait(const membership *members, const og_node *node,
+                                   const og_group *group) {
+    const membership *last = &members[group->nodes[group->node_count - 1]->index];
+    for (int i = 1; i < node->output_count; i++)
+        for (const og_use *use = node->outputs[i] ? node->outputs[i]->uses : NULL; use != NULL;
+             use = use->next)
+            if (use->node != NULL && members[use->node->index].later_nodes >= last->later_nodes)
+                return false;
+    return true;
+}
+
 /* The group of the node's readers, if there is just one and they all allow company. */
 static og_group *group_of_readers(const membership *members, const og_node *node) {
-    if (node->pinned || node->output_count != 1)
+    if (node->pinned || og_output(node, 0) == NULL ||
+        (node->output_count > 1 && og_is_elementwise(node)))
         return NULL;
     og_group *group = NULL;
     OG_FOR_USES (use, node->outputs[0]) {
@@ -34,7 +48,7 @@ static og_group *group_of_readers(const membership *members, const og_node *node
             return NULL;
         group = members[reader->index].group;
     }
-    return group;
+    return group != NULL && other_outputs_can_wait(members, node, group) ? group : NULL;
 }
 
 static bool can_join(const og_group *group, const og_engine *engine, const og_node *node) {
@@ -56,9 +70,10 @@ og_status og_fuse(og_compilation *c, og_group **groups) {
     membership *members = OG_NEW(&c->scratch, membership, graph->node_slots);
     if (members == NULL)
         return og_fail_no_memory(c->err);
-    int later_writes = 0;
+    int later_writes = 0, later_nodes = 0;
     for (const og_node *node = graph->last; node != NULL; node = node->previous) {
         later_writes += og_is_write(node);
+        members[node->index].later_nodes = later_nodes++;
         if (og_node_is_constant(node) || og_needs_no_kernel(c->program, node))
             continue;
         membership *own = &members[node->index];

@@ -242,8 +242,8 @@ static bool is_made_inside(const og_group *group, const og_value *value) {
 }
 
 static void gather_operands(layout *l, og_group *group) {
-    const og_node *last = group->nodes[group->node_count - 1];
-    size_t most = (size_t)last->output_count;
+    const og_node *first = group->nodes[0], *last = group->nodes[group->node_count - 1];
+    size_t most = (size_t)first->output_count;
     for (int i = 0; i < group->node_count; i++)
         most += (size_t)group->nodes[i]->input_count;
     group->inputs = allocate(l, most, sizeof(og_operand));
@@ -257,10 +257,10 @@ static void gather_operands(layout *l, og_group *group) {
         }
     }
     group->outputs = group->inputs + group->input_count;
-    group->output_count = last->output_count;
-    for (int i = 0; i < last->output_count; i++) {
-        group->outputs[i].value = last->outputs[i];
-        if (last->outputs[i] != NULL)
+    group->output_count = first->output_count;
+    for (int i = 0; i < first->output_count; i++) {
+        group->outputs[i].value = (i == 0 ? last : first)->outputs[i];
+        if (group->outputs[i].value != NULL)
             propose_strides(&group->outputs[i]);
     }
 }

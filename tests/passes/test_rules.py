@@ -7,6 +7,7 @@ import math
 import re
 from functools import partial
 
+import numpy as np
 import pytest
 
 import support
@@ -143,8 +144,16 @@ def two_convs_share_weights(s):
 
 @case(
     "attention",
-    [{}, {"mask": None}, {"mask": (7, 1)}, {"mask": ()}, {"guard": 0.0}, {"early": True}],
-    [{"axis": 2}, {"keep": True}, {"guard": 1.0}, {"mask": (4, 2, 3, 7, 7)}],
+    [
+        {},
+        {"mask": None},
+        {"mask": (7, 1)},
+        {"mask": ()},
+        {"guard": 0.0},
+        {"guard": 1.0},
+        {"early": True},
+    ],
+    [{"axis": 2}, {"keep": True}, {"mask": (4, 2, 3, 7, 7)}],
 )
 def attention(s, mask=(2, 1, 1, 7), axis=-1, guard=None, early=False, keep=False):
     q, k, v = (s.Transpose(s.input(2, 7, 3, 5), perm=[0, 2, 1, 3]) for _ in range(3))
@@ -154,6 +163,12 @@ def attention(s, mask=(2, 1, 1, 7), axis=-1, guard=None, early=False, keep=False
     if guard is not None:
         weights = s.Where(s.IsNaN(weights), guard, weights)
     return (weights @ v, weights) if keep else weights @ v
+
+
+@case("conversion-into-attention", [{"stored": np.float16}, {"stored": np.int8}], [{"stored": int}])
+def attention_on_cast_values(s, stored):
+    values = s.Cast(s.given((support.random(7, 5) * 9).astype(stored)), to=1)
+    return s.Softmax(s.input(4, 3) @ s.input(3, 7)) @ values
 
 
 @case("gather-to-slice", [{"index": 1}, {"index": [-1]}, {"index": [[2]]}], [{"index": [0, 1]}])

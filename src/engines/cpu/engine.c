@@ -38,7 +38,7 @@ static const struct {
 };
 
 static bool has_right_types(const og_lowering *lowering, const og_node *node, og_dtypes dtypes) {
-    for (int i = 1; i < node->output_count; i++)
+    for (int i = 1; i < node->output_count && !lowering->takes_several_outputs; i++)
         if (node->outputs[i] != NULL)
             return false;
     for (int i = 0; i < node->input_count && !lowering->takes_any_type; i++)
@@ -94,7 +94,8 @@ static bool fuses(const og_group *group, const og_node *producer) {
     const og_lowering *lowering = find_lowering(producer, true);
     /* A custom kernel writes its whole result at once, so it has no use for a stage. */
     const og_dtype stored = og_output_type(group->nodes[group->node_count - 1], 0)->dtype;
-    return lowering->takes_tail && (!lowering->accepts_tail || lowering->accepts_tail(producer)) &&
+    return (producer->output_count == 1 || lowering->takes_several_outputs) &&
+           lowering->takes_tail && (!lowering->accepts_tail || lowering->accepts_tail(producer)) &&
            og_output_type(producer, 0)->dtype == OG_F32 &&
            (stored == OG_F32 || lowering != &og_lower_custom);
 }

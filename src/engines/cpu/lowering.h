@@ -11,6 +11,7 @@
 typedef struct og_lowering {
     bool takes_any_type; /* otherwise only float32 */
     bool takes_tail;     /* whether elementwise nodes may follow it in its group */
+    bool takes_several_outputs;
     /* Optional, for a lowering that takes a tail only after some nodes. */
     bool (*accepts_tail)(const og_node *node);
     /* Optional. Sees only nodes of the right types, whose inputs have elements. */

@@ -171,10 +171,7 @@ static og_status add_program(draft *d, og_arena *arena, og_error *err) {
     source.output_slot = d->tail->is_staged ? add_operand(d, group->outputs) : 0;
     og_tail *tail = d->tail;
     OG_TRY(og_translate_nodes(&source, arena, &tail->code, &tail->length, err));
-    tail->run_program = tail->kernels->run_program;
-    for (int i = 0; i < tail->length; i++)
-        if (og_is_called(tail->code[i].opcode))
-            tail->run_program = tail->kernels->run_calling_program;
+    tail->run_program = og_interpreter_for(tail->kernels, tail->code, tail->length);
     return OG_OK;
 }
 

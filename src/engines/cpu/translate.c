@@ -226,3 +226,11 @@ og_status og_translate_nodes(const og_program_source *source, og_arena *arena,
     *out_code = og_arena_copy(arena, t.code, (size_t)t.length, sizeof t.code[0]);
     return *out_code != NULL ? OG_OK : og_fail_no_memory(err);
 }
+
+og_program_kernel *og_interpreter_for(const og_kernels *kernels, const og_instruction *code,
+                                      int length) {
+    for (int i = 0; i < length; i++)
+        if (og_is_called(code[i].opcode))
+            return kernels->run_calling_program;
+    return kernels->run_program;
+}

@@ -24,4 +24,8 @@ OG_NODISCARD og_status og_translate_nodes(const og_program_source *source, og_ar
                                           const og_instruction **out_code, int *out_length,
                                           og_error *err);
 
+/* The fastest of the kernels that can run that code. */
+og_program_kernel *og_interpreter_for(const og_kernels *kernels, const og_instruction *code,
+                                      int length);
+
 #endif

@@ -28,7 +28,7 @@ static og_status unpage_type(const og_node *node, int operand, og_sdpa_types *ty
     const char *role = operand == K ? "page_table_k" : "page_table_v";
     const og_dim batch = types->operands[Q].dims[0];
     const og_type shape = {.rank = 4, .dims = {batch, 1, OG_DIM_UNKNOWN, 1}};
-    OG_TRY(og_sdpa_check_shape(node, PAGE_TABLE_K + operand - K, role, &shape, err));
+    OG_TRY(og_hipdnn_check_shape(node, PAGE_TABLE_K + operand - K, role, &shape, err));
     if (og_input(node, SEQ_LEN_KV) == NULL)
         return og_fail(err, OG_INVALID_GRAPH, "%s needs seq_len_q and seq_len_kv", role);
     og_type *type = &types->operands[operand];
@@ -81,7 +81,7 @@ static og_status check_block_mask(const og_node *node, const og_type *scores, og
         if (og_input_type(node, BLOCK_MASK)->rank == 4 &&
             og_input_type(node, BLOCK_MASK)->dims[axis] == 1)
             shape.dims[axis] = 1;
-    return og_sdpa_check_shape(node, BLOCK_MASK, "block_mask", &shape, err);
+    return og_hipdnn_check_shape(node, BLOCK_MASK, "block_mask", &shape, err);
 }
 
 static og_status check_own_ports(const og_node *node, const og_type *scores, og_error *err) {
@@ -90,7 +90,7 @@ static og_status check_own_ports(const og_node *node, const og_type *scores, og_
     for (int i = DESCALE_Q; i <= SCALE_O; i++)
         OG_TRY(og_check_single(node, i, factors[i - DESCALE_Q], err));
     const og_type sinks = {.rank = 4, .dims = {1, scores->dims[1], 1, 1}};
-    OG_TRY(og_sdpa_check_shape(node, SINK_TOKEN, "sink_token", &sinks, err));
+    OG_TRY(og_hipdnn_check_shape(node, SINK_TOKEN, "sink_token", &sinks, err));
     if (og_output(node, RNG_DUMP) != NULL)
         return og_fail(err, OG_UNSUPPORTED,
                        "rng_dump is not supported: hipDNN's random stream is not specified");
@@ -125,8 +125,8 @@ static og_status infer_sdpa(const og_node *node, og_type *outputs, og_error *err
     const og_type scores = og_sdpa_rows_type(&types, types.operands[K].dims[2]);
     OG_TRY(check_own_ports(node, &scores, err));
     outputs[O] = og_sdpa_rows_type(&types, types.operands[V].dims[3]);
-    if (!og_dtype_is_float(outputs[O].dtype))
-        outputs[O].dtype = OG_F32;
+    if (og_dtype_in(node->outputs[O]->declared->dtype, OG_SDPA_DTYPES))
+        outputs[O].dtype = node->outputs[O]->declared->dtype;
     for (int i = STATS; i < node->output_count; i++)
         if (node->outputs[i] != NULL)
             outputs[i] = summary_type(node, i, &types);
@@ -163,7 +163,7 @@ static og_value *unpage(const og_sdpa *s, int operand) {
     og_value *pool = og_input(s->node, operand);
     const og_dim *dims = pool->type->dims;
     const int64_t slots = page_table_of(s->node, operand)->type->dims[2] * dims[2];
-    if (!og_dtype_is_float(pool->type->dtype))
+    if (og_dtype_in(pool->type->dtype, OG_DTYPES_F8))
         pool = og_sdpa_input(s, operand);
     og_value *pages = gather(b, pool, 0, build_page_numbers(s, operand));
     pages = og_build_transpose(b, pages, 5, (int64_t[]){0, 2, 1, 3, 4});
@@ -308,5 +308,6 @@ const og_op_def og_op_hipdnn_sdpa = {.name = "hipdnn.Sdpa",
                                      .outputs = {1, OUTPUT_COUNT},
                                      .listed_dtypes = dtypes,
                                      .listed_attrs = attrs,
+                                     .traits = OG_TRAIT_OWN_TYPES,
                                      .infer = infer_sdpa,
                                      .expand = expand_sdpa};

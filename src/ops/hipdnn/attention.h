@@ -3,9 +3,7 @@
 #define OG_OPS_HIPDNN_ATTENTION_H
 
 #include "ops/attention.h"
-#include "ops/family.h"
-
-extern const og_op_def og_op_hipdnn_sdpa, og_op_hipdnn_sdpa_backward;
+#include "ops/hipdnn/common.h"
 
 /* Both ops start with these inputs. */
 enum { OG_SDPA_Q, OG_SDPA_K, OG_SDPA_V };
@@ -49,10 +47,6 @@ static inline og_type og_sdpa_rows_type(const og_sdpa_types *types, og_dim colum
     type.dims[3] = columns;
     return type;
 }
-
-/* Checks an input that may be absent or not fully known. */
-og_status og_sdpa_check_shape(const og_node *node, int input, const char *role,
-                              const og_type *shape, og_error *err);
 
 /* One of the two ops being expanded. */
 typedef struct og_sdpa {

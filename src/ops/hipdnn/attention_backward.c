@@ -22,9 +22,9 @@ static og_status infer_backward(const og_node *node, og_type *outputs, og_error 
     const og_type result = og_sdpa_rows_type(&types, types.operands[V].dims[3]);
     og_type statistics = og_sdpa_rows_type(&types, 1);
     statistics.rank = og_input_type(node, STATS)->rank == 3 ? 3 : 4;
-    OG_TRY(og_sdpa_check_shape(node, O, "o", &result, err));
-    OG_TRY(og_sdpa_check_shape(node, DO, "do", &result, err));
-    OG_TRY(og_sdpa_check_shape(node, STATS, "stats", &statistics, err));
+    OG_TRY(og_hipdnn_check_shape(node, O, "o", &result, err));
+    OG_TRY(og_hipdnn_check_shape(node, DO, "do", &result, err));
+    OG_TRY(og_hipdnn_check_shape(node, STATS, "stats", &statistics, err));
     OG_TRY(og_check_single(node, DROPOUT_SCALE_INV, "dropout_scale_inv", err));
     for (int i = DQ; i <= DV; i++)
         outputs[i] = types.operands[i];
@@ -129,11 +129,10 @@ static void expand_backward(og_builder *b, const og_node *node, og_value **outpu
 static const og_attr_spec attrs[] = {
     OG_SDPA_MASKING_ATTRS, OG_SDPA_ALIGNMENT_ATTR, OG_SDPA_INCLUSIVE_ATTR, {0}};
 
-/* The statistics are never narrowed to a node's compute type. */
 // clang-format off
 static const og_dtypes dtypes[INPUT_COUNT] = {
     [Q] = OG_DTYPES_FLOAT, [K] = OG_DTYPES_FLOAT, [V] = OG_DTYPES_FLOAT, [O] = OG_DTYPES_FLOAT,
-    [DO] = OG_DTYPES_FLOAT, [STATS] = OG_DTYPE_BIT(OG_F32) | OG_DTYPE_BIT(OG_F64),
+    [DO] = OG_DTYPES_FLOAT, [STATS] = OG_DTYPES_FLOAT,
     [SCALE] = OG_DTYPES_FLOAT, [ATTN_MASK] = OG_DTYPES_FLOAT,
     [SEQ_LEN_Q] = OG_SDPA_DTYPES_I32, [SEQ_LEN_KV] = OG_SDPA_DTYPES_I32,
     [SEED] = OG_DTYPES_INDEX, [OFFSET] = OG_DTYPES_INDEX, [DROPOUT_MASK] = OG_DTYPES_ALL,
@@ -145,5 +144,6 @@ const og_op_def og_op_hipdnn_sdpa_backward = {.name = "hipdnn.SdpaBackward",
                                               .outputs = {DV + 1, OUTPUT_COUNT},
                                               .listed_dtypes = dtypes,
                                               .listed_attrs = attrs,
+                                              .traits = OG_TRAIT_OWN_TYPES,
                                               .infer = infer_backward,
                                               .expand = expand_backward};

@@ -18,15 +18,6 @@ og_status og_sdpa_read_types(const og_node *node, og_sdpa_types *out_types, og_e
     return OG_OK;
 }
 
-og_status og_sdpa_check_shape(const og_node *node, int input, const char *role,
-                              const og_type *shape, og_error *err) {
-    const og_value *value = og_input(node, input);
-    if (value != NULL && og_shapes_conflict(value->type, shape))
-        return og_fail(err, OG_INVALID_GRAPH, "%s has shape %s, but needs %s", role,
-                       og_shape_text(value->type).text, og_shape_text(shape).text);
-    return OG_OK;
-}
-
 static og_status refuse_pair(const og_sdpa_types *types, int a, int b, const char *cause,
                              og_error *err) {
     return og_fail(err, OG_INVALID_GRAPH, "%s has shape %s and %s has %s: %s", roles[a],
@@ -54,7 +45,7 @@ static og_status check_lengths(const og_node *node, int input, const char *role,
                                og_error *err) {
     const bool is_vector = og_input(node, input) != NULL && og_input_type(node, input)->rank == 1;
     const og_type shape = {.rank = is_vector ? 1 : 4, .dims = {batch, 1, 1, 1}};
-    return og_sdpa_check_shape(node, input, role, &shape, err);
+    return og_hipdnn_check_shape(node, input, role, &shape, err);
 }
 
 static og_status check_padding(const og_node *node, const og_sdpa_ports *ports, og_dim batch,

@@ -107,6 +107,8 @@ const og_op_entry og_hipdnn_ops[] = {
     {&og_op_hipdnn_pointwise},
     {&og_op_hipdnn_reduction},
     {&og_op_hipdnn_resample_bwd},
+    {&og_op_hipdnn_sdpa},
+    {&og_op_hipdnn_sdpa_backward},
     {&og_op_hipdnn_dequantize},
     {&og_op_hipdnn_quantize},
     {&og_op_hipdnn_custom},

@@ -14,6 +14,7 @@ extern const og_op_def og_op_hipdnn_layernorm, og_op_hipdnn_layernorm_backward;
 extern const og_op_def og_op_hipdnn_rmsnorm, og_op_hipdnn_rmsnorm_backward;
 extern const og_op_def og_op_hipdnn_matmul, og_op_hipdnn_pointwise, og_op_hipdnn_reduction;
 extern const og_op_def og_op_hipdnn_resample_bwd, og_op_hipdnn_custom;
+extern const og_op_def og_op_hipdnn_sdpa, og_op_hipdnn_sdpa_backward;
 extern const og_op_def og_op_hipdnn_dequantize, og_op_hipdnn_quantize;
 
 /* The pointwise mode that is just this primitive without attributes; NULL if there is none. */

@@ -1,4 +1,5 @@
 /* Reductions, and the softmaxes with their gradients. */
+#include "ops/fused_attention.h"
 #include "ops/onednn/recipe.h"
 
 /* An empty attribute, which dumps have by default, gives way to the input. */
@@ -60,22 +61,14 @@ static void expand_along_axis(og_builder *b, const og_node *node, og_value **out
                           OG_ATTRS(OG_INT_ATTR("axis", og_axis_of(node))));
 }
 
-static og_value *log_sum_exp(og_builder *b, const og_node *node, og_value *x) {
-    og_value *largest = along_axis(b, node, &og_op_reduce_max, x);
-    og_value *terms = og_build_unary(b, &og_op_exp, og_minus(b, x, largest));
-    og_value *sum = along_axis(b, node, &og_op_reduce_sum, terms);
-    return og_plus(b, largest, og_build_unary(b, &og_op_log, sum));
-}
-
-/* A row of nothing but -infinity gives NaN in both results. */
 static void expand_softmax(og_builder *b, const og_node *node, og_value **outputs) {
-    expand_along_axis(b, node, outputs);
-    if (og_output(node, 1) != NULL)
-        outputs[1] = log_sum_exp(b, node, og_input(node, 0));
-    for (int i = 0; og_attr_choice(node, "mode") == 1 && i < 2 && outputs[i] != NULL; i++) {
-        og_value *is_nan = og_build_unary(b, &og_op_is_nan, outputs[i]);
-        outputs[i] = og_choose(b, is_nan, og_real(b, 0), outputs[i]);
-    }
+    const bool zeroes = og_attr_choice(node, "mode") == 1;
+    const og_softmax_options options = {zeroes ? OG_EMPTY_ROWS_ZERO : OG_EMPTY_ROWS_NAN, 0,
+                                        1 + (og_output(node, 1) != NULL)};
+    og_value **results =
+        og_build_full_softmax(b, og_input(node, 0), NULL, og_axis_of(node), options);
+    for (int i = 0; results != NULL && i < options.output_count; i++)
+        outputs[i] = results[i];
 }
 
 static void expand_softmax_gradient(og_builder *b, const og_node *node, og_value **outputs) {
