@@ -17,13 +17,20 @@ typedef struct graph_reader {
 
 typedef struct element_list {
     og_dtype dtype;
-    char *next;
+    char *items;
+    int64_t count;
 } element_list;
 
 static og_status take_element(og_json_reader *r, json_object *value, void *out) {
     element_list *list = out;
-    list->next += og_dtype_size(list->dtype);
-    return og_json_get_element(value, list->dtype, list->next - og_dtype_size(list->dtype), r->err);
+    const int64_t index = list->count++;
+    if (!og_dtype_in(list->dtype, OG_DTYPES_4BIT))
+        return og_json_get_element(
+            value, list->dtype, list->items + index * (int64_t)og_dtype_size(list->dtype), r->err);
+    uint8_t code = 0;
+    OG_TRY(og_json_get_element(value, list->dtype, &code, r->err));
+    og_store_int(list->items, OG_U4, index, code);
+    return OG_OK;
 }
 
 /* 0 for what is no list. */
@@ -34,9 +41,9 @@ static size_t length_of(json_object *list) {
 static og_status read_elements(og_json_reader *r, json_object *list, og_dtype dtype,
                                og_arena *arena, const void **out_elements) {
     element_list elements = {dtype, og_arena_alloc(arena, length_of(list), og_dtype_size(dtype))};
-    *out_elements = elements.next;
-    return elements.next != NULL ? og_json_take_list(r, list, take_element, &elements)
-                                 : og_fail_no_memory(r->err);
+    *out_elements = elements.items;
+    return elements.items != NULL ? og_json_take_list(r, list, take_element, &elements)
+                                  : og_fail_no_memory(r->err);
 }
 
 /* A tensor whose "data" is being read. */

@@ -92,7 +92,8 @@ static void put_float(og_sink *sink, og_dtype dtype, const void *element) {
     uint64_t bits = 0;
     memcpy(&bits, element, og_dtype_size(dtype));
     for (size_t i = 0; i < OG_COUNT_OF(special_floats); i++) {
-        if (bits_of(special_floats[i].value, dtype) == bits) {
+        if (fpclassify(value) == fpclassify(special_floats[i].value) &&
+            bits_of(special_floats[i].value, dtype) == bits) {
             og_json_put_text(sink, special_floats[i].word);
             return;
         }
@@ -206,7 +207,7 @@ static og_status get_float(json_object *value, og_dtype dtype, void *out_element
     if ((type != json_type_int && type != json_type_double) || isnan(json_object_get_double(value)))
         return og_json_mismatch(value, "a number, \"inf\", \"-inf\", \"nan\" or bits", err);
     og_store_double(out_element, dtype, 0, json_object_get_double(value));
-    return isinf(og_load_double(out_element, dtype, 0)) ? fail_range(value, dtype, err) : OG_OK;
+    return isfinite(og_load_double(out_element, dtype, 0)) ? OG_OK : fail_range(value, dtype, err);
 }
 
 static og_status get_integer(json_object *value, og_dtype dtype, void *out_element, og_error *err) {
