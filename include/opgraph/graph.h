@@ -25,6 +25,16 @@ typedef struct og_graph og_graph;
 typedef struct og_node og_node;
 typedef struct og_value og_value;
 
+/* The type to which products and convolutions may narrow float32 operands. It is only a permission,
+ * and the built-in engines never use it. */
+typedef enum og_fpmath_mode {
+    OG_FPMATH_STRICT = 0,
+    OG_FPMATH_BF16 = 1,
+    OG_FPMATH_F16 = 2,
+    OG_FPMATH_ANY = 3,
+    OG_FPMATH_TF32 = 4
+} og_fpmath_mode;
+
 /* The three types are defaults, and each may be unset. Apart from giving inputs their type, they
  * only ever turn one floating-point type into another. */
 typedef struct og_graph_options {
@@ -41,6 +51,8 @@ typedef struct og_graph_options {
     /* A session's inputs and outputs go by their uids, as signed decimals, even if they have names.
      */
     bool ports_by_uid;
+    bool fpmath_applies_to_int; /* integer weights may be widened to the mode's type */
+    og_fpmath_mode fpmath_mode;
 } og_graph_options;
 
 /* `options` may be NULL. */

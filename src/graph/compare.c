@@ -154,10 +154,10 @@ static og_key take_in_future(const og_node *node, const keys *known) {
 }
 
 static og_key options_key(const og_graph_options *options) {
-    const int64_t numbers[] = {options->compute_dtype,    options->intermediate_dtype,
-                               options->io_dtype,         options->has_preferred_engine,
-                               options->preferred_engine, options->override_shapes,
-                               options->ports_by_uid};
+    const int64_t numbers[] = {
+        options->compute_dtype,        options->intermediate_dtype, options->io_dtype,
+        options->has_preferred_engine, options->preferred_engine,   options->override_shapes,
+        options->ports_by_uid,         options->fpmath_mode,        options->fpmath_applies_to_int};
     return add_name(og_key_add_bytes(no_key, numbers, sizeof numbers), options->name);
 }
 

@@ -9,6 +9,9 @@
 /* How deep subgraphs may lie, which bounds all recursion over them. */
 enum { OG_MAX_NESTING = 40 };
 
+/* By og_fpmath_mode, as files spell them. */
+extern const char *const og_fpmath_modes[OG_FPMATH_TF32 + 1];
+
 /* What a user's graph, with its subgraphs, has besides the structure. */
 typedef struct og_editor {
     og_arena arena;

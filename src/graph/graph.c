@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+const char *const og_fpmath_modes[] = {"strict", "bf16", "f16", "any", "tf32"};
+
 static og_status check_default(const char *what, og_dtype dtype, og_error *err) {
     if (dtype != OG_DTYPE_UNSET && og_dtype_bits(dtype) == 0)
         return og_fail(err, OG_INVALID_ARGUMENT, "the %s type %d is not an element type", what,
@@ -16,6 +18,9 @@ static og_status set_options(og_change *c, const og_graph_options *given) {
     OG_TRY(check_default("compute", options.compute_dtype, c->err));
     OG_TRY(check_default("intermediate", options.intermediate_dtype, c->err));
     OG_TRY(check_default("io", options.io_dtype, c->err));
+    if ((unsigned)options.fpmath_mode >= OG_COUNT_OF(og_fpmath_modes))
+        return og_fail(c->err, OG_INVALID_ARGUMENT, "%d is not an og_fpmath_mode",
+                       (int)options.fpmath_mode);
     OG_TRY(og_copy_name(c, options.name, &options.name));
     if (!options.has_preferred_engine)
         options.preferred_engine = 0;

@@ -79,6 +79,11 @@ static og_status take_option(og_field_reader *f, void *state) {
         return og_field_bool(f, &options->override_shapes);
     case OG_OPTIONS_PORTS_BY_UID:
         return og_field_bool(f, &options->ports_by_uid);
+    case OG_OPTIONS_FPMATH_MODE: /* setting the options checks it */
+        options->fpmath_mode = (og_fpmath_mode)(f->number < INT_MAX ? f->number : INT_MAX);
+        return OG_OK;
+    case OG_OPTIONS_FPMATH_APPLIES_TO_INT:
+        return og_field_bool(f, &options->fpmath_applies_to_int);
     default:
         return og_skip_field(f);
     }

@@ -53,6 +53,8 @@ static void put_options(og_sink *sink, const og_graph_options *options) {
                       og_fold_sign((uint64_t)options->preferred_engine));
     put_unless_zero(sink, OG_OPTIONS_OVERRIDE_SHAPES, options->override_shapes);
     put_unless_zero(sink, OG_OPTIONS_PORTS_BY_UID, options->ports_by_uid);
+    put_unless_zero(sink, OG_OPTIONS_FPMATH_MODE, options->fpmath_mode);
+    put_unless_zero(sink, OG_OPTIONS_FPMATH_APPLIES_TO_INT, options->fpmath_applies_to_int);
     og_put_varint(sink, OG_END);
 }
 

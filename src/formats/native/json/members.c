@@ -87,6 +87,16 @@ og_status og_json_take_dtype(og_json_reader *r, json_object *value, void *out) {
                : og_json_mismatch(value, "an element type, such as \"float32\"", r->err);
 }
 
+og_status og_json_take_fpmath_mode(og_json_reader *r, json_object *value, void *out) {
+    for (size_t i = 0; i < OG_COUNT_OF(og_fpmath_modes); i++) {
+        if (strcmp(og_fpmath_modes[i], json_object_get_string(value)) == 0) {
+            *(og_fpmath_mode *)out = (og_fpmath_mode)i;
+            return OG_OK;
+        }
+    }
+    return og_json_mismatch(value, "strict, bf16, f16, tf32 or any", r->err);
+}
+
 static og_status take_dim(og_json_reader *r, json_object *value, void *shape) {
     int64_t length = OG_UNKNOWN;
     const char *name = NULL;

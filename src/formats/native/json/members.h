@@ -35,8 +35,8 @@ OG_NODISCARD og_status og_json_take_object(og_json_reader *r, json_object *objec
 OG_NODISCARD og_status og_json_take_list(og_json_reader *r, json_object *list, og_json_taker *take,
                                          void *out);
 
-/* Into a bool, int64_t, uint64_t, const char *, og_dtype and og_read_shape. */
+/* Into a bool, int64_t, uint64_t, const char *, og_dtype, og_fpmath_mode and og_read_shape. */
 og_json_taker og_json_take_bool, og_json_take_signed, og_json_take_unsigned, og_json_take_text,
-    og_json_take_dtype, og_json_take_shape;
+    og_json_take_dtype, og_json_take_fpmath_mode, og_json_take_shape;
 
 #endif

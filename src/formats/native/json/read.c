@@ -315,6 +315,8 @@ static og_status take_graph(og_json_reader *r, json_object *value, void *graph) 
                 {"compute_dtype", og_json_take_dtype, &options.compute_dtype},
                 {"intermediate_dtype", og_json_take_dtype, &options.intermediate_dtype},
                 {"io_dtype", og_json_take_dtype, &options.io_dtype},
+                {"fpmath_mode", og_json_take_fpmath_mode, &options.fpmath_mode},
+                {"fpmath_applies_to_int", og_json_take_bool, &options.fpmath_applies_to_int},
                 {"preferred_engine", take_engine, &options},
                 {"override_shapes", og_json_take_bool, &options.override_shapes},
                 {"tensors", take_tensor, graph, OG_JSON_LIST},

@@ -270,6 +270,9 @@ static void put_options(writer *w, const og_graph_options *options) {
     put_dtype(w, "compute_dtype", options->compute_dtype);
     put_dtype(w, "intermediate_dtype", options->intermediate_dtype);
     put_dtype(w, "io_dtype", options->io_dtype);
+    if (options->fpmath_mode != OG_FPMATH_STRICT)
+        og_json_put_text(member(w, "fpmath_mode"), og_fpmath_modes[options->fpmath_mode]);
+    put_flag(w, "fpmath_applies_to_int", options->fpmath_applies_to_int);
     if (options->has_preferred_engine)
         og_json_print(member(w, "preferred_engine"), "%" PRId64, options->preferred_engine);
     put_flag(w, "override_shapes", options->override_shapes);
