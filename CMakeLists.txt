@@ -42,14 +42,15 @@ if(OG_JSON AND NOT (JSON_C_INCLUDE_DIR AND JSON_C_FOR_opgraph_shared))
   set(OG_JSON OFF)
 endif()
 if(NOT OG_JSON)
-  list(FILTER sources EXCLUDE REGEX "src/formats/native/json/")
+  list(FILTER sources EXCLUDE REGEX "src/formats/(native/json|onednn)/")
 endif()
 
 add_library(og_core OBJECT ${sources})
 target_include_directories(og_core PRIVATE include src)
 if(OG_JSON)
   target_include_directories(og_core SYSTEM PRIVATE ${JSON_C_INCLUDE_DIR})
-  set_property(SOURCE src/formats/native/native.c APPEND PROPERTY COMPILE_DEFINITIONS OG_HAS_JSON)
+  set_property(SOURCE src/formats/native/native.c src/formats/vendor/vendor.c
+               APPEND PROPERTY COMPILE_DEFINITIONS OG_HAS_JSON)
 endif()
 set(objects $<TARGET_OBJECTS:og_core>)
 

@@ -39,8 +39,7 @@ static const struct {
 } table[OPTION_COUNT] = {
     [INPUTS] = {"inputs", "DIR", TAKES_WORKLOAD, "read DIR/<name>.npy (default: seeded inputs)"},
     [OUTPUTS] = {"outputs", "DIR", TAKES_OUTPUTS, "write DIR/<name>.npy, creating DIR"},
-    [SHAPE] = {"shape", "NAME=1x3x224x224", TAKES_WORKLOAD,
-               "the shape of an input; may be repeated"},
+    [SHAPE] = {"shape", "NAME=1x3x224x224", 0, "the shape of an input; may be repeated"},
     [THREADS] = {"threads", "N", TAKES_WORKLOAD, "threads to use (default: one per CPU)"},
     [ENGINE] = {"engine", "NAME", TAKES_WORKLOAD, "cpu (default) or reference"},
     [DISABLE] = {"disable", "NAME,NAME", TAKES_WORKLOAD, "switch off rewrite rules, or winograd"},
@@ -51,7 +50,7 @@ static const struct {
     [SECONDS] = {"seconds", "S", TAKES_TIMING, "time for at least S seconds"},
     [GROUPS] = {"groups", NULL, TAKES_GROUPS, "list every fused group"},
     [JSON] = {"json", NULL, TAKES_JSON, "print one JSON object"},
-    [TO] = {"to", "FORMAT", TAKES_TARGET, "og or json (default: by OUT's extension)"},
+    [TO] = {"to", "FORMAT", TAKES_TARGET, "og, json or onednn (default: by OUT's extension)"},
     [ATTENTION_SCALE] = {"attention-scale", "WORD", 0,
                          "rsqrt (default) or one, for hipDNN attention without a scale"},
     [LEFT_BOUND] = {"left-bound", "WORD", 0,

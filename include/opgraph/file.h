@@ -9,11 +9,15 @@ extern "C" {
 #endif
 
 typedef enum og_format {
-    OG_FORMAT_OG = 1,  /* opgraph's binary format, whose weights can be mapped */
-    OG_FORMAT_JSON = 2 /* the same, readable */
+    OG_FORMAT_OG = 1,   /* opgraph's binary format, whose weights can be mapped */
+    OG_FORMAT_JSON = 2, /* the same, readable */
+    /* oneDNN Graph's JSON. It says less, and keeps weights as PATH.inputs/<uid>.npy, which load as
+     * the defaults of their inputs. Saving fails, naming the op, where oneDNN has no way to say it.
+     */
+    OG_FORMAT_ONEDNN = 3
 } og_format;
 
-/* Loads and validates a model in ONNX or in either of those formats, which is told from its
+/* Loads and validates a model in ONNX or in one of those formats, which is told from its
  * content. The file is mapped, not read: it must not be overwritten in place while the graph, or
  * anything made from it, lives. Data in other files is looked up beside `path`. Large weights are
  * checked against their checksums when they are first needed, as by a session or by saving. */
@@ -56,10 +60,10 @@ OG_API OG_NODISCARD og_status og_graph_load_memory_with(og_context *context, con
                                                         size_t size, const og_load_options *options,
                                                         og_graph **out_graph, og_error *err);
 
-/* Validates the graph and saves all that was declared of it, so that loading gives one that is
- * equal by OG_COMPARE_ALL. The same graph always gives the same bytes. The file is replaced
- * atomically, and may be the one that the graph was loaded from. JSON keeps tensors of over 1 kB in
- * a side file beside it, and removes the one that it kept there before. */
+/* Validates and saves the graph. opgraph's own formats keep all that was declared, so that loading
+ * gives one that is equal by OG_COMPARE_ALL. The same graph always gives the same bytes. The file
+ * is replaced atomically, and may be the one that the graph was loaded from. JSON keeps tensors of
+ * over 1 kB in a side file beside it, and removes the one that it kept there before. */
 OG_API OG_NODISCARD og_status og_graph_save(const og_graph *graph, const char *path,
                                             og_format format, og_error *err);
 

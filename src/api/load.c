@@ -3,6 +3,7 @@
 
 #include "formats/native/native.h"
 #include "formats/onnx/import.h"
+#include "formats/vendor/vendor.h"
 
 static og_status read_options(const og_load_options *given, og_load_options *out, og_error *err) {
     OG_TRY(og_read_struct("og_load_options", given, out, sizeof *out, err));
@@ -29,9 +30,13 @@ static og_status fill(og_graph *graph, const og_model_source *source, og_error *
     if (bytes.data == NULL)
         return og_fail_no_memory(err);
     og_format format = source->format;
-    return format != 0 || og_native_recognise(bytes, &format)
-               ? og_native_read(graph, format, bytes, source->path, err)
-               : og_onnx_import(graph, bytes, source->path, err);
+    if (format == 0 && !og_native_recognise(bytes, &format))
+        return og_onnx_import(graph, bytes, source->path, err);
+    if (source->format == 0 && format == OG_FORMAT_JSON)
+        format = og_vendor_recognise(bytes);
+    return og_is_vendor_format(format)
+               ? og_vendor_read(graph, format, bytes, source->path, &options, err)
+               : og_native_read(graph, format, bytes, source->path, err);
 }
 
 og_status og_load_model(og_context *context, const og_model_source *source, og_graph **out_graph,

@@ -3,11 +3,13 @@
 
 #include "formats/native/native.h"
 #include "formats/native/sink.h"
+#include "formats/vendor/vendor.h"
 
 static og_status save(const og_graph *graph, og_format format, og_target *target, og_error *err) {
     OG_TRY(og_graph_validate(graph, err));
     OG_TRY(og_check_storages(graph, err));
-    return og_native_write(graph, format, target, err);
+    return og_is_vendor_format(format) ? og_vendor_write(graph, format, target, err)
+                                       : og_native_write(graph, format, target, err);
 }
 
 og_status og_graph_save(const og_graph *graph, const char *path, og_format format, og_error *err) {

@@ -5,7 +5,7 @@
 static bool is_listed(const og_json_member *members, const char *key) {
     while (members->key != NULL && strcmp(members->key, key) != 0)
         members++;
-    return members->key != NULL;
+    return members->key != NULL || (members->flags & OG_JSON_AND_OTHERS);
 }
 
 static og_status refuse_key(const og_json_member *members, const char *key, og_error *err) {

@@ -17,7 +17,11 @@ typedef struct og_json_reader {
 
 typedef og_status og_json_taker(og_json_reader *r, json_object *value, void *out);
 
-enum { OG_JSON_REQUIRED = 1, OG_JSON_LIST = 2 /* each item is taken in turn */ };
+enum {
+    OG_JSON_REQUIRED = 1,
+    OG_JSON_LIST = 2,      /* each item is taken in turn */
+    OG_JSON_AND_OTHERS = 4 /* on the end of a table: keys that it lacks are ignored */
+};
 
 typedef struct og_json_member {
     const char *key;
@@ -25,6 +29,8 @@ typedef struct og_json_member {
     void *out;
     unsigned flags;
 } og_json_member;
+
+#define OG_JSON_MEMBERS(...) ((const og_json_member[]){__VA_ARGS__, {NULL}})
 
 /* Takes the members in the order of the table, which ends at a NULL key. A key that is listed
  * twice in a row is taken twice. A null counts as absent. Any other key is refused, unless it

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-#define MEMBERS(...) ((const og_json_member[]){__VA_ARGS__, {NULL}})
+#define MEMBERS OG_JSON_MEMBERS
 
 typedef struct graph_reader {
     og_json_reader *file;
