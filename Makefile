@@ -1,7 +1,8 @@
 # make            the command and the libraries, in build/; installs nothing
 # make demo       classify handwritten digits
 # make test       the C tests and the light Python suites
-# make test-all   those, and then make test-models: the zoo and pretrained models
+# make test-all   those, and then make test-models: the zoo, pretrained models and corpora
+# make test-large oneDNN's test graphs that have over 50 MB of inputs; not part of test-all
 # make bench      compare with ONNX Runtime and OpenVINO; takes MODELS, THREADS and ROUNDS
 # make bench-graphs   time and memory for graphs of a million nodes
 # make lint       check formatting, lint and types; make format mends the formatting
@@ -12,6 +13,7 @@ CMAKE_FLAGS ?=
 JOBS ?= $(shell nproc)
 VENV ?= .venv
 ZOO ?= .zoo
+ORACLE ?= .oracle
 MODELS ?=
 THREADS ?= 2
 ROUNDS ?= 3
@@ -26,8 +28,9 @@ C_FILES = $(shell find bench cli examples include src tests -name '*.[ch]')
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 export OPGRAPH := $(abspath $(BUILD))/opgraph
 export OG_ZOO := $(abspath $(ZOO))
+export OG_ORACLE := $(abspath $(ORACLE))
 
-.PHONY: all demo test test-models test-all zoo bench bench-graphs lint format clean
+.PHONY: all demo test test-models test-all test-large zoo oracle bench bench-graphs lint format clean
 .NOTPARALLEL:
 
 all:
@@ -49,13 +52,35 @@ test: $(VENV)/test.installed
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error
 	$(VENV)/bin/pytest tests --ignore tests/models
 
-test-models: zoo
+test-models: zoo oracle
 	@scripts/install-packages $(BUILD_PACKAGES)
 	$(CONFIGURE)
 	$(COMPILE) --target opgraph
 	$(VENV)/bin/pytest tests/models
 
 test-all: test test-models
+
+test-large: oracle $(VENV)/test.installed
+	@scripts/install-packages $(BUILD_PACKAGES)
+	$(CONFIGURE)
+	$(COMPILE) --target opgraph
+	OG_LARGE_FILES=1 $(VENV)/bin/pytest tests/models/onednn/test_corpus.py
+
+oracle: $(ORACLE)/onednn_oracle
+
+# Debian's oneDNN is too old for these graphs.
+$(ORACLE)/installed:
+	@command -v micromamba >/dev/null || { \
+	    echo "micromamba is missing. It installs oneDNN, which the tests compare with." >&2; exit 1; }
+	rm -rf $(ORACLE)/dnnl
+	micromamba create --quiet --yes --prefix $(OG_ORACLE)/dnnl --override-channels \
+	    --channel conda-forge 'onednn=3.13.4=omp*'
+	@touch $@
+
+$(ORACLE)/onednn_oracle: tests/models/onednn/oracle.cpp $(ORACLE)/installed
+	@scripts/install-packages g++ nlohmann-json3-dev
+	$(CXX) -std=c++17 -O1 $< -o $@ -I$(OG_ORACLE)/dnnl/include -L$(OG_ORACLE)/dnnl/lib \
+	    -Wl,-rpath,$(OG_ORACLE)/dnnl/lib -ldnnl
 
 zoo: $(VENV)/models.installed
 	$(VENV)/bin/python bench/zoo.py $(ZOO) $(MODELS)

@@ -38,7 +38,7 @@ static bool is_weight(const og_value *value) {
 static const char *property_of(const og_value *value) {
     if (value->is_by_value && value->type->rank == 0 && !og_is_constant(value))
         return "host_scalar";
-    return value->never_varies || is_weight(value) ? "constant" : "undef";
+    return value->role == OG_ROLE_CONSTANT || is_weight(value) ? "constant" : "undef";
 }
 
 static og_status put_tensor(const writer *w, const og_value *value, og_error *err) {
