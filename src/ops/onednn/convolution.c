@@ -13,12 +13,13 @@ static og_status add_output_padding(const og_node *node, og_type *y, og_error *e
 }
 
 /* The window and the result of a forward op on `x` and `w`. */
-static og_status convolve(const og_node *node, const og_type *x, const og_type *w, bool transposed,
+static og_status convolve(const og_node *node, const og_type *x, const og_type *w, og_motion motion,
                           og_window *window, og_type *y, og_error *err) {
+    const bool transposed = motion == OG_SPREADS;
     const int64_t groups = og_attr_int(node, "groups");
     if (groups < 1)
         return og_fail(err, OG_INVALID_GRAPH, "groups cannot be %" PRId64, groups);
-    OG_TRY(og_slide(node, x, w, transposed, window, y, err));
+    OG_TRY(og_slide(node, x, w, motion, window, y, err));
     if (!og_has_rank(x))
         return OG_OK;
     const og_dim whole = og_dim_at(w, 0), grouped = og_dim_mul(og_dim_at(w, 1), groups);
@@ -32,9 +33,9 @@ static og_status convolve(const og_node *node, const og_type *x, const og_type *
 }
 
 static og_window window_over(const og_node *node, const og_type *x, const og_type *w,
-                             bool transposed) {
+                             og_motion motion) {
     og_window window = {0};
-    convolve(node, x, w, transposed, &window, &(og_type){0}, NULL);
+    convolve(node, x, w, motion, &window, &(og_type){0}, NULL);
     return window;
 }
 
@@ -43,23 +44,26 @@ static bool is_transposed(const og_node *node) {
     return og_recipe_op(node) == &og_op_conv_transpose;
 }
 
+static og_motion forward_motion(const og_node *node) {
+    return is_transposed(node) ? OG_SPREADS : OG_SLIDES;
+}
+
 static og_status infer_forward(const og_node *node, og_type *outputs, og_error *err) {
-    OG_TRY(convolve(node, og_input_type(node, 0), og_input_type(node, 1), is_transposed(node),
+    OG_TRY(convolve(node, og_input_type(node, 0), og_input_type(node, 1), forward_motion(node),
                     &(og_window){0}, outputs, err));
     return og_check_vector(node, 2, "the bias", og_dim_at(outputs, 1), err);
 }
 
 static void expand_forward(og_builder *b, const og_node *node, og_value **outputs) {
     og_value *x = og_input(node, 0), *w = og_input(node, 1), *bias = og_input(node, 2);
-    const bool transposed = is_transposed(node);
-    const og_window window = window_over(node, x->type, w->type, transposed);
+    const og_window window = window_over(node, x->type, w->type, forward_motion(node));
     int64_t padding[OG_MAX_RANK];
     og_read_spatial(node, "output_padding", window.rank, 0, padding, NULL);
     const og_attr more[] = {OG_INT_ATTR("group", og_attr_int(node, "groups")),
                             OG_INTS_ATTR("output_padding", padding, window.rank)};
     outputs[0] = og_build_sliding(b, og_recipe_op(node),
                                   (og_values){OG_IN(x, w, bias).items, bias != NULL ? 3 : 2},
-                                  &window, (og_attrs){more, transposed ? 2 : 1});
+                                  &window, (og_attrs){more, is_transposed(node) ? 2 : 1});
 }
 
 /* The window of a ConvTranspose, as that of the convolution which takes dy's shape to x's. */
@@ -78,7 +82,7 @@ static og_status check_gradient(const og_node *node, const og_type *x, const og_
     const og_type *dy = og_input_type(node, gradient);
     og_window window;
     og_type y;
-    OG_TRY(convolve(node, x, w, is_transposed(node), &window, &y, err));
+    OG_TRY(convolve(node, x, w, forward_motion(node), &window, &y, err));
     for (int i = 0; is_transposed(node) && y.rank == dy->rank && i < window.rank; i++) {
         og_dim *length = &y.dims[2 + i];
         if (og_dim_is_known(*length) && dy->dims[2 + i] > *length)
@@ -93,7 +97,7 @@ static og_status infer_backward_data(const og_node *node, og_type *outputs, og_e
     OG_TRY(og_read_result_shape(node, 2, "dst_shape", 'x', outputs, err));
     if (og_input(node, 2) == NULL && !og_type_is_static(outputs)) {
         const og_type told = outputs[0];
-        OG_TRY(convolve(node, dy, w, true, &(og_window){0}, outputs, err));
+        OG_TRY(convolve(node, dy, w, OG_SPREADS, &(og_window){0}, outputs, err));
         for (int axis = 0; told.rank == outputs->rank && axis < told.rank; axis++)
             outputs->dims[axis] = og_dim_merge(outputs->dims[axis], told.dims[axis]);
         OG_TRY(og_type_check(outputs, err));
@@ -103,7 +107,7 @@ static og_status infer_backward_data(const og_node *node, og_type *outputs, og_e
 
 static void expand_backward_data(og_builder *b, const og_node *node, og_value **outputs) {
     og_value *dy = og_input(node, 0), *w = og_input(node, 1);
-    const og_window window = window_over(node, og_output_type(node, 0), w->type, false);
+    const og_window window = window_over(node, og_output_type(node, 0), w->type, OG_SLIDES);
     outputs[0] = og_build_conv_backward_data(b, dy, w, &window, og_attr_int(node, "groups"));
 }
 
@@ -111,13 +115,13 @@ static void expand_backward_data(og_builder *b, const og_node *node, og_value **
 static og_status infer_transposed_backward_data(const og_node *node, og_type *outputs,
                                                 og_error *err) {
     const og_type *dy = og_input_type(node, 0), *w = og_input_type(node, 1);
-    return convolve(node, dy, w, false, &(og_window){0}, outputs, err);
+    return convolve(node, dy, w, OG_SLIDES_BACK, &(og_window){0}, outputs, err);
 }
 
 static void expand_transposed_backward_data(og_builder *b, const og_node *node,
                                             og_value **outputs) {
     og_value *dy = og_input(node, 0), *w = og_input(node, 1);
-    const og_window window = window_over(node, dy->type, w->type, false);
+    const og_window window = window_over(node, dy->type, w->type, OG_SLIDES_BACK);
     outputs[0] = og_build_sliding(b, &og_op_conv, OG_IN(dy, w), &window,
                                   OG_ATTRS(OG_INT_ATTR("group", og_attr_int(node, "groups"))));
 }
@@ -133,7 +137,7 @@ static og_status infer_backward_weights(const og_node *node, og_type *outputs, o
 static void expand_backward_weights(og_builder *b, const og_node *node, og_value **outputs) {
     og_value *x = og_input(node, 0), *dy = og_input(node, 1);
     const bool transposed = is_transposed(node);
-    og_window window = window_over(node, x->type, og_output_type(node, 0), transposed);
+    og_window window = window_over(node, x->type, og_output_type(node, 0), forward_motion(node));
     if (transposed)
         window = reversed(window, dy->type);
     outputs[0] = og_build_conv_backward_weights(b, transposed ? dy : x, transposed ? x : dy,
@@ -152,7 +156,9 @@ static const char *const transposed_formats[] = {"XOI", "IOX", NULL};
               {"weights_format", OG_KIND_STRING, .choices = (formats)}, __VA_ARGS__}, \
     .fusion = OG_FUSION_OUT_FUSIBLE
 #define TAKES_FLOATS .dtypes = {OG_ONEDNN_FLOATS}
-#define TAKES_SHAPE .dtypes = {OG_ONEDNN_FLOATS, 0, OG_DTYPES_INDEX}, .shape_inputs = OG_INPUT_BIT(2)
+#define TAKES_SHAPE \
+    .dtypes = {OG_ONEDNN_FLOATS, 0, OG_DTYPES_INDEX}, .shape_inputs = OG_INPUT_BIT(2), \
+    .traits = OG_TRAIT_SHAPED_BY_RESULTS
 
 const og_op_entry og_onednn_convolutions[] = {
     OG_ONEDNN("Convolution", 2, 3, 1, 1, TAKES_FLOATS, ATTRS(weights_formats, {0}),

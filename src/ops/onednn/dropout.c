@@ -15,8 +15,19 @@ static void philox(uint32_t *counter, uint32_t key_low, uint32_t key_high) {
     }
 }
 
+/* Offset 0 asks for oneDNN's older scheme, in 32 bits and with one word for all four elements. */
+static void draw_shared(uint32_t seed, uint32_t first, uint32_t *words) {
+    uint32_t counter[] = {first, first + 1, first, first + 3};
+    philox(counter, seed, seed);
+    words[0] = words[1] = words[2] = words[3] = counter[2];
+}
+
 /* The random words of the four elements from `first` on. */
 static void draw(uint64_t seed, uint64_t offset, uint64_t first, uint32_t *words) {
+    if (offset == 0) {
+        draw_shared((uint32_t)seed, (uint32_t)first, words);
+        return;
+    }
     words[0] = (uint32_t)offset;
     words[1] = (uint32_t)(offset >> 32);
     words[2] = (uint32_t)first;

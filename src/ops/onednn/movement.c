@@ -60,7 +60,7 @@ static og_status infer_type_cast(const og_node *node, og_type *outputs, og_error
     return OG_OK;
 }
 
-/* For a Reorder that changes nothing, since strides are the planner's business. */
+/* A Reorder thus comes to nothing: strides are the planner's business. */
 static void expand_cast(og_builder *b, const og_node *node, og_value **outputs) {
     outputs[0] = og_build_cast(b, og_input(node, 0), og_output_type(node, 0)->dtype);
 }
@@ -106,7 +106,8 @@ static void refuse_wildcard(og_builder *b, const og_node *node, og_value **outpu
 
 #define STANDS_IN_GRAPH                                                                            \
     .dtypes = {OG_DTYPES_ANY}, .infer = infer_declared,                                            \
-    .traits = OG_TRAIT_EFFECT | OG_TRAIT_INLINE | OG_TRAIT_OWN_TYPES | OG_TRAIT_MIXED_TYPES
+    .traits = OG_TRAIT_EFFECT | OG_TRAIT_INLINE | OG_TRAIT_OWN_TYPES | OG_TRAIT_MIXED_TYPES |      \
+              OG_TRAIT_SHAPED_BY_RESULTS
 
 const og_op_def og_op_onednn_end = {
     .name = "onednn.End", .inputs = {1, 1}, STANDS_IN_GRAPH, .expand = expand_end};

@@ -2,20 +2,39 @@
 #include "ops/gradients.h"
 #include "ops/onednn/sliding.h"
 
+#include <float.h>
+
 static og_window window_over(const og_node *node, const og_type *x) {
     og_window window;
-    og_slide(node, x, NULL, false, &window, &(og_type){0}, NULL);
+    og_slide(node, x, NULL, OG_SLIDES, &window, &(og_type){0}, NULL);
     return window;
 }
 
 static og_status infer_pool(const og_node *node, og_type *outputs, og_error *err) {
-    return og_slide(node, og_input_type(node, 0), NULL, false, &(og_window){0}, outputs, err);
+    return og_slide(node, og_input_type(node, 0), NULL, OG_SLIDES, &(og_window){0}, outputs, err);
 }
 
+static bool may_meet_only_padding(const og_window *window) {
+    for (int i = 0; i < window->rank; i++) {
+        const og_window_axis *axis = &window->axes[i];
+        if (axis->pad_before > (axis->kernel - 1) * axis->dilation ||
+            (axis->output - 1) * axis->stride >= axis->pad_before + axis->input ||
+            axis->dilation > axis->input)
+            return true;
+    }
+    return false;
+}
+
+/* A window of nothing but padding gives the lowest finite number. */
 static void expand_max_pool(og_builder *b, const og_node *node, og_value **outputs) {
     og_value *x = og_input(node, 0);
     const og_window window = window_over(node, x->type);
     outputs[0] = og_build_sliding(b, &og_op_max_pool, OG_IN(x), &window, OG_NO_ATTRS);
+    const og_dtype dtype = og_output_type(node, 0)->dtype;
+    if (may_meet_only_padding(&window))
+        outputs[0] = og_build_with_scalar(b, &og_op_max, outputs[0],
+                                          og_dtype_bits(dtype) > 16 ? -FLT_MAX
+                                                                    : -og_narrow_float_max(dtype));
 }
 
 static void expand_avg_pool(og_builder *b, const og_node *node, og_value **outputs) {
@@ -29,7 +48,7 @@ static void expand_avg_pool(og_builder *b, const og_node *node, og_value **outpu
 static og_status check_gradient(const og_node *node, const og_type *x, int gradient,
                                 og_error *err) {
     og_type y;
-    OG_TRY(og_slide(node, x, NULL, false, &(og_window){0}, &y, err));
+    OG_TRY(og_slide(node, x, NULL, OG_SLIDES, &(og_window){0}, &y, err));
     return og_check_shape(node, gradient, "the gradient", &y, err);
 }
 
@@ -75,7 +94,8 @@ const og_op_entry og_onednn_poolings[] = {
     OG_ONEDNN("MaxPoolBackward", 2, 2, 1, 1, .dtypes = {OG_ONEDNN_FLOATS}, ATTRS(DILATIONS),
               OG_RECIPE(infer_max_gradient, expand_max_gradient, "xx>x")),
     OG_ONEDNN("AvgPoolBackward", 1, 2, 1, 1, .dtypes = {OG_ONEDNN_FLOATS, OG_DTYPES_INDEX},
-              .shape_inputs = OG_INPUT_BIT(1), ATTRS(EXCLUDE_PAD, {"src_shape", OG_KIND_INTS}),
+              .shape_inputs = OG_INPUT_BIT(1), .traits = OG_TRAIT_SHAPED_BY_RESULTS,
+              ATTRS(EXCLUDE_PAD, {"src_shape", OG_KIND_INTS}),
               OG_RECIPE(infer_avg_gradient, expand_avg_gradient, "x>x")),
     {0},
 };

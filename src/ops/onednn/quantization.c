@@ -106,14 +106,25 @@ static og_status infer_dequantize(const og_node *node, og_type *outputs, og_erro
     return is_dynamic(node) ? check_inputs(node, err) : check_lists(node, q->dtype, err);
 }
 
-/* The ConvTranspose of the user's graph whose weights are the node's result, or a cast of it. */
-static const og_node *find_conv_transpose(const og_node *node) {
-    OG_FOR_USES (use, node->outputs[0]) {
-        const char *kind = use->node != NULL ? use->node->op->name : "";
-        if (strcmp(kind, "onednn.ConvTranspose") == 0 && use == &use->node->inputs[1])
+static const og_node *find_reader(const og_value *value, const char *kind, int input) {
+    OG_FOR_USES (use, value) {
+        if (use->node != NULL && use - use->node->inputs == input &&
+            strcmp(use->node->op->name, kind) == 0)
             return use->node;
-        if (strcmp(kind, "onednn.Dequantize") == 0 || strcmp(kind, "onednn.TypeCast") == 0)
-            return find_conv_transpose(use->node);
+    }
+    return NULL;
+}
+
+/* The user's ConvTranspose that takes the result as its weights, maybe dequantized and cast. */
+static const og_node *find_conv_transpose(const og_node *node) {
+    static const char *const steps[] = {"onednn.Dequantize", "onednn.TypeCast"};
+    const og_value *weights = node->sources != NULL ? og_output(node->sources->node, 0) : NULL;
+    for (size_t i = 0; weights != NULL; i++) {
+        const og_node *reader = find_reader(weights, "onednn.ConvTranspose", 1);
+        if (reader != NULL || i == OG_COUNT_OF(steps))
+            return reader;
+        reader = find_reader(weights, steps[i], 0);
+        weights = reader != NULL ? reader->outputs[0] : weights;
     }
     return NULL;
 }
@@ -124,7 +135,7 @@ static og_value *spread_over_groups(og_builder *b, const og_node *node, og_value
     const og_type *w = og_input_type(node, 0);
     const int axis = og_axis_of(node);
     const int64_t each = w->dims[axis], groups = vector->type->dims[0] / each;
-    const og_node *reader = node->sources != NULL ? find_conv_transpose(node->sources->node) : NULL;
+    const og_node *reader = find_conv_transpose(node);
     const bool inputs_last = reader != NULL && og_attr_choice(reader, "weights_format") == 0;
     const int64_t inputs = w->dims[inputs_last ? w->rank - 1 : 0];
     if (reader == NULL || og_attr_int(reader, "groups") != groups || inputs % groups != 0 ||

@@ -54,7 +54,6 @@ static inline bool og_has_channels_last(const og_node *node) {
     return og_attr_choice(node, "data_format") == 0;
 }
 
-/* The type that was declared of an output, as if the op were that of its plain form. */
 static inline const og_type *og_declared(const og_node *node, int output) {
     return node->outputs[output]->declared;
 }

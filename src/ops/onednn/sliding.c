@@ -45,13 +45,15 @@ static og_status read_axes(const og_node *node, const og_type *x, const og_type 
 }
 
 /* Sets the output length, and any automatic padding. False if the window does not fit. */
-static bool fit_axis(og_window_axis *axis, auto_pad mode, bool spreads, bool rounds_up) {
+static bool fit_axis(og_window_axis *axis, auto_pad mode, og_motion motion, bool rounds_up) {
+    const bool spreads = motion == OG_SPREADS;
     if (axis->kernel == 0 || og_dim_mul(axis->kernel, axis->dilation) > INT32_MAX ||
         og_dim_mul(axis->input, spreads ? axis->stride : 1) > OG_MAX_ELEMENTS)
         return false;
     const int64_t reach = (axis->kernel - 1) * axis->dilation + 1, stride = axis->stride;
     if (mode == SAME_UPPER || mode == SAME_LOWER) {
-        const int64_t spare = spreads ? 0 : og_ceil_div(axis->input, stride) * stride - axis->input;
+        const int64_t spare =
+            motion != OG_SLIDES ? 0 : og_ceil_div(axis->input, stride) * stride - axis->input;
         const int64_t total = og_max(spare + reach - stride, 0);
         axis->pad_before = mode == SAME_UPPER ? total / 2 : total - total / 2;
         axis->pad_after = total - axis->pad_before;
@@ -68,7 +70,7 @@ static bool fit_axis(og_window_axis *axis, auto_pad mode, bool spreads, bool rou
     return reachable >= 0;
 }
 
-og_status og_slide(const og_node *node, const og_type *x, const og_type *weights, bool spreads,
+og_status og_slide(const og_node *node, const og_type *x, const og_type *weights, og_motion motion,
                    og_window *out_window, og_type *out_type, og_error *err) {
     *out_window = (og_window){0};
     *out_type = *x;
@@ -87,7 +89,7 @@ og_status og_slide(const og_node *node, const og_type *x, const og_type *weights
     for (int i = 0; i < out_window->rank; i++) {
         og_window_axis *axis = &out_window->axes[i];
         if (og_dim_is_known(axis->input) && og_dim_is_known(axis->kernel) &&
-            !fit_axis(axis, mode, spreads, rounds_up))
+            !fit_axis(axis, mode, motion, rounds_up))
             return og_fail(err, OG_INVALID_GRAPH,
                            "a kernel of %" PRId64 " with dilation %" PRId64
                            " and these pads does not fit axis %d of %s",

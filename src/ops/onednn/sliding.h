@@ -14,12 +14,18 @@ extern const char *const og_onednn_auto_pads[];
     {"auto_pad", OG_KIND_STRING, .choices = og_onednn_auto_pads}
 // clang-format on
 
-/* Checks the window that slides over `x`, or that spreads it, and gives the result's type with x's
+typedef enum og_motion {
+    OG_SLIDES,
+    OG_SPREADS,    /* as a ConvTranspose does */
+    OG_SLIDES_BACK /* over a ConvTranspose's result, and so with its automatic padding */
+} og_motion;
+
+/* Checks the window that moves over `x`, and gives the result's type with x's
  * batch size and channels. `weights` gives the kernel, or is NULL for the attribute. Where x has no
  * rank, neither has the result, and the window is empty.
  *
  * A last window that rounding lets hang over adds to `pad_after`. Output padding is left out. */
-og_status og_slide(const og_node *node, const og_type *x, const og_type *weights, bool spreads,
+og_status og_slide(const og_node *node, const og_type *x, const og_type *weights, og_motion motion,
                    og_window *out_window, og_type *out_type, og_error *err);
 
 /* Reads a number for each of `count` spatial axes, each `least` or more, which is also the default.
