@@ -2,15 +2,19 @@
 #ifndef OG_TESTS_API_OP_EXAMPLES_H
 #define OG_TESTS_API_OP_EXAMPLES_H
 
+#include "onednn_examples.h"
+
+#include <stdbool.h>
 #include <stddef.h>
 
-/* Kinds, inputs and attributes are lists with spaces between. An input is a type (f, i or b for
- * float32, int64 or bool; v for a float32 variable) and a shape, then its elements if it is a
- * constant; or "-" if it is absent. An attribute's text is read by the kind that its schema gives:
- * a tensor as a constant is, and a graph as the one op that it applies to the last input. */
+/* Kinds, inputs and attributes are lists with spaces between. An input is a type (f, i, u or b for
+ * float32, int64, uint8 or bool; v for a float32 variable) and a shape, then its elements if it is
+ * a constant; or "-" if it is absent. An attribute's text is read by the kind that its schema
+ * gives: a tensor as a constant is, and a graph as the one op that it applies to the last input. */
 typedef struct op_example {
     const char *kinds, *inputs, *attrs;
     size_t output_count;
+    bool never_runs;
 } op_example;
 
 #define WINDOW "pads=1,0,0,1 strides=2,1 dilations=1,2 kernel_shape=2,2 auto_pad=NOTSET "
@@ -100,6 +104,8 @@ static const op_example op_examples[] = {
     {REDUCTIONS, "f[2,3] i[1]=0"},
     {"ArgMax ArgMin", "f[2,3]", "axis=1 keepdims=0 select_last_index=1"},
     {"CumSum", "f[2,3] i[]=1", "exclusive=1 reverse=1"},
+
+    ONEDNN_EXAMPLES,
 };
 // clang-format on
 

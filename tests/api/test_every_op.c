@@ -44,7 +44,10 @@ typedef struct sample {
 
 /* The tensor has no data unless the text gives elements. */
 static const og_tensor *read_tensor(const char *text, sample *s) {
-    const og_dtype dtype = text[0] == 'i' ? OG_I64 : text[0] == 'b' ? OG_BOOL : OG_F32;
+    const og_dtype dtype = text[0] == 'i'   ? OG_I64
+                           : text[0] == 'u' ? OG_U8
+                           : text[0] == 'b' ? OG_BOOL
+                                            : OG_F32;
     const char *rest = read_numbers(text + 2, &s->dims) + 1;
     s->tensor = (og_tensor){sizeof s->tensor, dtype, s->dims.count, s->dims.ints};
     if (*rest != '=')
@@ -127,6 +130,8 @@ static og_graph *build_example(const char *kind, const op_example *example) {
     const og_node *node = new_node(graph, &desc);
     for (size_t i = 0; i < node_info(node).output_count; i++)
         add_output(graph, og_node_output(node, i));
+    if (node_info(node).output_count == 0)
+        add_output(graph, og_node_input(node, 0));
     for (size_t i = 0; i < desc.attr_count; i++)
         og_graph_destroy(drafts[i].graph);
     return graph;
@@ -158,10 +163,10 @@ static void check_example(const char *kind, const op_example *example) {
     og_graph *copies[] = {lowered_and_lifted(graph), saved_and_loaded(graph, OG_FORMAT_OG),
                           saved_and_loaded(graph, OG_FORMAT_JSON)};
     static const char *const routes[] = {"descriptors", ".og", "JSON"};
-    const og_key results = results_of(graph);
+    const og_key results = example->never_runs ? (og_key){0} : results_of(graph);
     for (size_t i = 0; i < COUNT_OF(copies); i++) {
         if (!graphs_equal(graph, copies[i], OG_COMPARE_ALL) ||
-            !og_key_equal(results, results_of(copies[i])))
+            (!example->never_runs && !og_key_equal(results, results_of(copies[i]))))
             fail_now("%s has changed on its way through %s", kind, routes[i]);
         assert_same_bytes(graph, copies[i], OG_FORMAT_OG);
         og_graph_destroy(copies[i]);
