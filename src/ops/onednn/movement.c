@@ -62,7 +62,7 @@ static og_status infer_type_cast(const og_node *node, og_type *outputs, og_error
 
 /* A Reorder thus comes to nothing: strides are the planner's business. */
 static void expand_cast(og_builder *b, const og_node *node, og_value **outputs) {
-    outputs[0] = og_build_cast(b, og_input(node, 0), og_output_type(node, 0)->dtype);
+    outputs[0] = og_build_cast(b, og_unrounded_input(node, 0), og_output_type(node, 0)->dtype);
 }
 
 static og_status infer_gen_index(const og_node *node, og_type *outputs, og_error *err) {

@@ -120,8 +120,23 @@ og_status og_recipe_infer(const og_node *node, og_type *outputs, og_error *err) 
     return OG_OK;
 }
 
-static og_value *build_plain_input(og_builder *b, const og_node *node, int index) {
+og_value *og_unrounded_input(const og_node *node, int index) {
     og_value *x = og_input(node, index);
+    const og_node *cast = x != NULL && !og_is_constant(x) ? x->producer : NULL;
+    if (cast == NULL || node->op->fusion != OG_FUSION_ELEMENTWISE || og_sole_reader(x) != node ||
+        cast->op != &og_op_cast || cast->pinned || cast->sources == NULL || node->sources == NULL)
+        return x;
+    const og_node *source = cast->sources->node;
+    const bool ends_recipe =
+        source->op->expand == og_recipe_expand && source != node->sources->node;
+    return ends_recipe && og_dtype_in(x->type->dtype, OG_ONEDNN_FLOATS) &&
+                   og_input_type(cast, 0)->dtype == OG_F32
+               ? og_input(cast, 0)
+               : x;
+}
+
+static og_value *build_plain_input(og_builder *b, const og_node *node, int index) {
+    og_value *x = og_unrounded_input(node, index);
     if (x == NULL)
         return NULL;
     const og_type *type = x->type;

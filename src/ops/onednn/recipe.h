@@ -22,6 +22,10 @@ typedef struct og_recipe {
 og_status og_recipe_infer(const og_node *node, og_type *outputs, og_error *err);
 void og_recipe_expand(og_builder *b, const og_node *node, og_value **outputs);
 
+/* The input, or the float32 that the recipe before rounded to it, if only this elementwise op reads
+ * it. oneDNN does not round inside an epilogue, and a Quantize after one shows the difference. */
+og_value *og_unrounded_input(const og_node *node, int index);
+
 static inline const og_recipe *og_recipe_of(const og_node *node) {
     return node->op->detail;
 }

@@ -89,6 +89,21 @@ def test_constants_and_host_scalars_are_inputs():
     assert_close(run(text, {"1": X, "2": np.float32(3)}), {"3": X * 3})
 
 
+@pytest.mark.parametrize("engine", ["cpu", "reference"])
+def test_an_epilogue_is_rounded_only_where_the_file_asks(engine):
+    def half(uid):
+        return tensor(uid, dtype="bf16")
+
+    ops = [
+        op(0, "TypeCast", [tensor(1)], [half(2)]),
+        op(1, "Square", [half(2)], [half(3)]),
+        op(2, "Add", [half(3), tensor(4)], [half(5)]),
+        op(3, "TypeCast", [half(5)], [tensor(6)]),
+    ]
+    expected = X.astype(ml_dtypes.bfloat16).astype(np.float32) ** 2 + Y
+    assert_close(run(encode(*ops), {"1": X, "4": Y}, engine=engine), {"6": expected}, 1e-6)
+
+
 def dequantizing(dtype):
     inputs = [tensor(1, (3, 5), dtype, stride=[1, 3]), tensor(2, [1])]
     return encode(op(0, "DynamicDequantize", inputs, [tensor(3, (3, 5))]))
