@@ -26,7 +26,9 @@ static const command commands[] = {
      "Prints inputs, outputs, ops, parameters, fused groups, rules fired, FLOPs and workspace.",
      TAKES_WORKLOAD | TAKES_GROUPS | TAKES_JSON, info_command},
     {"convert", "Save a model in another format.",
-     "JSON keeps tensors of over 1 kB in a side file beside OUT.", TAKES_TARGET, convert_command},
+     "JSON keeps tensors of over 1 kB in a side file beside OUT.\n"
+     "A vendor's format keeps weights in OUT.inputs, and needs open shapes fixed by --shape.",
+     TAKES_TARGET, convert_command},
 };
 static const command *const commands_end = commands + sizeof commands / sizeof *commands;
 
