@@ -105,7 +105,7 @@ typedef struct og_resample_params {
     og_flag generate_index; /* only a maximum can */
 } og_resample_params;
 
-/* "ResampleFwd", hipDNN's pooling of x [N, C, ...]. An axis of length n gives
+/* "hipdnn.ResampleFwd", hipDNN's pooling of x [N, C, ...]. An axis of length n gives
  * (n + pre_padding + post_padding - window) / stride + 1.
  *
  * The index is NULL unless `generate_index` is true. It holds the row-major position of each first

@@ -118,7 +118,7 @@ og_status og_graph_add_resample(og_graph *graph, og_value *x, const og_resample_
     OG_TRY(check_enum("mode", (int)p.mode, OG_COUNT_OF(modes) - 1, err));
     OG_TRY(check_enum("padding_mode", (int)p.padding_mode, OG_COUNT_OF(paddings) - 1, err));
     OG_TRY(check_enum("generate_index", (int)p.generate_index, OG_FLAG_TRUE, err));
-    layer l = {"ResampleFwd", p.name, {x}};
+    layer l = {"hipdnn.ResampleFwd", p.name, {x}};
     set_list(&l, "pre_padding", p.pre_padding);
     set_list(&l, "post_padding", p.post_padding);
     set_list(&l, "stride", p.stride);

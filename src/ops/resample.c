@@ -171,7 +171,7 @@ static void expand_resample(og_builder *b, const og_node *node, og_value **outpu
 }
 
 const og_op_def og_op_resample_fwd = {
-    .name = "ResampleFwd",
+    .name = "hipdnn.ResampleFwd",
     .inputs = {1, 1},
     .outputs = {1, 2},
     .dtypes = {OG_DTYPES_FLOAT},

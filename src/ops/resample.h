@@ -4,7 +4,7 @@
 
 #include "ir/op.h"
 
-/* "ResampleFwd", as opgraph/layers.h describes it. */
+/* "hipdnn.ResampleFwd", as opgraph/layers.h describes it. */
 extern const og_op_def og_op_resample_fwd;
 
 enum { OG_RESAMPLE_MAXIMUM, OG_RESAMPLE_WITHOUT_PADDING, OG_RESAMPLE_WITH_PADDING };

@@ -86,7 +86,7 @@ static const op_example op_examples[] = {
     {"MaxPool", "f[1,2,4,4]", WINDOW "ceil_mode=1 storage_order=1", 2},
     {"AveragePool", "f[1,2,4,4]", WINDOW "ceil_mode=1 count_include_pad=1"},
     {"GlobalAveragePool GlobalMaxPool", "f[1,2,3]"},
-    {"ResampleFwd", "f[1,2,5]", "window=3 stride=2 pre_padding=1 post_padding=0 "
+    {"hipdnn.ResampleFwd", "f[1,2,5]", "window=3 stride=2 pre_padding=1 post_padding=0 "
      "resample_mode=maxpool padding_mode=zero_pad generate_index=1"},
     {"Resize-10", "f[1,1,3] f[3]=1,1,2", "mode=linear"},
     {"Resize", "f[1,4] - - i[1]=3", "mode=cubic coordinate_transformation_mode=asymmetric axes=1 "

@@ -98,7 +98,7 @@ TEST(generate_index_has_three_states) {
         assert_ok(og_graph_add_resample(graph, x, &params, &y, &index, &last_error));
         assert_int_equal(index != NULL, flag == OG_FLAG_TRUE);
         assert_stands_for(graph, y,
-                          OP("ResampleFwd", VALUES(x), .name = "p", .attrs = attrs,
+                          OP("hipdnn.ResampleFwd", VALUES(x), .name = "p", .attrs = attrs,
                              .attr_count = flag == OG_FLAG_UNSET ? 2 : 3));
     }
     og_graph_destroy(graph);

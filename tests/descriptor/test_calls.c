@@ -152,14 +152,14 @@ TEST(an_operation_is_checked_against_its_schema) {
     assert_not_finalized(op, OG_INVALID_ARGUMENT, "OG_OPERATION_KIND is not set");
     assert_set_refused(OG_WRONG_STATE, "until OG_OPERATION_KIND is set", op, og_name_id("window"),
                        INTS(2));
-    set(op, OG_OPERATION_KIND, STRINGS("ResampleFwd"));
-    assert_set_refused(OG_WRONG_STATE, "already set, to ResampleFwd", op, OG_OPERATION_KIND,
+    set(op, OG_OPERATION_KIND, STRINGS("hipdnn.ResampleFwd"));
+    assert_set_refused(OG_WRONG_STATE, "already set, to hipdnn.ResampleFwd", op, OG_OPERATION_KIND,
                        STRINGS("Neg"));
-    assert_set_refused(OG_UNSUPPORTED, "ResampleFwd has no attribute", op, og_name_id("axis"),
-                       INTS(2));
+    assert_set_refused(OG_UNSUPPORTED, "hipdnn.ResampleFwd has no attribute", op,
+                       og_name_id("axis"), INTS(2));
     assert_set_refused(OG_INVALID_ARGUMENT, "generate_index: the tag must be OG_TAG_BOOL", op,
                        og_name_id("generate_index"), INTS(1));
-    assert_not_finalized(op, OG_INVALID_GRAPH, "ResampleFwd: has 0 inputs, but needs 1");
+    assert_not_finalized(op, OG_INVALID_GRAPH, "hipdnn.ResampleFwd: has 0 inputs, but needs 1");
     set(set(op, OG_OPERATION_INPUTS, DESCRIPTORS(x)), OG_OPERATION_OUTPUTS, DESCRIPTORS(NULL));
     assert_not_finalized(op, OG_INVALID_GRAPH, "output 0 is missing");
     set(set(op, OG_OPERATION_OUTPUTS, DESCRIPTORS(x)), og_name_id("window"), INTS(2));

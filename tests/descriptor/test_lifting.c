@@ -17,7 +17,7 @@ static og_graph_options options_of(const og_graph *graph) {
 static og_node *only_pooling(const og_graph *graph) {
     og_node *node = NULL;
     assert_int_equal(og_graph_nodes(graph, &node, 1), 1);
-    assert_string_equal(node_info(node).kind, "ResampleFwd");
+    assert_string_equal(node_info(node).kind, "hipdnn.ResampleFwd");
     return node;
 }
 

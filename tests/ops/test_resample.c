@@ -1,4 +1,4 @@
-/* ResampleFwd against a plain loop over each window's cells. */
+/* hipdnn.ResampleFwd against a plain loop over each window's cells. */
 #include "building.h"
 
 #include <float.h>
@@ -145,7 +145,7 @@ TEST(an_index_too_narrow_for_its_plane_validates_but_does_not_compile) {
         og_graph *graph = new_graph();
         og_value *x = new_input(graph, "x", SHAPE(1, 1, length));
         og_node *node =
-            new_node(graph, OP("ResampleFwd", VALUES(x), .name = "pool",
+            new_node(graph, OP("hipdnn.ResampleFwd", VALUES(x), .name = "pool",
                                OP_ATTRS(MAX_OF_TWO, OG_BOOL_ATTR("generate_index", 1))));
         assert_ok(og_value_set_desc(og_node_output(node, 1), DESC(.dtype = OG_I8), &last_error));
         add_output(graph, og_node_output(node, 1));
@@ -155,9 +155,10 @@ TEST(an_index_too_narrow_for_its_plane_validates_but_does_not_compile) {
             if (length == 128)
                 assert_int_equal(((const int8_t *)execute(r))[126], 127);
             else
-                assert_refused(og_run_prepare(r.run, &last_error), OG_UNSUPPORTED,
-                               "'pool' (ResampleFwd): an index of type int8 cannot hold positions "
-                               "up to 128");
+                assert_refused(
+                    og_run_prepare(r.run, &last_error), OG_UNSUPPORTED,
+                    "'pool' (hipdnn.ResampleFwd): an index of type int8 cannot hold positions "
+                    "up to 128");
             stop_runner(r);
         }
         og_graph_destroy(graph);
@@ -175,7 +176,7 @@ TEST(padding_alone_gives_each_type_its_lowest_finite_number) {
             new_value(graph, DESC(OG_ROLE_INPUT, .dtype = cases[i].dtype, SHAPE(1, 1, 1)));
         add_output(
             graph,
-            apply(graph, OP("ResampleFwd", VALUES(x),
+            apply(graph, OP("hipdnn.ResampleFwd", VALUES(x),
                             OP_ATTRS(MAX_OF_TWO, OG_INTS_ATTR("pre_padding", (int64_t[]){2}, 1)))));
         const runner r = start_runner(graph, NULL);
         bind_value(r, x, &(uint64_t){0});
@@ -189,7 +190,7 @@ TEST(it_keeps_the_layout_and_runs_on_the_pooling_kernel) {
     og_graph *graph = new_graph();
     og_value *x = new_value(graph, DESC(OG_ROLE_INPUT, .dtype = OG_F32, SHAPE(1, 3, 5),
                                         .strides = (int64_t[]){15, 1, 3}));
-    og_value *y = apply(graph, OP("ResampleFwd", VALUES(x), OP_ATTRS(MAX_OF_TWO)));
+    og_value *y = apply(graph, OP("hipdnn.ResampleFwd", VALUES(x), OP_ATTRS(MAX_OF_TWO)));
     assert_strides(y, SHAPE(12, 1, 3));
     add_output(graph, y);
     const runner r = start_runner(graph, "cpu");
@@ -204,7 +205,7 @@ TEST(it_keeps_the_layout_and_runs_on_the_pooling_kernel) {
 TEST(broken_rules_are_named) {
     og_graph *graph = new_graph();
     og_value *x = new_input(graph, "x", SHAPE(1, 1, 4));
-    og_node *node = new_node(graph, OP("ResampleFwd", VALUES(x),
+    og_node *node = new_node(graph, OP("hipdnn.ResampleFwd", VALUES(x),
                                        OP_ATTRS(MAX_OF_TWO, OG_BOOL_ATTR("generate_index", true))));
     const struct {
         og_attr attr;
@@ -225,7 +226,8 @@ TEST(broken_rules_are_named) {
         og_value_set_desc(x, DESC(OG_ROLE_INPUT, .dtype = OG_F32, SHAPE(1, 4)), &last_error),
         OG_INVALID_GRAPH, "the input");
     assert_refused(og_graph_add_op(
-                       graph, OP("ResampleFwd", VALUES(x), OP_ATTRS(MAX_OF_TWO), .output_count = 2),
+                       graph,
+                       OP("hipdnn.ResampleFwd", VALUES(x), OP_ATTRS(MAX_OF_TWO), .output_count = 2),
                        NULL, &last_error),
                    OG_INVALID_GRAPH, "has an index, but generate_index is not true");
     assert_ok(og_node_remove_attr(node, "generate_index", &last_error));
