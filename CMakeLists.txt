@@ -42,7 +42,7 @@ if(OG_JSON AND NOT (JSON_C_INCLUDE_DIR AND JSON_C_FOR_opgraph_shared))
   set(OG_JSON OFF)
 endif()
 if(NOT OG_JSON)
-  list(FILTER sources EXCLUDE REGEX "src/formats/(native/json|onednn)/")
+  list(FILTER sources EXCLUDE REGEX "src/formats/(native/json|onednn|hipdnn)/")
 endif()
 
 add_library(og_core OBJECT ${sources})

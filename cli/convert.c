@@ -14,6 +14,7 @@ static const struct format {
     {"og", OG_FORMAT_OG, true},
     {"json", OG_FORMAT_JSON, true},
     {"onednn", OG_FORMAT_ONEDNN, false},
+    {"hipdnn", OG_FORMAT_HIPDNN, false},
 };
 
 /* An input goes by its name, or by its uid. NULL if there is none. */

@@ -87,6 +87,7 @@ enum {
     OG_GRAPH_OUTPUT_NAMES = 106, /* strings, or NULLs: one for each listed output */
     OG_GRAPH_OUTPUT_HINTS = 107, /* likewise, tensors with the shapes of og_output_desc */
     OG_GRAPH_HANDLE = 108,       /* handle: where the graph is checked, compiled and run */
+    OG_GRAPH_PORTS_BY_UID = 109, /* bool */
 
     OG_CHOICE_GRAPH = 128,   /* graph */
     OG_CHOICE_ENGINE = 129,  /* int; by default the first of the engines, once it is finalized */

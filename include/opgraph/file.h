@@ -14,7 +14,8 @@ typedef enum og_format {
     /* oneDNN Graph's JSON. It says less, and keeps weights as PATH.inputs/<uid>.npy, which load as
      * the defaults of their inputs. Saving fails, naming the op, where oneDNN has no way to say it.
      */
-    OG_FORMAT_ONEDNN = 3
+    OG_FORMAT_ONEDNN = 3,
+    OG_FORMAT_HIPDNN = 4 /* hipDNN's JSON, likewise */
 } og_format;
 
 /* Loads and validates a model in ONNX or in one of those formats, which is told from its

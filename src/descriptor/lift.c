@@ -279,7 +279,7 @@ static og_status lift_tensors(lifting *l, const og_descriptor *d) {
 
 static og_status lift_options(lifting *l, const og_descriptor *d) {
     og_fields f;
-    og_field engine, flag, name;
+    og_field engine, flag, name, by_uid;
     OG_TRY(og_get_fields(l->getter, d, OG_GRAPH_COMPUTE_DTYPE, OG_GRAPH_IO_DTYPE, &f, l->err));
     if (l->getter->get(l->getter, d, OG_GRAPH_PREFERRED_ENGINE, &engine, NULL) != OG_OK)
         engine = (og_field){0};
@@ -289,6 +289,7 @@ static og_status lift_options(lifting *l, const og_descriptor *d) {
         return og_restate(l->err, OG_BACKEND_ERROR);
     }
     OG_TRY(get(l, d, OG_GRAPH_NAME, &name));
+    OG_TRY(get(l, d, OG_GRAPH_PORTS_BY_UID, &by_uid));
     const og_graph_options options = {
         .struct_size = sizeof options,
         .name = og_field_string(name, 0),
@@ -297,7 +298,8 @@ static og_status lift_options(lifting *l, const og_descriptor *d) {
         .io_dtype = (og_dtype)og_field_int(OG_FIELD(&f, OG_GRAPH_IO_DTYPE)),
         .has_preferred_engine = engine.count > 0,
         .preferred_engine = og_field_int(engine),
-        .override_shapes = og_field_bool(flag)};
+        .override_shapes = og_field_bool(flag),
+        .ports_by_uid = og_field_bool(by_uid)};
     return og_graph_set_options(l->graph, &options, l->err);
 }
 

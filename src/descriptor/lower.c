@@ -199,6 +199,7 @@ static void put_options(lowering *l, og_descriptor *d, const og_graph_options *o
     if (options->has_preferred_engine)
         put(l, d, OG_GRAPH_PREFERRED_ENGINE, OG_TAG_INT, 1, &options->preferred_engine);
     put_bool(l, d, OG_GRAPH_OVERRIDE_SHAPES, options->override_shapes);
+    put_bool(l, d, OG_GRAPH_PORTS_BY_UID, options->ports_by_uid);
     put_name(l, d, OG_GRAPH_NAME, options->name);
 }
 

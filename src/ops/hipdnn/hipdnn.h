@@ -17,7 +17,4 @@ extern const og_op_def og_op_hipdnn_resample_bwd, og_op_hipdnn_custom;
 extern const og_op_def og_op_hipdnn_sdpa, og_op_hipdnn_sdpa_backward;
 extern const og_op_def og_op_hipdnn_dequantize, og_op_hipdnn_quantize;
 
-/* The pointwise mode that is just this primitive without attributes; NULL if there is none. */
-const char *og_hipdnn_mode_of(const og_op_def *op);
-
 #endif

@@ -124,13 +124,6 @@ static const mode modes[] = {MODES(MODE)};
 /* Any input after these is a mask. */
 enum { MOST_OPERANDS = 2 };
 
-const char *og_hipdnn_mode_of(const og_op_def *op) {
-    for (size_t i = 0; i < OG_COUNT_OF(modes); i++)
-        if (modes[i].op == op && modes[i].build == primitive)
-            return names[i];
-    return NULL;
-}
-
 static og_status check_arity(const og_node *node, int chosen, og_error *err) {
     for (int i = 0; i < node->op->inputs.max; i++)
         if ((og_input(node, i) != NULL) != (i < modes[chosen].arity))

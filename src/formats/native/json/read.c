@@ -318,6 +318,7 @@ static og_status take_graph(og_json_reader *r, json_object *value, void *graph) 
                 {"fpmath_mode", og_json_take_fpmath_mode, &options.fpmath_mode},
                 {"fpmath_applies_to_int", og_json_take_bool, &options.fpmath_applies_to_int},
                 {"preferred_engine", take_engine, &options},
+                {"ports_by_uid", og_json_take_bool, &options.ports_by_uid},
                 {"override_shapes", og_json_take_bool, &options.override_shapes},
                 {"tensors", take_tensor, graph, OG_JSON_LIST},
                 {"nodes", take_node, &g, OG_JSON_LIST}, {"nodes", take_controls, &g, OG_JSON_LIST},

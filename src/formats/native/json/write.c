@@ -276,6 +276,7 @@ static void put_options(writer *w, const og_graph_options *options) {
     if (options->has_preferred_engine)
         og_json_print(member(w, "preferred_engine"), "%" PRId64, options->preferred_engine);
     put_flag(w, "override_shapes", options->override_shapes);
+    put_flag(w, "ports_by_uid", options->ports_by_uid);
 }
 
 static void put_output(writer *w, const og_graph_output *output) {
