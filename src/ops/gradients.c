@@ -214,9 +214,6 @@ const og_op_def og_op_max_pool_backward = {
     .infer = infer_pool_backward,
     .reference = run_max_pool_backward};
 
-const og_op_entry og_gradient_ops[] = {
-    {&og_op_conv_backward_weights}, {&og_op_sum_pool_backward}, {&og_op_max_pool_backward}, {0}};
-
 og_value *og_build_conv_backward_data(og_builder *b, og_value *dy, og_value *w,
                                       const og_window *window, int64_t groups) {
     const window_lists lists = lists_of(window);
@@ -240,29 +237,54 @@ static og_value *less(og_builder *b, og_value *x, og_value *y) {
     return y == NULL ? x : og_build_binary(b, &og_op_sub, x, y);
 }
 
-/* With h the normalised x and g = dy * scale, dx = (g - avg(g) - h * avg(g * h)) / deviation. In a
- * batch norm the scale is the same throughout an average, so the averages follow from the sums. */
+static og_value *normalised(og_builder *b, const og_norm_forward *forward) {
+    return times(b, less(b, forward->x, forward->mean), forward->inverse_deviation);
+}
+
+/* With h the normalised x and g = dy * scale, dx = (g - avg(g) - h * avg(g * h)) / deviation.
+ * Without a mean there is no avg(g). */
+static void expand_norm_backward(og_builder *b, const og_node *node, og_value **outputs) {
+    const og_norm_forward forward = {og_input(node, OG_NORM_X), og_input(node, OG_NORM_MEAN),
+                                     og_input(node, OG_NORM_INVERSE_DEVIATION)};
+    const unsigned axes = (unsigned)og_attr_int(node, "axis_bits");
+    og_value *h = normalised(b, &forward);
+    og_value *g = times(b, og_input(node, OG_NORM_DY), og_input(node, OG_NORM_SCALE));
+    og_value *slope = og_build_reduce(b, &og_op_reduce_mean, times(b, g, h), axes);
+    if (forward.mean != NULL)
+        g = less(b, g, og_build_reduce(b, &og_op_reduce_mean, g, axes));
+    outputs[0] = times(b, less(b, g, times(b, h, slope)), forward.inverse_deviation);
+}
+
+const og_op_def og_op_norm_backward = {OG_ROW("NormBackward", 3, 5),
+                                       .dtypes = {OG_DTYPES_FLOAT},
+                                       .attrs = {{"axis_bits", OG_KIND_INT}},
+                                       .traits = OG_TRAIT_INTERNAL,
+                                       .infer = og_infer_same,
+                                       .expand = expand_norm_backward};
+
 og_norm_gradients og_build_norm_backward(og_builder *b, const og_norm_forward *forward,
                                          og_value *dy) {
     if (b->status != OG_OK)
         return (og_norm_gradients){0};
-    og_value *h = times(b, less(b, forward->x, forward->mean), forward->inverse_deviation);
+    og_value *h = normalised(b, forward);
     og_norm_gradients out = {
         .dscale = og_build_reduce(b, &og_op_reduce_sum, times(b, dy, h), forward->shared_axes),
         .dbias = og_build_reduce(b, &og_op_reduce_sum, dy, forward->shared_axes)};
-    og_value *g = dy, *factor = forward->inverse_deviation, *level, *slope;
-    if (forward->axes == forward->shared_axes) {
-        const double count = (double)og_walk_axes(forward->x->type, forward->axes).count;
-        level = og_build_with_scalar(b, &og_op_div, out.dbias, count);
-        slope = og_build_with_scalar(b, &og_op_div, out.dscale, count);
-        factor = times(b, factor, forward->scale);
-    } else {
-        g = times(b, dy, forward->scale);
-        level = og_build_reduce(b, &og_op_reduce_mean, g, forward->axes);
-        slope = og_build_reduce(b, &og_op_reduce_mean, times(b, g, h), forward->axes);
+    if (forward->axes != forward->shared_axes) {
+        out.dx = og_build(
+            b, &og_op_norm_backward,
+            OG_IN(forward->x, dy, forward->inverse_deviation, forward->mean, forward->scale),
+            OG_ATTRS(OG_INT_ATTR("axis_bits", forward->axes)));
+        return out;
     }
-    og_value *centred = less(b, g, forward->mean != NULL ? level : NULL);
-    out.dx = times(b, less(b, centred, times(b, h, slope)), factor);
+    /* In a batch norm the scale is the same throughout an average, which so follows from a sum. An
+     * h of its own joins the last pass, and is never stored. */
+    const double count = (double)og_walk_axes(forward->x->type, forward->axes).count;
+    og_value *slope = og_build_with_scalar(b, &og_op_div, out.dscale, count);
+    if (forward->mean != NULL)
+        dy = less(b, dy, og_build_with_scalar(b, &og_op_div, out.dbias, count));
+    out.dx = times(b, less(b, dy, times(b, normalised(b, forward), slope)),
+                   times(b, forward->inverse_deviation, forward->scale));
     return out;
 }
 
@@ -309,3 +331,9 @@ og_value *og_build_max_pool_backward_at(og_builder *b, og_value *winners, og_val
     return og_build(b, &og_op_max_pool_backward, OG_IN(winners, dy),
                     OG_ATTRS(GRADIENT_WINDOW_OF(lists)));
 }
+
+const og_op_entry og_gradient_ops[] = {{&og_op_conv_backward_weights},
+                                       {&og_op_sum_pool_backward},
+                                       {&og_op_max_pool_backward},
+                                       {&og_op_norm_backward},
+                                       {0}};

@@ -60,6 +60,11 @@ extern const og_op_def og_op_max_pool_backward;
 
 og_window og_gradient_window(const og_node *node);
 
+/* "NormBackward", an internal composite: a norm's dx, over the axes in the int "axis_bits". The
+ * last two inputs may be absent. */
+extern const og_op_def og_op_norm_backward;
+enum { OG_NORM_X, OG_NORM_DY, OG_NORM_INVERSE_DEVIATION, OG_NORM_MEAN, OG_NORM_SCALE };
+
 /* The error for a winner that is no position in a channel of `cells`. */
 og_status og_fail_winner(int64_t winner, int64_t cells, og_error *err);
 

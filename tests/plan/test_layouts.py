@@ -30,6 +30,10 @@ def test_channels_stay_last_between_convolutions(s):
     assert "copy" not in s.check(s.GlobalAveragePool(y)).calls
 
 
+def test_a_sum_around_the_channels_needs_no_copy(s):
+    assert s.check(s.ReduceMean(s.input(3, 5, 6, 7), [0, 2, 3])).calls == ["reduce"]
+
+
 def test_producers_write_straight_into_a_concat(s):
     x = s.input(2, 3, 6, 6)
     left, right = (s.Relu(s.Conv(x, s.weight(n, 3, 1, 1))) for n in (5, 19))

@@ -13,10 +13,7 @@ static void choose_layouts(og_group *group) {
         og_operand_make_dense(&group->inputs[i]);
     og_operand_make_dense(group->outputs);
     const og_type *type = og_operand_type(group->outputs);
-    int column_axis = type->rank - 1;
-    while (column_axis >= 0 && type->dims[column_axis] == 1)
-        column_axis--;
-    og_tail_choose_layouts(group, column_axis);
+    og_tail_choose_layouts(group, og_column_axis(type, 0, type->rank));
 }
 
 static og_status run(const void *params, const og_call_args *args, og_error *err) {

@@ -20,6 +20,7 @@ static const struct {
     {&og_op_attention, &og_lower_attention},
     {&og_op_layer_norm, &og_lower_row_norm},
     {&og_op_rms_norm, &og_lower_row_norm},
+    {&og_op_norm_backward, &og_lower_norm_backward},
     {&og_op_group_norm, &og_lower_group_norm},
     {&og_op_instance_norm, &og_lower_group_norm},
     {&og_op_softmax, &og_lower_softmax},

@@ -155,6 +155,14 @@ typedef void og_copy_kernel(int64_t rows, int64_t columns, const float *from, in
 typedef void og_norm_kernel(int64_t count, const float *x, bool centres, float epsilon,
                             const float *gain, const float *bias, float *y);
 
+/* dx of one row of that. `gain` may be NULL. */
+typedef struct og_norm_row {
+    const float *x, *dy, *gain;
+    bool centres;
+    float mean, inverse_deviation;
+} og_norm_row;
+typedef void og_norm_backward_kernel(int64_t count, const og_norm_row *row, float *dx);
+
 /* One step of a softmax that sees its row in pieces. With s = scale * x + mask, `*largest` rises to
  * the largest s, y becomes exp(s - *largest), and the sum of y is returned. `mask` may be NULL, and
  * its stride is 0 or 1. If it flushes, weights under 2e-38 are 0. `y` may be `x`. */
@@ -237,6 +245,7 @@ typedef struct og_kernels {
     og_program_kernel *run_calling_program; /* the one that knows the opcodes that are called */
     og_copy_kernel *copy;
     og_norm_kernel *norm;
+    og_norm_backward_kernel *norm_backward;
     og_softmax_kernel *softmax;
     og_scale_kernel *scale;
     og_reduce_row_kernel *reduce_row;

@@ -1,5 +1,6 @@
 /* Sums, means, maxima and minima over any axes. The input is laid out as [outer, reduced, inner],
- * and the output keeps its order of the axes. */
+ * and the output keeps its order of the axes. A sum, such as a channels-first batch norm's, may
+ * also read [reduced, outer, reduced]. */
 #include "engines/cpu/tail.h"
 
 typedef struct reduce {
@@ -7,19 +8,31 @@ typedef struct reduce {
     og_tail tail; /* over the output in its own order, and always staged */
     og_reduction reduction;
     double factor;
-    int64_t outer, length, inner;
+    int64_t layers, outer, length, inner; /* the layers are reduced too */
     int64_t outer_parts, inner_width;
     int output_port;
 } reduce;
+
+enum { SHORTEST_LAYERED_ROW = 32 };
+
+static og_reduction reduction_of(const og_node *node) {
+    return node->op == &og_op_reduce_max   ? OG_REDUCE_MAX
+           : node->op == &og_op_reduce_min ? OG_REDUCE_MIN
+                                           : OG_REDUCE_SUM;
+}
 
 static bool is_reduced(unsigned axes, int axis) {
     return axes >> axis & 1;
 }
 
 /* False if, in this order, other axes lie between the reduced ones. */
-static bool split_sizes(const og_type *type, unsigned axes, const int *order, reduce *out) {
-    out->outer = out->length = out->inner = 1;
-    for (int i = 0; i < type->rank; i++) {
+static bool split_sizes(const og_type *type, unsigned axes, const int *order, bool has_layers,
+                        reduce *out) {
+    out->layers = out->outer = out->length = out->inner = 1;
+    int i = 0;
+    for (; has_layers && i < type->rank && is_reduced(axes, order[i]); i++)
+        out->layers *= type->dims[order[i]];
+    for (; i < type->rank; i++) {
         const int64_t dim = type->dims[order[i]];
         if (is_reduced(axes, order[i]) && out->inner > 1 && dim > 1)
             return false;
@@ -35,13 +48,17 @@ static void choose_order(const og_group *group, int *order, reduce *sizes) {
     const og_type *type = og_operand_type(group->inputs);
     const unsigned axes = og_reduced_axes(group->nodes[0]);
     og_stride_order(type->rank, type->dims, group->inputs->strides, order);
-    if (split_sizes(type, axes, order, sizes))
+    if (split_sizes(type, axes, order, false, sizes))
+        return;
+    if (reduction_of(group->nodes[0]) == OG_REDUCE_SUM &&
+        split_sizes(type, axes, order, true, sizes) && sizes->inner == 1 &&
+        sizes->length >= SHORTEST_LAYERED_ROW)
         return;
     for (int pass = 0, count = 0; pass < 2; pass++)
         for (int axis = 0; axis < type->rank; axis++)
             if (is_reduced(axes, axis) == pass)
                 order[count++] = axis;
-    split_sizes(type, axes, order, sizes);
+    split_sizes(type, axes, order, false, sizes);
 }
 
 static void choose_layouts(og_group *group) {
@@ -61,6 +78,14 @@ static void choose_layouts(og_group *group) {
             group->outputs->strides[count++] = strides[axis];
     const og_loops loops = og_loops_in_memory(group->outputs);
     og_tail_choose_layouts(group, loops.axes[loops.count - 1]);
+}
+
+static double reduce_rows(const reduce *r, const float *x) {
+    double result = r->tail.kernels->reduce_row(r->reduction, r->length, x);
+    for (int64_t layer = 1; layer < r->layers; layer++)
+        result +=
+            r->tail.kernels->reduce_row(r->reduction, r->length, x + layer * r->outer * r->length);
+    return result;
 }
 
 /* Applies the tail to a stretch of the output, whose results are in the stage. */
@@ -94,7 +119,7 @@ static void run_task(const void *context, int64_t index, int thread) {
         const float *x = (const float *)job->args->operands[0] + i * r->length * r->inner + column;
         float *y = results + (i - outer.first) * r->inner;
         if (r->inner == 1)
-            *y = (float)(r->tail.kernels->reduce_row(r->reduction, r->length, x) * r->factor);
+            *y = (float)(reduce_rows(r, x) * r->factor);
         else
             r->tail.kernels->reduce_box(r->reduction, &box, width, x, (float)r->factor, y);
     }
@@ -114,12 +139,10 @@ static og_status compile(const og_compiler *compiler, og_group *group, og_call *
     const og_loops loops = og_loops_in_memory(group->outputs);
     const og_tail_options options = {.merges_columns = true, .always_stages = true};
     OG_TRY(og_tail_compile(compiler, group, &loops, options, &r->tail, err));
-    r->reduction = op == &og_op_reduce_max   ? OG_REDUCE_MAX
-                   : op == &og_op_reduce_min ? OG_REDUCE_MIN
-                                             : OG_REDUCE_SUM;
-    r->factor = op == &og_op_reduce_mean ? 1 / (double)r->length : 1;
+    r->reduction = reduction_of(group->nodes[0]);
+    r->factor = op == &og_op_reduce_mean ? 1 / (double)(r->layers * r->length) : 1;
     r->inner_width = og_round_up(og_items_per_task(r->length), NARROWEST);
-    r->outer_parts = og_ceil_div(r->outer, og_items_per_task(r->length * r->inner));
+    r->outer_parts = og_ceil_div(r->outer, og_items_per_task(r->layers * r->length * r->inner));
     r->output_port = group->input_count;
     r->batch = (og_batch){run_task, r->outer_parts * og_ceil_div(r->inner, r->inner_width)};
     *call = (og_call){og_run_batch, r, "reduce"};

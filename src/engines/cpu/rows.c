@@ -21,15 +21,7 @@ static void compute_rows(const og_job *job, og_range range, float *y, int64_t y_
                    y + (row - range.first) * y_stride);
 }
 
-/* A row is axes [first, end), which are dense. Gives the innermost that has a length. */
-static int column_axis(const og_type *type, int first, int end) {
-    int axis = end - 1;
-    while (axis > first && type->dims[axis] == 1)
-        axis--;
-    return axis;
-}
-
-/* Takes `r` with only what `compute` needs. */
+/* A row is axes [first, end). Takes `r` with only what `compute` needs. */
 static og_status compile_rows(const og_compiler *compiler, const og_group *group, int first,
                               int end, rows *r, og_call *call, og_error *err) {
     const og_type *type = og_operand_type(group->inputs);
@@ -45,15 +37,12 @@ static og_status compile_rows(const og_compiler *compiler, const og_group *group
     }
     r->rank = og_coalesce(loops.count, r->dims, 1, &r->strides);
     const int64_t length = og_product(type->dims + first, end - first);
-    og_add_loop(&loops, column_axis(type, first, end), length);
+    og_add_loop(&loops, og_column_axis(type, first, end), length);
     return og_rows_compile(compiler, group, &loops, compute_rows, 2 * length, &r->call, call, err);
 }
 
-/* A tail's operands can follow a row only along one axis. */
 static bool norm_accepts_tail(const og_node *node) {
-    const og_type *x = og_input_type(node, 0);
-    const int first = og_axis_of(node);
-    return x->dims[column_axis(x, first, x->rank)] == og_product(x->dims + first, x->rank - first);
+    return og_row_is_one_axis(og_input_type(node, 0), og_axis_of(node));
 }
 
 /* The gain and the bias must be whole rows. */
@@ -84,7 +73,7 @@ static void choose_norm_layouts(og_group *group) {
         og_operand_make_dense(&group->inputs[i]);
     require_dense_from(group->outputs, group->outputs->is_placed ? axis : 0);
     const og_type *type = og_operand_type(group->inputs);
-    og_tail_choose_layouts(group, column_axis(type, axis, type->rank));
+    og_tail_choose_layouts(group, og_column_axis(type, axis, type->rank));
 }
 
 static void normalise(const rows *r, void *const *operands, const float *x, float *y) {

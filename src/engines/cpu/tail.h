@@ -65,6 +65,20 @@ typedef struct og_tail_options {
     bool always_stages;  /* if there is a program, whatever the output's type */
 } og_tail_options;
 
+/* For a row of axes [first, end), which are dense: the innermost that has a length. */
+static inline int og_column_axis(const og_type *type, int first, int end) {
+    int axis = end - 1;
+    while (axis > first && type->dims[axis] == 1)
+        axis--;
+    return axis;
+}
+
+/* Whether a tail's operands can follow a row of the axes from `first` on. */
+static inline bool og_row_is_one_axis(const og_type *type, int first) {
+    return type->dims[og_column_axis(type, first, type->rank)] ==
+           og_product(type->dims + first, type->rank - first);
+}
+
 /* Has every input of the elementwise nodes either run along the columns, or be constant there. */
 void og_tail_choose_layouts(og_group *group, int column_axis);
 

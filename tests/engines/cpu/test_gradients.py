@@ -1,4 +1,4 @@
-"""The backward kernels on seeded windows, against the reference engine."""
+"""The backward kernels on seeded shapes, against the reference engine."""
 
 from random import Random
 
@@ -68,10 +68,43 @@ def average_pool_backward(rng):
     return use("AvgPoolBackward", dy, src_shape=list(x.shape), **attrs)
 
 
-@pytest.mark.parametrize("make", [backward_weights, max_pool_backward, average_pool_backward])
-def test_windows(make):
+def layer_norm_backward(rng):
+    shape = [rng.choice([1, 2, 7]), rng.choice([1, 3, 17]), rng.choice([2, 35, 4200])]
+    axis, dtype = rng.choice([1, 2]), rng.choice([np.float32, np.float16])
+    x, dy = (support.random(*shape, dtype=dtype, seed=seed) for seed in (1, 2))
+    mean, variance = (abs(support.random(*shape[:axis], seed=seed)) + 0.1 for seed in (3, 4))
+    if rng.random() < 0.3:
+        return use(
+            "LayerNormBackward", x, dy, mean, variance, begin_norm_axis=axis, use_affine=False
+        )
+    gamma = support.random(*shape[axis:]).ravel()
+    out = ("f32" if dtype == np.float32 else "f16") + " f32 f32"
+    return use("LayerNormBackward", x, dy, mean, variance, gamma, out=out, begin_norm_axis=axis)
+
+
+def batch_norm_backward(rng):
+    window = Window(rng, dilates=False)
+    x, dy = (window.tensor(19, window.inputs, seed) for seed in (1, 2))
+    mean, variance, gamma = (abs(support.random(19, seed=seed)) + 0.1 for seed in (3, 4, 5))
+    attrs = {"out": "f32 f32 f32", "epsilon": 1e-3, "data_format": window.format}
+    return use("BatchNormTrainingBackward", x, dy, mean, variance, gamma, **attrs)
+
+
+KERNELS = {
+    backward_weights: "conv-backward-weights",
+    max_pool_backward: "max-pool-backward",
+    average_pool_backward: "pool",
+    layer_norm_backward: "norm-backward",
+    batch_norm_backward: "reduce",
+}
+
+
+@pytest.mark.parametrize("make", KERNELS)
+def test_seeded_cases(make):
     model, inputs, _ = side_by_side([make(Random(seed)) for seed in range(30)])
-    assert {group["engine"] for group in support.info(model, inputs)["groups"]} == {"cpu"}
+    kernels = [group["kernel"] for group in support.info(model, inputs)["groups"]]
+    assert "reference" not in kernels
+    assert kernels.count(KERNELS[make]) >= 30
     expected = support.run(model, inputs, engine="reference")
     for isa in support.ISAS:
         results = support.run(model, inputs, isa=isa, threads=3)

@@ -26,6 +26,7 @@ og_program_kernel OG_ISA_NAME(og_run_calling_program);
 og_convert_kernel OG_ISA_NAME(og_convert);
 og_copy_kernel OG_ISA_NAME(og_copy);
 og_norm_kernel OG_ISA_NAME(og_norm);
+og_norm_backward_kernel OG_ISA_NAME(og_norm_backward);
 og_softmax_kernel OG_ISA_NAME(og_softmax);
 og_scale_kernel OG_ISA_NAME(og_scale);
 og_reduce_row_kernel OG_ISA_NAME(og_reduce_row);

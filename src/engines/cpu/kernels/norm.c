@@ -43,6 +43,39 @@ void OG_ISA_NAME(og_norm)(int64_t count, const float *x, bool centres, float eps
     }
 }
 
+/* These two are 0 past the row's end. */
+OG_INLINE og_vf normalised_at(const og_norm_row *row, int64_t i, int64_t left) {
+    return og_vf_fill_past(
+        (og_vf_load_up_to(row->x + i, left) - row->mean) * row->inverse_deviation, left, 0);
+}
+
+OG_INLINE og_vf gradient_at(const og_norm_row *row, int64_t i, int64_t left) {
+    const og_vf dy = og_vf_load_up_to(row->dy + i, left);
+    return row->gain != NULL ? dy * og_vf_load_up_to(row->gain + i, left) : dy;
+}
+
+void OG_ISA_NAME(og_norm_backward)(int64_t count, const og_norm_row *shared, float *dx) {
+    const og_norm_row row = *shared; /* stores could otherwise change it */
+    double total = 0, total_products = 0;
+    for (int64_t first = 0; first < count; first += SUM_BLOCK) {
+        og_vf sum = og_vf_splat(0), products = sum;
+        for (int64_t i = first; i < og_min(first + SUM_BLOCK, count); i += OG_LANES) {
+            const og_vf g = gradient_at(&row, i, count - i);
+            sum += g;
+            products = og_vf_fma(g, normalised_at(&row, i, count - i), products);
+        }
+        total += og_vf_sum(sum);
+        total_products += og_vf_sum(products);
+    }
+    const float level = row.centres ? (float)(total / (double)count) : 0;
+    const og_vf slope = og_vf_splat((float)(total_products / (double)count));
+    for (int64_t i = 0; i < count; i += OG_LANES) {
+        const og_vf rest = og_vf_fma(-slope, normalised_at(&row, i, count - i),
+                                     gradient_at(&row, i, count - i) - level);
+        og_vf_store_up_to(dx + i, rest * row.inverse_deviation, count - i);
+    }
+}
+
 void OG_ISA_NAME(og_moments)(int64_t rows, int64_t columns, const float *x, int64_t stride,
                              float *moments) {
     const og_box box = {{1, 1, rows}, {0, 0, stride}};

@@ -8,6 +8,7 @@ const og_kernels OG_ISA_NAME(og_kernels) = {
     .run_calling_program = OG_ISA_NAME(og_run_calling_program),
     .copy = OG_ISA_NAME(og_copy),
     .norm = OG_ISA_NAME(og_norm),
+    .norm_backward = OG_ISA_NAME(og_norm_backward),
     .softmax = OG_ISA_NAME(og_softmax),
     .scale = OG_ISA_NAME(og_scale),
     .reduce_row = OG_ISA_NAME(og_reduce_row),
