@@ -2,7 +2,9 @@
  * strides. */
 #include "passes/rules.h"
 
+#include "ops/attention.h"
 #include "ops/params.h"
+#include "passes/attention_views.h"
 #include "passes/band.h"
 #include "passes/region.h"
 
@@ -14,12 +16,22 @@ typedef struct product {
     double scale;
     bool divides;
     bool is_folded; /* it has the heads side by side, and the scores have them one after another */
+    og_dtype rounding; /* what it then goes through */
 } product;
 
+/* How the weights come into the second product. */
+typedef enum arrangement {
+    WEIGHTS_FIRST,      /* MatMul(weights, V) */
+    WEIGHTS_TRANSPOSED, /* MatMul(Transpose(V), Transpose(weights)) */
+    WEIGHTS_FOLDED      /* MatMul(V, weights with the heads side by side) */
+} arrangement;
+
 typedef struct match {
+    arrangement arrangement;
     product product;
     og_region adjustments[OG_ADJUSTMENTS];
     og_value *mask, *fill;
+    og_dtype rounding, weights_rounding; /* what the scores and the weights go through last */
     og_band_match band;
     const og_node *softmax;
     bool zeroes_nans;
@@ -37,12 +49,6 @@ static og_value *strip_scales(og_value *value, double *scale) {
     return value;
 }
 
-/* What a float was before it was converted, if it was a float. */
-static og_value *before_widening(og_value *value) {
-    og_value *narrow = og_match_input(value, &og_op_cast);
-    return narrow != NULL && og_dtype_in(narrow->type->dtype, OG_DTYPES_FLOAT) ? narrow : value;
-}
-
 /* Takes off a factor or divisor of one element that only a run knows. */
 static og_value *strip_factor(og_value *value, product *found) {
     const og_node *quotient = og_match_private(value, &og_op_div);
@@ -51,53 +57,12 @@ static og_value *strip_factor(og_value *value, product *found) {
         og_value *factor = og_input(node, 1 - side);
         if (og_type_count(factor->type) == 1 && factor != og_input(node, side) &&
             og_same_type(og_input_type(node, side), value->type)) {
-            found->factor = before_widening(factor);
+            found->factor = og_before_widening(factor);
             found->divides = quotient != NULL;
             return og_input(node, side);
         }
     }
     return value;
-}
-
-/* The order that exchanges the two axes before the last. */
-static void head_swap(int rank, int64_t *perm) {
-    for (int axis = 0; axis < rank; axis++)
-        perm[axis] = axis + (axis == rank - 3) - (axis == rank - 2);
-}
-
-static og_value *match_head_swap(const og_value *value) {
-    const og_node *transpose = og_match_private(value, &og_op_transpose);
-    if (transpose == NULL || value->type->rank < 3)
-        return NULL;
-    int64_t perm[OG_MAX_RANK], wanted[OG_MAX_RANK];
-    og_transpose_perm(transpose, perm);
-    head_swap(value->type->rank, wanted);
-    for (int axis = 0; axis < value->type->rank; axis++)
-        if (perm[axis] != wanted[axis])
-            return NULL;
-    return og_input(transpose, 0);
-}
-
-/* For two types of as many elements: whether the second has the first's last axis split in two. */
-static bool splits_last_axis(const og_type *whole, const og_type *split) {
-    for (int axis = 0; axis < whole->rank - 1 && axis < split->rank; axis++)
-        if (whole->dims[axis] != split->dims[axis])
-            return false;
-    return split->rank == whole->rank + 1 && og_type_count(whole) > 0;
-}
-
-/* For [..., heads, rows, columns], gives the [..., rows, heads * columns] that it is a view of. */
-static og_value *match_unfolded(const og_value *value) {
-    og_value *split = if_private(match_head_swap(value));
-    og_value *whole = og_match_input(split, &og_op_reshape);
-    return whole != NULL && splits_last_axis(whole->type, split->type) ? whole : NULL;
-}
-
-/* The reverse. */
-static og_value *match_folded(og_value *value) {
-    og_value *split = og_match_input(if_private(value), &og_op_reshape);
-    return split != NULL && splits_last_axis(value->type, split->type) ? match_head_swap(split)
-                                                                       : NULL;
 }
 
 static bool is_product(og_value *value, void *state) {
@@ -106,8 +71,11 @@ static bool is_product(og_value *value, void *state) {
     *found = (product){.scale = 1};
     og_value *bare = strip_scales(value, &found->scale);
     bare = strip_scales(strip_factor(bare, found), &found->scale);
-    found->is_folded = match_unfolded(bare) != NULL;
-    bare = found->is_folded ? match_unfolded(bare) : bare;
+    og_dtype rounding = OG_F32;
+    og_value *whole = og_match_unfolded(bare, &rounding);
+    found->is_folded = whole != NULL && (rounding == OG_F32 || bare == value);
+    found->rounding = found->is_folded ? rounding : OG_F32;
+    bare = found->is_folded ? whole : bare;
     const og_node *node = og_match(bare == value ? bare : if_private(bare), &og_op_matmul);
     if (node == NULL || !og_is_f32(node))
         return false;
@@ -135,32 +103,34 @@ static bool match_masked(og_value *scores, match *found) {
     return match_adjusted_product(scores, found);
 }
 
-/* The Where that gives `scores`, perhaps by way of a type in which both its choices are exact. */
-static const og_node *match_choice(og_value *scores) {
-    og_value *narrow = if_private(og_match_input(if_private(scores), &og_op_cast));
-    if (narrow == NULL)
-        return og_match_private(scores, &og_op_where);
-    const og_node *where = og_match_private(og_match_input(narrow, &og_op_cast), &og_op_where);
-    for (int i = 1; where != NULL && i <= 2; i++)
-        if (!og_is_f32(where) ||
-            before_widening(og_input(where, i))->type->dtype != narrow->type->dtype)
-            return NULL;
-    return where;
+static bool is_exact_in(const og_value *fill, og_dtype dtype) {
+    double constant;
+    return dtype == OG_F32 || fill->type->dtype == dtype ||
+           (og_match_scalar(fill, &constant) && isinf(constant));
+}
+
+/* A rounding after the band comes before it instead, if it leaves the fill as it is. */
+static bool match_banded(og_value *scores, match *found) {
+    const og_node *where =
+        og_match_private(og_skip_roundings(scores, &found->rounding), &og_op_where);
+    for (int side = 1; where != NULL && side <= 2; side++) {
+        og_value *seen = og_input(where, side);
+        found->fill = og_before_widening(og_input(where, 3 - side));
+        if (og_type_count(found->fill->type) == 1 && is_exact_in(found->fill, found->rounding) &&
+            og_input(where, 1) != og_input(where, 2) && og_same_type(seen->type, scores->type) &&
+            og_match_band(og_input(where, 0), side == 1, scores->type, &found->band) &&
+            (found->rounding == OG_F32 ? match_masked : match_adjusted_product)(seen, found))
+            return true;
+    }
+    return false;
 }
 
 static bool match_scores(og_value *scores, match *found) {
-    const og_node *where = match_choice(scores);
-    for (int side = 1; where != NULL && side <= 2; side++) {
-        found->fill = before_widening(og_input(where, 3 - side));
-        if (og_type_count(found->fill->type) == 1 && og_input(where, 1) != og_input(where, 2) &&
-            og_same_type(og_input_type(where, side), scores->type) &&
-            og_match_band(og_input(where, 0), side == 1, scores->type, &found->band) &&
-            match_masked(og_input(where, side), found))
-            return true;
-    }
-    found->fill = NULL;
-    found->band = (og_band_match){.band = og_plain_attention().band};
-    return match_masked(scores, found);
+    match banded = *found;
+    if (!match_banded(scores, &banded))
+        return match_masked(scores, found);
+    *found = banded;
+    return true;
 }
 
 /* For Where(IsNaN(p), 0, p), where nothing else reads p, gives p. */
@@ -203,33 +173,35 @@ static bool statistics_can_wait(const og_node *softmax, const og_node *root) {
     return true;
 }
 
-static og_value *build_head_swap(og_builder *b, og_value *x) {
-    if (x == NULL)
-        return NULL;
-    int64_t perm[OG_MAX_RANK];
-    head_swap(x->type->rank, perm);
-    return og_build_transpose(b, x, x->type->rank, perm);
-}
-
-/* [..., rows, heads * columns] as [..., heads, rows, columns]. */
-static og_value *build_unfolded(og_builder *b, og_value *x, int64_t heads) {
-    og_type split = *x->type;
-    split.dims[split.rank] = split.dims[split.rank - 1] / heads;
-    split.dims[split.rank++ - 1] = heads;
-    return build_head_swap(b, og_build_reshape(b, x, split.rank, split.dims));
-}
-
 static og_value *or_zero(og_builder *b, og_value *length) {
     return length != NULL ? length : og_build_scalar(b, OG_I32, 0);
+}
+
+static void round_through(og_builder *b, og_attention *a, og_adjustment which, const og_type *type,
+                          og_dtype dtype) {
+    const og_dtype trip[] = {dtype, OG_F32};
+    for (size_t i = 0; i < OG_COUNT_OF(trip) && dtype != OG_F32; i++)
+        og_build_adjusting(b, a, which, &og_op_cast, OG_IN(og_adjusted_so_far(b, a, which, type)),
+                           OG_ATTRS(OG_INT_ATTR("to", trip[i])));
+}
+
+static void build_adjustments(og_builder *b, const match *found, og_attention *a) {
+    const og_type *scores = og_input_type(found->softmax, 0);
+    round_through(b, a, OG_ADJUST_SCORES, scores, found->product.rounding);
+    for (int i = OG_ADJUST_SCORES; i < OG_ADJUSTMENTS; i++)
+        og_build_region(b, &found->adjustments[i], a, (og_adjustment)i);
+    round_through(b, a, OG_ADJUST_SCORES, scores, found->rounding);
+    round_through(b, a, OG_ADJUST_WEIGHTS, scores, found->weights_rounding);
 }
 
 static og_attention describe(og_builder *b, const match *found) {
     const product *p = &found->product;
     const og_type *scores = og_input_type(found->softmax, 0);
     og_attention a = og_plain_attention();
-    a.inputs[OG_ATTENTION_QUERIES] = p->is_folded ? build_unfolded(b, p->queries, 1) : p->queries;
+    a.inputs[OG_ATTENTION_QUERIES] =
+        p->is_folded ? og_build_unfolded(b, p->queries, 1) : p->queries;
     a.inputs[OG_ATTENTION_KEYS] =
-        p->is_folded ? build_unfolded(b, p->keys, scores->dims[scores->rank - 3]) : p->keys;
+        p->is_folded ? og_build_unfolded(b, p->keys, scores->dims[scores->rank - 3]) : p->keys;
     a.inputs[OG_ATTENTION_MASK] = found->mask;
     a.inputs[OG_ATTENTION_FACTOR] = p->factor;
     a.inputs[OG_ATTENTION_FILL] = found->fill;
@@ -244,41 +216,56 @@ static og_attention describe(og_builder *b, const match *found) {
         a.softmax = og_softmax_options_of(found->softmax);
     if (found->zeroes_nans)
         a.softmax.empty_rows = OG_EMPTY_AND_NAN_ROWS_ZERO;
-    for (int i = OG_ADJUST_SCORES; i < OG_ADJUSTMENTS; i++)
-        og_build_region(b, &found->adjustments[i], &a, (og_adjustment)i);
+    build_adjustments(b, found, &a);
     return a;
+}
+
+static bool match_attention(const og_node *root, arrangement how, match *found) {
+    *found = (match){how, .rounding = OG_F32, .weights_rounding = OG_F32,
+                     .band = {og_plain_attention().band}};
+    og_value *weights = og_input(root, how != WEIGHTS_FIRST);
+    if (how != WEIGHTS_FIRST)
+        weights = (how == WEIGHTS_FOLDED ? og_match_folded
+                                         : og_match_transposed)(weights, &found->weights_rounding);
+    return og_input_type(root, how == WEIGHTS_FIRST)->rank >= 2 &&
+           og_match_region(weights, is_softmax, found, &found->adjustments[OG_ADJUST_WEIGHTS]) &&
+           statistics_can_wait(found->softmax, root) &&
+           match_scores(og_input(found->softmax, 0), found);
+}
+
+static og_value *build_fused(og_builder *b, const og_node *root, const match *found) {
+    const arrangement how = found->arrangement;
+    og_attention a = describe(b, found);
+    og_value *values = og_input(root, how == WEIGHTS_FIRST);
+    a.sums_queries = how == WEIGHTS_FOLDED;
+    if (how != WEIGHTS_FIRST)
+        values = a.sums_queries ? og_build_unfolded(b, values, 1)
+                                : og_build_swapped_last_axes(b, values);
+    a.inputs[OG_ATTENTION_VALUES] = values;
+    og_value **outputs = og_build_attention(b, &a);
+    if (outputs == NULL)
+        return NULL;
+    for (int i = OG_SOFTMAX_LOG_SUM; i < found->softmax->output_count; i++)
+        og_ir_replace_uses(found->softmax->outputs[i], outputs[i]);
+    if (how == WEIGHTS_FIRST)
+        return outputs[0];
+    return a.sums_queries ? og_build_folded(b, outputs[0], og_output_type(root, 0))
+                          : og_build_swapped_last_axes(b, outputs[0]);
 }
 
 /*   MatMul(Q * a, Kt * b) * c -> elementwise ops -> + mask -> Where(band, ., fill)
  *       -> Softmax -> NaNs to 0 -> elementwise ops -> MatMul(., V)
  *
- * becomes FusedAttention, as it does without any of the steps but the products and the softmax.
- * Either product may have the heads side by side in its columns; the second is then MatMul(V, .).
- */
+ * becomes FusedAttention, as it does without any of the steps but the products and the softmax. */
 static og_value *fuse_attention(og_builder *b, const og_node *root) {
-    if (root->op != &og_op_matmul || !og_is_f32(root) || og_input(root, 0) == og_input(root, 1))
+    if (root->op != &og_op_matmul || !og_is_f32(root) || og_input(root, 0) == og_input(root, 1) ||
+        og_output_type(root, 0)->rank == OG_MAX_RANK)
         return NULL;
-    og_value *folded = match_folded(og_input(root, 1));
-    og_value *weights = folded != NULL ? folded : og_input(root, 0);
-    og_value *values = og_input(root, folded == NULL);
     match found;
-    if (values->type->rank < 2 || og_output_type(root, 0)->rank == OG_MAX_RANK ||
-        !og_match_region(weights, is_softmax, &found, &found.adjustments[OG_ADJUST_WEIGHTS]) ||
-        !statistics_can_wait(found.softmax, root) ||
-        !match_scores(og_input(found.softmax, 0), &found))
-        return NULL;
-    og_attention a = describe(b, &found);
-    a.sums_queries = folded != NULL;
-    a.inputs[OG_ATTENTION_VALUES] = a.sums_queries ? build_unfolded(b, values, 1) : values;
-    og_value **outputs = og_build_attention(b, &a);
-    if (outputs == NULL)
-        return NULL;
-    for (int i = OG_SOFTMAX_LOG_SUM; i < found.softmax->output_count; i++)
-        og_ir_replace_uses(found.softmax->outputs[i], outputs[i]);
-    const og_type *type = og_output_type(root, 0);
-    return a.sums_queries
-               ? og_build_reshape(b, build_head_swap(b, outputs[0]), type->rank, type->dims)
-               : outputs[0];
+    for (arrangement how = WEIGHTS_FIRST; how <= WEIGHTS_FOLDED; how++)
+        if (match_attention(root, how, &found))
+            return build_fused(b, root, &found);
+    return NULL;
 }
 
 /* FullSoftmax is listed only so that it is still whole when the rule looks for it. */

@@ -2,6 +2,7 @@
 #ifndef OG_TESTS_API_OP_EXAMPLES_H
 #define OG_TESTS_API_OP_EXAMPLES_H
 
+#include "attention_examples.h"
 #include "onednn_examples.h"
 
 #include <stdbool.h>
@@ -106,6 +107,7 @@ static const op_example op_examples[] = {
     {"CumSum", "f[2,3] i[]=1", "exclusive=1 reverse=1"},
 
     ONEDNN_EXAMPLES,
+    ATTENTION_EXAMPLES,
 };
 // clang-format on
 

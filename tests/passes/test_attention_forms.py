@@ -1,5 +1,7 @@
 """Forms of attention that must become one kernel, and near misses that must stay right."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from onnx import TensorProto
@@ -53,11 +55,25 @@ def test_masks_that_go_by_position_are_computed_from_it(band):
     check_fused(s, y)
 
 
-@pytest.mark.parametrize("band", ["causal", "window"])
-def test_a_band_too_large_for_any_memory_compiles(band):
+def rounded(s, x):
+    return s.Cast(s.Cast(x, to=TensorProto.FLOAT16), to=TensorProto.FLOAT)
+
+
+@pytest.mark.parametrize("fill", [-np.inf, 1000.3])
+def test_scores_that_are_rounded_after_the_band(fill):
+    s = Sketch()
+    q, k = np.round(support.random(2, QUERIES, 8) * 4), np.round(support.random(2, 8, KEYS) * 4)
+    exact = s.given(q) @ s.given(k) * 0.03125 + 1000.0
+    y = attend(s, rounded(s, s.Where(s.GreaterOrEqual(*positions(s)), exact, fill)))
+    check_fused(s, y)
+
+
+@pytest.mark.parametrize(("band", "rounds"), [("causal", True), ("window", False)])
+def test_a_band_too_large_for_any_memory_compiles(band, rounds):
     s, size = Sketch(), 2**21
     q, k, v = (s.given(np.zeros(shape, np.float32)) for shape in ((size, 1), (1, size), (size, 1)))
-    y = s.Softmax(s.Where(BANDS[band](s, *positions(s, size, size)), q @ k, -np.inf)) @ v
+    scores = s.Where(BANDS[band](s, *positions(s, size, size)), q @ k, -np.inf)
+    y = s.Softmax(rounded(s, scores) if rounds else scores) @ v
     assert support.info(s.model(y), s.inputs, threads=1)["workspace_bytes"] < 200 * size
 
 
@@ -105,10 +121,6 @@ def is_seen(s, *shape):
     return s.given(support.random(*shape) > -0.5)
 
 
-def rounded(s, x, to=TensorProto.FLOAT16):
-    return s.Cast(s.Cast(x, to=to), to=TensorProto.FLOAT)
-
-
 SCORE_STEPS = {
     "divisor": lambda s, x: x / s.given(np.float32([1.7])),
     "soft cap": lambda s, x: s.Tanh(x * s.input(1)) * 3.0 + s.input(KEYS),
@@ -140,12 +152,32 @@ def test_scores_that_are_needed_elsewhere_stay():
     assert "attention" not in s.check(attend(s, capped * 2.0), capped).rules
 
 
-def test_heads_side_by_side_with_a_sum_over_the_rows():
+@pytest.mark.parametrize("rounds", [False, True])
+def test_heads_side_by_side_with_a_sum_over_the_rows(rounds):
     s = Sketch()
-    product = s.Reshape(s.input(2, 50, 8) @ s.input(2, 8, 3 * 70), [2, 50, 3, 70])
+    stored = partial(rounded, s) if rounds else lambda x: x
+    q, k = (
+        np.round(support.random(2, 50, 8) * 40) / 64,
+        np.round(support.random(2, 8, 210) * 40) / 64,
+    )
+    product = stored(s.Reshape(stored(s.given(q) @ s.given(k)), [2, 50, 3, 70]))
     weights = s.Softmax(s.Transpose(product, perm=[0, 2, 1, 3]) + s.input(2, 3, 50, 70))
     folded = s.Reshape(s.Transpose(weights, perm=[0, 2, 1, 3]), [2, 50, 3 * 70])
     check_fused(s, s.input(2, 9, 50) @ folded)
+
+
+@pytest.mark.parametrize("rounds", [False, True])
+def test_a_second_product_that_is_transposed(rounds):
+    s = Sketch()
+    weights = s.Transpose(s.Softmax(scores_of(s, 3, 4)), perm=[0, 2, 1])
+    plan = s.check(s.input(2, 5, 4) @ (rounded(s, weights) if rounds else weights))
+    assert [group["kernel"] for group in plan.report["groups"]] == ["attention"]
+
+
+def test_weights_whose_other_axes_are_exchanged_stay():
+    s = Sketch()
+    weights = s.Transpose(s.Softmax(scores_of(s, 2, 2)), perm=[2, 1, 0])
+    assert "attention" not in s.check(s.input(2, 5, 2) @ weights).rules
 
 
 def dequantized(s, shape, groups):

@@ -14,6 +14,7 @@ TYPES = {
     "float16": "half",
     "float64": "double",
     "int8": "int8",
+    "uint8": "uint8",
     "int32": "int32",
     "int64": "int64",
     "bool": "boolean",
