@@ -11,6 +11,9 @@
 #include <math.h>
 #include <string.h>
 
+/* Unknown keys are ignored. */
+#define MEMBERS(...) ((const og_json_member[]){__VA_ARGS__, {.flags = OG_JSON_AND_OTHERS}})
+
 typedef struct tensor {
     og_read_tensor read;
     bool is_produced, is_read, is_ended;
@@ -84,13 +87,10 @@ static og_status take_description(og_json_reader *r, json_object *value, og_read
     og_read_shape strides = {0};
     OG_TRY(og_json_take_object(
         r, value,
-        (og_json_member[]){{"id", og_json_take_unsigned, &out->desc.uid, OG_JSON_REQUIRED},
-                           {"dtype", take_choice, &dtype},
-                           {"shape", take_sizes, &out->shape},
-                           {"stride", take_sizes, &strides},
-                           {"layout_type", take_choice, &layout},
-                           {"property_type", take_choice, &property},
-                           {.flags = OG_JSON_AND_OTHERS}}));
+        MEMBERS({"id", og_json_take_unsigned, &out->desc.uid, OG_JSON_REQUIRED},
+                {"dtype", take_choice, &dtype}, {"shape", take_sizes, &out->shape},
+                {"stride", take_sizes, &strides}, {"layout_type", take_choice, &layout},
+                {"property_type", take_choice, &property})));
     out->desc.dtype = (og_dtype)dtype.chosen;
     out->desc.role = property.chosen == CONSTANT ? OG_ROLE_CONSTANT : OG_ROLE_INPUT;
     out->desc.is_by_value = property.chosen == HOST_SCALAR;
@@ -149,14 +149,24 @@ static const char *kind_of(json_object *op) {
     return kind == NULL ? "" : strcmp(kind, "BiasAddBackprop") == 0 ? "BiasAddBackward" : kind;
 }
 
+/* An op may lack "attrs", but then an object under another key is likely to be them, misspelled. */
+static og_status check_strays(og_json_reader *r, json_object *op) {
+    struct json_object_iter each;
+    json_object_object_foreachC(op, each) {
+        if (json_object_is_type(each.val, json_type_object) && !json_object_object_get(op, "attrs"))
+            return og_fail(r->err, OG_INVALID_FILE, "has '%.200s', but no 'attrs'", each.key);
+    }
+    return OG_OK;
+}
+
 static og_status note_op(og_json_reader *r, json_object *op, void *unused) {
     (void)unused;
     mention input = strcmp(kind_of(op), "End") == 0 ? AS_ENDED : AS_INPUT, output = AS_OUTPUT;
-    return og_json_take_object(r, op,
-                               OG_JSON_MEMBERS({"id"}, {"name"},
-                                               {"kind", .flags = OG_JSON_REQUIRED}, {"attrs"},
-                                               {"inputs", note_tensor, &input, OG_JSON_LIST},
-                                               {"outputs", note_tensor, &output, OG_JSON_LIST}));
+    OG_TRY(og_json_take_object(r, op,
+                               MEMBERS({"kind", .flags = OG_JSON_REQUIRED},
+                                       {"inputs", note_tensor, &input, OG_JSON_LIST},
+                                       {"outputs", note_tensor, &output, OG_JSON_LIST})));
+    return check_strays(r, op);
 }
 
 static og_status add_input(importer *im, tensor *t) {
@@ -246,8 +256,7 @@ static og_status take_attrs(og_json_reader *r, json_object *attrs, void *draft) 
         og_attr *attr = NULL;
         OG_TRY(og_draft_attr(draft, each.key, &attr));
         const og_status status = og_json_take_object(
-            r, each.val,
-            OG_JSON_MEMBERS({"type"}, {"value", take_attr_value, attr, OG_JSON_REQUIRED}));
+            r, each.val, MEMBERS({"value", take_attr_value, attr, OG_JSON_REQUIRED}));
         if (status != OG_OK)
             return og_error_wrap(r->err, status, "%s", each.key);
     }
@@ -270,11 +279,10 @@ static og_status fill_draft(og_json_reader *r, json_object *op, og_draft *draft)
     draft->desc.has_id = json_object_object_get(op, "id") != NULL;
     return og_json_take_object(
         r, op,
-        OG_JSON_MEMBERS({"id", og_json_take_unsigned, &draft->desc.id}, {"kind"},
-                        {"name", og_json_take_text, &draft->desc.name},
-                        {"attrs", take_attrs, draft},
-                        {"inputs", take_port, &(side){draft, &draft->inputs}, OG_JSON_LIST},
-                        {"outputs", take_port, &(side){draft, &draft->outputs}, OG_JSON_LIST}));
+        MEMBERS({"id", og_json_take_unsigned, &draft->desc.id},
+                {"name", og_json_take_text, &draft->desc.name}, {"attrs", take_attrs, draft},
+                {"inputs", take_port, &(side){draft, &draft->inputs}, OG_JSON_LIST},
+                {"outputs", take_port, &(side){draft, &draft->outputs}, OG_JSON_LIST}));
 }
 
 static og_status add_op(og_json_reader *r, json_object *op, void *unused) {
@@ -292,19 +300,16 @@ static og_status read_document(importer *im, json_object *root) {
     choice engine = CHOICE(og_onednn_engines, "cpu, gpu or any");
     OG_TRY(og_json_take_object(
         r, root,
-        (og_json_member[]){{"engine_kind", take_choice, &engine},
-                           {"fpmath_mode", og_json_take_fpmath_mode, &options.fpmath_mode},
-                           {"fpmath_mode_apply_to_int", take_flag, &options.fpmath_applies_to_int},
-                           {"graph", note_op, NULL, OG_JSON_LIST | OG_JSON_REQUIRED},
-                           {.flags = OG_JSON_AND_OTHERS}}));
+        MEMBERS({"engine_kind", take_choice, &engine},
+                {"fpmath_mode", og_json_take_fpmath_mode, &options.fpmath_mode},
+                {"fpmath_mode_apply_to_int", take_flag, &options.fpmath_applies_to_int},
+                {"graph", note_op, NULL, OG_JSON_LIST | OG_JSON_REQUIRED})));
     options.has_preferred_engine = engine.chosen > 0;
     options.preferred_engine = og_name_id(og_onednn_engines[engine.chosen]);
     OG_TRY(og_graph_set_options(r->loader.root, &options, r->err));
     OG_TRY(add_all(im, json_object_object_get(root, "input_ports"), add_input));
     OG_TRY(add_all(im, NULL, add_result));
-    OG_TRY(og_json_take_object(
-        r, root,
-        (og_json_member[]){{"graph", add_op, NULL, OG_JSON_LIST}, {.flags = OG_JSON_AND_OTHERS}}));
+    OG_TRY(og_json_take_object(r, root, MEMBERS({"graph", add_op, NULL, OG_JSON_LIST})));
     return add_all(im, json_object_object_get(root, "output_ports"), add_output);
 }
 

@@ -34,7 +34,7 @@ HARMLESS = {
     "sorted keys": json.dumps(document(ADD, CLAMP), sort_keys=True, indent="\t").encode(),
     "ops out of order": encode(CLAMP, ADD),
     "only the graph": json.dumps({"graph": [ADD, CLAMP]}).encode(),
-    "unknown keys": encode(ADD, CLAMP, comment={"format": "inf"}),
+    "unknown keys": encode(ADD, CLAMP | {"remarks": {}}, comment={"format": "inf"}),
     "wrong ports": encode(ADD, CLAMP, input_ports=[2, 2, 3, 99], output_ports=[3]),
     "for a GPU": encode(ADD, CLAMP, engine_kind="gpu", fpmath_mode="bf16"),
     "no attrs": encode({key: ADD[key] for key in ADD if key != "attrs"}, CLAMP),
@@ -138,7 +138,7 @@ def test_narrow_types_are_seeded_and_summarised(dtype, tmp_path):
 WRONG = [
     (encode(ADD | {"kind": "Plus"}), ["graph[0]", "Plus"]),
     (encode({"id": 0}), ["graph[0]", "'kind' is missing"]),
-    (encode(ADD | {"atrs": {}}), ["graph[0]", "atrs"]),
+    (WHOLE.replace(b"attrs", b"atrs"), ["graph[0]", "atrs"]),
     (encode(ADD, CLAMP | {"attrs": {}}), ["Clamp_2", "'min'"]),
     (WHOLE.replace(b'"max"', b'"most"'), ["graph[1]", "most"]),
     (WHOLE.replace(b"1.5", b'"high"'), ["graph[1]", "max", "high"]),
