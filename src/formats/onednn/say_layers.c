@@ -1,22 +1,39 @@
 /* Ops that move or combine elements, in oneDNN's terms. */
 #include "formats/onednn/dialect.h"
 
+#include "formats/onednn/names.h"
 #include "ops/ops.h"
 #include "ops/params.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { MOST_SPATIAL_AXES = 3, MOST_RANK = MOST_SPATIAL_AXES + 2 };
 
 #define CHANNELS_FIRST OG_STRING_ATTR("data_format", "NCX")
 
+/* The input of the op that makes `x`, if that is of this kind; else NULL. */
+static og_value *source_of(const og_value *x, const char *kind) {
+    const og_node *producer = x != NULL ? x->producer : NULL;
+    return producer != NULL && strcmp(producer->op->name + strlen(OG_ONEDNN_PREFIX), kind) == 0
+               ? og_input(producer, 0)
+               : NULL;
+}
+
+/* Two reshapes in a row become one. Two around a transposition are parted by a factor of 1, since
+ * oneDNN takes any such three for a channel shuffle, and then fails to compile them. */
 og_value *og_onednn_reshaped(og_translator *t, og_value *x, const og_type *shape) {
+    if (source_of(x, "StaticReshape") != NULL && !og_same_shape(x->type, shape))
+        x = source_of(x, "StaticReshape");
     if (x == NULL || og_same_shape(x->type, shape))
         return x;
     og_type type = *shape;
     type.dtype = x->type->dtype;
     if (og_is_constant(x))
         return og_emit_constant(t, &type, x->data);
+    if (source_of(source_of(x, "StaticTranspose"), "StaticReshape") != NULL)
+        x = og_emit(t, "Multiply", OG_IN(x, og_emit_filled(t, &(og_type){type.dtype}, 1)),
+                    OG_NO_ATTRS);
     return og_emit(t, "StaticReshape", OG_IN(x),
                    OG_ATTRS(OG_INTS_ATTR("shape", shape->dims, shape->rank),
                             OG_BOOL_ATTR("special_zero", false)));

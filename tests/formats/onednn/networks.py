@@ -120,6 +120,16 @@ def elementwise():
     return build(nodes, inputs, outputs, weights | floats(two=[2], zero=0), opset=24)
 
 
+def pixel_shuffle():
+    nodes = [
+        node("Reshape", "x parts", "split"),
+        node("Transpose", "split", "woven", perm=[0, 1, 4, 2, 5, 3]),
+        node("Reshape", "woven image", "y"),
+    ]
+    shapes = ints(parts=[1, 2, 2, 2, 3, 5], image=[1, 2, 6, 10])
+    return build(nodes, {"x": random(1, 8, 3, 5)}, "y", shapes)
+
+
 def logic():
     tests = ["Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"]
     nodes = [node(op, "a b", op) for op in tests]
@@ -133,4 +143,4 @@ def logic():
     return build(nodes, inputs, outputs, floats(one=1))
 
 
-NETWORKS = [convolutional, decoder, transformer, elementwise, logic]
+NETWORKS = [convolutional, decoder, transformer, elementwise, pixel_shuffle, logic]

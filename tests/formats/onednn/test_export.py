@@ -7,7 +7,7 @@ import pytest
 
 import support
 from formats.onednn.documents import by_id, convert, document, export, op, tensor
-from formats.onednn.networks import NETWORKS, ints
+from formats.onednn.networks import NETWORKS, ints, logic
 from support import assert_close, command, make_model, node, random, run, run_onnxruntime
 
 BIG = 2**63 + 5
@@ -42,8 +42,15 @@ def test_an_onnx_model_gives_the_same_results(network, tmp_path):
     assert json.loads(again.read_text())["graph"] == json.loads(path.read_text())["graph"]
 
 
+def test_a_hipdnn_graph_is_said_in_onednns_ops(tmp_path):
+    model, inputs = make_model([node("Relu", "x", "y")], {"x": X}, "y"), {"x": X}
+    path, ids = export(model, tmp_path)
+    other = convert(tmp_path / "model.onnx", tmp_path / "hipdnn.json", "hipdnn")
+    assert_close(run(convert(other, path), by_id(inputs, ids)), {ids["y"]: X.clip(0)})
+
+
 def test_comparisons_leave_nans_unordered(tmp_path):
-    model, inputs = NETWORKS[-1]()
+    model, inputs = logic()
     inputs["a"][-1] = np.nan
     path, ids = export(model, tmp_path)
     assert_close(run(path, by_id(inputs, ids)), by_id(run_onnxruntime(model, inputs), ids))
