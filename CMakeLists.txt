@@ -76,7 +76,7 @@ set_target_properties(opgraph_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVER
 foreach(library opgraph_static opgraph_shared)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME opgraph)
   target_include_directories(${library} PUBLIC include)
-  target_link_libraries(${library} PRIVATE m Threads::Threads)
+  target_link_libraries(${library} PRIVATE m Threads::Threads ${CMAKE_DL_LIBS})
   if(OG_JSON)
     target_link_libraries(${library} PRIVATE ${JSON_C_FOR_${library}})
   endif()
@@ -95,6 +95,10 @@ foreach(source IN LISTS examples)
   add_executable(example_${name} ${source})
   target_link_libraries(example_${name} PRIVATE opgraph_shared m)
 endforeach()
+
+add_library(example_plugin MODULE examples/plugin/table.c)
+target_include_directories(example_plugin PRIVATE include)
+target_link_libraries(example_plugin PRIVATE m)
 
 add_subdirectory(bench)
 

@@ -9,6 +9,7 @@ bool run_command(workload *work, og_error *err);
 bool bench_command(workload *work, og_error *err);
 bool info_command(workload *work, og_error *err);
 bool convert_command(workload *work, og_error *err);
+bool engines_command(workload *work, og_error *err);
 
 static inline bool bind_inputs(workload *work, og_error *err) {
     return work->opts->inputs != NULL ? load_inputs(work, err) : seed_inputs(work, err);

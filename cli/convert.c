@@ -1,5 +1,6 @@
 /* opgraph convert: saves a model in another format. */
 #include "commands.h"
+#include "engines.h"
 #include "text.h"
 
 #include <inttypes.h>
@@ -96,8 +97,10 @@ bool convert_command(workload *work, og_error *err) {
     if (to == end)
         return fail(err, "writing %s is not supported yet", opts->format);
     og_graph *graph = NULL;
-    const bool done = og_graph_load_with(NULL, opts->model, &opts->load, &graph, err) == OG_OK &&
-                      save(graph, opts, to, err);
+    const bool done =
+        open_context(opts, &work->context, err) &&
+        og_graph_load_with(work->context, opts->model, &opts->load, &graph, err) == OG_OK &&
+        save(graph, opts, to, err);
     og_graph_destroy(graph);
     return done;
 }

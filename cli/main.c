@@ -29,12 +29,15 @@ static const command commands[] = {
      "JSON keeps tensors of over 1 kB in a side file beside OUT.\n"
      "A vendor's format keeps weights in OUT.inputs, and needs open shapes fixed by --shape.",
      TAKES_TARGET, convert_command},
+    {"engines", "List the engines and their knobs.", "With a model, they are also ranked for it.",
+     TAKES_NO_MODEL, engines_command},
 };
 static const command *const commands_end = commands + sizeof commands / sizeof *commands;
 
 static void print_overview(FILE *stream) {
     fputs("Usage: opgraph COMMAND MODEL [OPTION]...\n"
           "       opgraph convert MODEL OUT [--to FORMAT]\n"
+          "       opgraph engines [MODEL]\n"
           "       opgraph --help | --version\n\nCommands:\n",
           stream);
     for (const command *each = commands; each < commands_end; each++)
@@ -46,7 +49,8 @@ static void print_overview(FILE *stream) {
 
 static int perform(const command *chosen, const options *opts) {
     if (opts->help) {
-        printf("Usage: opgraph %s MODEL%s [OPTION]...\n\n%s\n%s\n\nOptions:\n", chosen->name,
+        printf("Usage: opgraph %s %s%s [OPTION]...\n\n%s\n%s\n\nOptions:\n", chosen->name,
+               chosen->takes & TAKES_NO_MODEL ? "[MODEL]" : "MODEL",
                chosen->takes & TAKES_TARGET ? " OUT" : "", chosen->summary, chosen->details);
         options_print_help(chosen->takes);
         return EXIT_SUCCESS;

@@ -17,6 +17,10 @@ typedef enum option_id {
     SHAPE,
     THREADS,
     ENGINE,
+    PREFER_ENGINE,
+    REQUIRE_ENGINE,
+    KNOB,
+    PLUGIN,
     DISABLE,
     PRECISION,
     WARMUP,
@@ -41,7 +45,14 @@ static const struct {
     [OUTPUTS] = {"outputs", "DIR", TAKES_OUTPUTS, "write DIR/<name>.npy, creating DIR"},
     [SHAPE] = {"shape", "NAME=1x3x224x224", 0, "the shape of an input; may be repeated"},
     [THREADS] = {"threads", "N", TAKES_WORKLOAD, "threads to use (default: one per CPU)"},
-    [ENGINE] = {"engine", "NAME", TAKES_WORKLOAD, "cpu (default) or reference"},
+    [ENGINE] = {"engine", "NAME", TAKES_WORKLOAD,
+                "cpu, reference or a plugin's (default: the cheapest for each op)"},
+    [PREFER_ENGINE] = {"prefer-engine", "NAME", TAKES_WORKLOAD,
+                       "the same, if there is such an engine"},
+    [REQUIRE_ENGINE] = {"require-engine", "NAME", TAKES_WORKLOAD,
+                        "the same, and it must run every op"},
+    [KNOB] = {"knob", "ENGINE.NAME=VALUE", TAKES_WORKLOAD, "set an engine's knob; may be repeated"},
+    [PLUGIN] = {"plugin", "PATH", 0, "load a plugin; may be repeated"},
     [DISABLE] = {"disable", "NAME,NAME", TAKES_WORKLOAD, "switch off rewrite rules, or winograd"},
     [PRECISION] = {"precision", "f32|bf16", TAKES_WORKLOAD,
                    "f32 (default); bf16 is not supported yet"},
@@ -113,6 +124,15 @@ static bool parse_shape(char *text, shape_option *out_option, og_error *err) {
     return true;
 }
 
+static bool parse_knob(char *text, knob_option *out_option, og_error *err) {
+    char *equals = strchr(text, '=');
+    if (equals == NULL)
+        return fail(err, "--knob takes the form %s, not '%s'", table[KNOB].value, text);
+    *equals = '\0';
+    *out_option = (knob_option){text, equals + 1};
+    return true;
+}
+
 /* NULL if no format has that name, in either case. */
 static const char *find_format(const char *name) {
     static const char *const formats[] = {"onnx", "og", "json", "onednn", "hipdnn"};
@@ -169,7 +189,17 @@ static bool set_option(options *opts, option_id id, char *value, og_error *err) 
         opts->outputs = value;
         break;
     case ENGINE:
+    case PREFER_ENGINE:
+    case REQUIRE_ENGINE:
         opts->engine = value;
+        opts->engine_demand = id == ENGINE          ? OG_ENGINE_NAMED
+                              : id == PREFER_ENGINE ? OG_ENGINE_PREFERRED
+                                                    : OG_ENGINE_REQUIRED;
+        break;
+    case KNOB:
+        return parse_knob(value, &opts->knobs[opts->knob_count++], err);
+    case PLUGIN:
+        opts->plugins[opts->plugin_count++] = value;
         break;
     case DISABLE:
         opts->disabled = value;
@@ -226,8 +256,10 @@ static bool apply(options *opts, unsigned takes, int code, const char *argument,
 bool options_parse(options *opts, unsigned takes, int argc, char **argv, og_error *err) {
     *opts = (options){.warmup = 3,
                       .load = {sizeof opts->load, .warn = print_warning},
-                      .shapes = calloc((size_t)argc, sizeof(shape_option))};
-    if (opts->shapes == NULL)
+                      .shapes = calloc((size_t)argc, sizeof(shape_option)),
+                      .plugins = calloc((size_t)argc, sizeof(const char *)),
+                      .knobs = calloc((size_t)argc, sizeof(knob_option))};
+    if (opts->shapes == NULL || opts->plugins == NULL || opts->knobs == NULL)
         return fail(err, "out of memory");
     struct option known[OPTION_COUNT + 1] = {{0}}, *next = known;
     for (option_id id = 0; id < OPTION_COUNT; id++)
@@ -243,13 +275,15 @@ bool options_parse(options *opts, unsigned takes, int argc, char **argv, og_erro
     for (int at = optind; at < argc; at++) /* what follows "--" */
         if (!add_operand(opts, takes, argv[at], err))
             return false;
-    if (opts->model == NULL && !opts->help)
+    if (opts->model == NULL && !opts->help && !(takes & TAKES_NO_MODEL))
         return fail(err, "no model was given");
     return opts->help || !(takes & TAKES_TARGET) || complete_target(opts, err);
 }
 
 void options_release(options *opts) {
     free(opts->shapes);
+    free(opts->plugins);
+    free(opts->knobs);
 }
 
 void options_print_help(unsigned takes) {

@@ -16,13 +16,21 @@ typedef struct shape_option {
     shape shape;
 } shape_option;
 
+typedef struct knob_option {
+    const char *name, *value;
+} knob_option;
+
 /* What was not given is zero, unless a comment says otherwise. */
 typedef struct options {
     const char *model;
     const char *target, *format;  /* the file to convert to, and the name of its format */
     const char *inputs, *outputs; /* folders */
     const char *engine, *disabled, *precision;
+    og_engine_demand engine_demand;
     og_load_options load;
+    const char **plugins;
+    knob_option *knobs;
+    size_t plugin_count, knob_count;
     shape_option *shapes;
     size_t shape_count;
     int threads;
@@ -39,7 +47,8 @@ enum {
     TAKES_JSON = 4,
     TAKES_TIMING = 8,
     TAKES_GROUPS = 16,
-    TAKES_TARGET = 32 /* a second operand, and its format */
+    TAKES_TARGET = 32,  /* a second operand, and its format */
+    TAKES_NO_MODEL = 64 /* or one, if it is given */
 };
 
 /* Parses what follows a command's name, which is argv[0]. Returns false on wrong usage. The result

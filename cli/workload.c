@@ -1,5 +1,6 @@
 #include "workload.h"
 
+#include "engines.h"
 #include "text.h"
 
 #include <stdlib.h>
@@ -23,19 +24,33 @@ static bool check_input_name(const workload *work, const char *name, og_error *e
     return fail(err, "--shape: the model has no input '%s'; its inputs are: %s", name, names.text);
 }
 
+static bool open_session(workload *work, og_error *err) {
+    const options *opts = work->opts;
+    og_attr *knobs = calloc(opts->knob_count + 1, sizeof *knobs);
+    if (knobs == NULL)
+        return fail(err, "out of memory");
+    const og_session_options session_options = {sizeof session_options,
+                                                .engine = opts->engine,
+                                                .disabled = opts->disabled,
+                                                .load = &opts->load,
+                                                .engine_demand = opts->engine_demand,
+                                                .knob_count = opts->knob_count,
+                                                .knobs = knobs};
+    const double start = now_ms();
+    const bool is_open =
+        read_knobs(opts, work->context, knobs, err) &&
+        og_session_open(work->context, opts->model, &session_options, &work->session, err) == OG_OK;
+    work->load_ms = now_ms() - start;
+    free(knobs);
+    return is_open;
+}
+
 bool workload_open(workload *work, const options *opts, og_error *err) {
     *work = (workload){.opts = opts};
     if (opts->precision != NULL && strcmp(opts->precision, "f32") != 0)
         return fail(err, "--precision %s is not supported yet", opts->precision);
-    const og_context_options context_options = {sizeof context_options, .threads = opts->threads};
-    const og_session_options session_options = {sizeof session_options, .engine = opts->engine,
-                                                .disabled = opts->disabled, .load = &opts->load};
-    if (og_context_create(&context_options, &work->context, err) != OG_OK)
+    if (!open_context(opts, &work->context, err) || !open_session(work, err))
         return false;
-    const double start = now_ms();
-    if (og_session_open(work->context, opts->model, &session_options, &work->session, err) != OG_OK)
-        return false;
-    work->load_ms = now_ms() - start;
 
     const size_t input_count = og_session_input_count(work->session);
     work->inputs = calloc(input_count + 1, sizeof *work->inputs);

@@ -3,6 +3,7 @@
 #ifndef OPGRAPH_SESSION_H
 #define OPGRAPH_SESSION_H
 
+#include "opgraph/attr.h"
 #include "opgraph/file.h"
 
 #ifdef __cplusplus
@@ -11,10 +12,18 @@ extern "C" {
 
 typedef struct og_session og_session;
 
+/* How firmly a session asks for its engine, which gets every op that it supports. */
+typedef enum og_engine_demand {
+    OG_ENGINE_NAMED = 0,     /* it must exist, and may leave ops to the built-in engines */
+    OG_ENGINE_PREFERRED = 1, /* the same, but if it does not exist, it is as if none were named */
+    OG_ENGINE_REQUIRED = 2   /* compiling fails if it has to leave an op to another */
+} og_engine_demand;
+
 typedef struct og_session_options {
     size_t struct_size;
-    /* "cpu", the default, leaves to the reference engine only what it has no kernel for.
-     * "reference" runs the graph as it was written, slowly, with sums in double precision. */
+    /* "cpu" leaves to the reference engine only what it has no kernel for. "reference" runs the
+     * graph as it was written, slowly, with sums in double precision. The default is the graph's
+     * preferred engine, or else for each op the one that is cheapest (engine.h). */
     const char *engine;
     /* A plan is compiled for each set of input shapes, and this many are kept. The default is 32.
      */
@@ -23,6 +32,10 @@ typedef struct og_session_options {
     const char *disabled;
     /* For the calls that load a model. May be NULL. */
     const og_load_options *load;
+    og_engine_demand engine_demand;
+    /* Values for knobs of the session's engines, under such names as "cpu.winograd". */
+    size_t knob_count;
+    const og_attr *knobs;
 } og_session_options;
 
 /* An input or an output of a model, as far as it is known before a run. One that has no name, or

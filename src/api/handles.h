@@ -23,9 +23,9 @@ struct og_session {
     og_model_report report;
 };
 
-/* The engines that a session can use, the best first. NULL just after the last. */
-enum { OG_ENGINE_COUNT = 2 };
-const char *og_engine_name(size_t index);
+/* Fills in the engines of `options`. `given` has been through og_read_struct. */
+OG_NODISCARD og_status og_choose_engines(const og_graph *graph, const og_session_options *given,
+                                         og_program_options *options, og_error *err);
 
 typedef struct og_run_input {
     bool is_bound;

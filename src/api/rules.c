@@ -7,14 +7,13 @@
 
 #include <string.h>
 
-/* Sessions switch rules and optimisations off by the same list of names. */
+/* Sessions switch rules and knobs off by the same list of names. */
 static bool is_built_in(const char *name) {
     for (size_t i = 0; og_rules[i] != NULL; i++)
         if (strcmp(og_rules[i]->name, name) == 0)
             return true;
-    const char *const *optimisations = og_cpu_engine.optimisations;
-    for (size_t i = 0; i < OG_MAX_OPTIMISATIONS; i++)
-        if (optimisations[i] != NULL && strcmp(optimisations[i], name) == 0)
+    for (size_t i = 0; i < og_cpu_engine.knob_count; i++)
+        if (strcmp(og_cpu_engine.knobs[i]->name, name) == 0)
             return true;
     return false;
 }

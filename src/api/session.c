@@ -1,39 +1,6 @@
 #include "api/handles.h"
 
-#include "engines/cpu/engine.h"
-#include "engines/reference/engine.h"
-
-#include <string.h>
-
 enum { DEFAULT_MAX_PLANS = 32 };
-
-static const og_engine *const engines[OG_ENGINE_COUNT] = {&og_cpu_engine, &og_reference_engine};
-
-const char *og_engine_name(size_t index) {
-    return index < OG_ENGINE_COUNT ? engines[index]->name : NULL;
-}
-
-/* The named engine, and those after it to fall back on. */
-static og_status choose_engines(const char *name, og_program_options *options, og_error *err) {
-    for (size_t i = 0; i < OG_COUNT_OF(engines); i++) {
-        if (name != NULL && strcmp(name, engines[i]->name) != 0)
-            continue;
-        options->engines = &engines[i];
-        options->engine_count = (int)(OG_COUNT_OF(engines) - i);
-        options->optimize = options->engine_count > 1;
-        return OG_OK;
-    }
-    return og_fail(err, OG_INVALID_ARGUMENT, "there is no engine '%s', only 'cpu' and 'reference'",
-                   name);
-}
-
-/* NULL unless the graph prefers one that exists. */
-static const char *preferred_engine(const og_graph *graph) {
-    for (size_t i = 0; i < OG_COUNT_OF(engines) && graph->options.has_preferred_engine; i++)
-        if (og_name_id(engines[i]->name) == graph->options.preferred_engine)
-            return engines[i]->name;
-    return NULL;
-}
 
 static og_status read_options(const og_graph *graph, const og_session_options *given,
                               og_program_options *out, og_error *err) {
@@ -42,10 +9,12 @@ static og_status read_options(const og_graph *graph, const og_session_options *g
     *out = (og_program_options){.context = graph->editor->context,
                                 .pool = graph->editor->context->pool,
                                 .disabled = options.disabled,
+                                .knobs = options.knobs,
+                                .knob_count = options.knob_count,
                                 .max_plans =
                                     options.max_plans ? options.max_plans : DEFAULT_MAX_PLANS};
     OG_TRY(og_cpu_isa(&out->isa, err));
-    return choose_engines(options.engine ? options.engine : preferred_engine(graph), out, err);
+    return og_choose_engines(graph, &options, out, err);
 }
 
 static og_status prepare(og_session *session, const og_program_options *options, og_error *err) {

@@ -5,6 +5,7 @@
 #include "base/cpu.h"
 #include "base/pool.h"
 
+#include <dlfcn.h>
 #include <string.h>
 
 static og_context *_Atomic default_context; /* lives until the process ends */
@@ -46,6 +47,8 @@ void og_context_destroy(og_context *context) {
         for (og_registration *entry = context->registers[list], *next; entry != NULL;
              entry = next) {
             next = entry->next;
+            if (entry->library != NULL)
+                dlclose(entry->library);
             og_arena_release(&entry->arena);
         }
     }

@@ -13,9 +13,15 @@ typedef struct og_registration {
     og_arena arena; /* holds it, with all that it points to */
     const char *name;
     struct og_registration *_Atomic next;
+    void *library; /* the plugin that it came from, which it keeps loaded; may be NULL */
 } og_registration;
 
-typedef enum og_register { OG_REGISTER_OPS, OG_REGISTER_RULES, OG_REGISTER_COUNT } og_register;
+typedef enum og_register {
+    OG_REGISTER_OPS,
+    OG_REGISTER_RULES,
+    OG_REGISTER_ENGINES,
+    OG_REGISTER_COUNT
+} og_register;
 
 struct og_context {
     og_allocator allocator;

@@ -4,26 +4,21 @@
 
 #include <pthread.h>
 
-/* Every engine applies to every graph, since it leaves what it lacks to the reference engine. */
-static size_t rank_engines(const og_graph_options *options, int64_t *ids) {
-    size_t count = 0;
-    for (; og_engine_name(count) != NULL; count++) {
-        const int64_t id = og_name_id(og_engine_name(count));
-        const bool is_preferred = options->has_preferred_engine && options->preferred_engine == id;
-        size_t at = count;
-        for (; is_preferred && at > 0; at--)
-            ids[at] = ids[at - 1];
-        ids[at] = id;
-    }
+static size_t rank_engines(const og_graph *graph, int64_t *ids) {
+    const char *names[OG_MAX_ENGINES];
+    const size_t count = og_graph_rank_engines(graph, names, OG_MAX_ENGINES);
+    for (size_t i = 0; i < count; i++)
+        ids[i] = og_name_id(names[i]);
     return count;
 }
 
 /* NULL if there is none. */
-static const char *engine_with_id(int64_t id) {
-    size_t index = 0;
-    while (og_engine_name(index) != NULL && og_name_id(og_engine_name(index)) != id)
-        index++;
-    return og_engine_name(index);
+static const char *engine_with_id(const og_graph *graph, int64_t id) {
+    og_engine_info engine = {sizeof engine};
+    for (size_t i = 0; og_engine_get_info(graph->editor->context, i, &engine); i++)
+        if (og_name_id(engine.name) == id)
+            return engine.name;
+    return NULL;
 }
 
 static const og_descriptor *item_of(const og_descriptor *d, int id) {
@@ -34,11 +29,11 @@ og_status og_finalize_choice(og_descriptor *choice, og_error *err) {
     const og_descriptor *graph = item_of(choice, OG_CHOICE_GRAPH);
     if (graph == NULL)
         return og_fail(err, OG_INVALID_ARGUMENT, "OG_CHOICE_GRAPH is not set");
-    int64_t ids[OG_ENGINE_COUNT] = {0};
-    const size_t count = rank_engines(&graph->graph->options, ids);
+    int64_t ids[OG_MAX_ENGINES] = {0};
+    const size_t count = rank_engines(graph->graph, ids);
     const og_field wanted = og_field_of(choice, OG_CHOICE_ENGINE);
     const int64_t id = wanted.count > 0 ? og_field_int(wanted) : ids[0];
-    if (engine_with_id(id) == NULL)
+    if (engine_with_id(graph->graph, id) == NULL)
         return og_fail(err, OG_UNSUPPORTED, "no engine has the id %" PRId64, id);
     if (!og_slot_put(choice, OG_CHOICE_ENGINE, OG_TAG_INT, 1, &id) ||
         !og_slot_put(choice, OG_CHOICE_ENGINES, OG_TAG_INT, count, ids))
@@ -115,9 +110,9 @@ static og_status compile_ahead(og_run *run, og_error *err) {
 
 static og_status start_executor(og_executor *executor, const og_descriptor *choice, int64_t engine,
                                 og_error *err) {
-    const og_session_options options = {sizeof options, engine_with_id(engine)};
-    OG_TRY(og_session_open_graph(item_of(choice, OG_CHOICE_GRAPH)->graph, &options,
-                                 &executor->session, err));
+    const og_graph *graph = item_of(choice, OG_CHOICE_GRAPH)->graph;
+    const og_session_options options = {sizeof options, engine_with_id(graph, engine)};
+    OG_TRY(og_session_open_graph(graph, &options, &executor->session, err));
     OG_TRY(take_run(executor, &executor->idle, err));
     executor->idle->next = NULL;
     return compile_ahead(executor->idle->run, err);

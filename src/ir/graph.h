@@ -89,7 +89,8 @@ struct og_node {
     bool pinned;
     bool removed;
     bool has_id : 1, is_internal : 1;
-    bool is_marked : 1; /* for a search, which clears it again */
+    bool is_reserved : 1; /* for an engine that wants it as it is, so no built-in rule touches it */
+    bool is_marked : 1;   /* for a search, which clears it again */
 };
 
 typedef struct og_graph_input {
@@ -225,6 +226,10 @@ static inline bool og_is_constant(const og_value *value) {
 
 static inline bool og_is_elementwise(const og_node *node) {
     return (node->op->traits & OG_TRAIT_ELEMENTWISE) != 0;
+}
+
+static inline bool og_is_rewritable(const og_node *node) {
+    return !node->pinned && !node->is_reserved;
 }
 
 static inline bool og_is_write(const og_node *node) {

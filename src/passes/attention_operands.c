@@ -49,7 +49,7 @@ static bool is_arithmetic(const og_node *node) {
 /* Whether the value comes, element for element, from one of a narrow type. */
 static bool is_converted(const og_value *value, int depth) {
     const og_node *node = value->producer;
-    if (node == NULL || node->pinned || og_is_constant(value) || depth == DEEPEST)
+    if (node == NULL || !og_is_rewritable(node) || og_is_constant(value) || depth == DEEPEST)
         return false;
     if (is_view(node))
         return is_converted(og_input(node, 0), depth + 1);

@@ -21,7 +21,7 @@ typedef struct search {
 } search;
 
 static const og_node *producer_of(const og_value *value) {
-    return value->producer != NULL && !value->producer->pinned ? value->producer : NULL;
+    return value->producer != NULL && og_is_rewritable(value->producer) ? value->producer : NULL;
 }
 
 static int64_t length_along(const og_type *type, int axis) {

@@ -154,7 +154,8 @@ static og_value **try_built_in_rules(sweep *s, const og_node *node) {
     for (size_t i = 0; og_rules[i] != NULL && s->b.status == OG_OK; i++) {
         const og_rule *rule = og_rules[i];
         const size_t number = book->registered.count + i;
-        if (rule->phase != *s->phase || book->is_disabled[number] || !is_root_of(rule, node))
+        if (rule->phase != *s->phase || node->is_reserved || book->is_disabled[number] ||
+            !is_root_of(rule, node))
             continue;
         s->replacement = rule->rewrite(&s->b, node);
         if (s->replacement != NULL) {

@@ -4,7 +4,7 @@
 
 const og_node *og_match(const og_value *value, const og_op_def *op) {
     const og_node *node = value != NULL ? value->producer : NULL;
-    if (node == NULL || node->op != op || node->pinned || value->position != 0)
+    if (node == NULL || node->op != op || !og_is_rewritable(node) || value->position != 0)
         return NULL;
     return og_is_constant(value) ? NULL : node;
 }

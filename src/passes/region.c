@@ -29,8 +29,9 @@ static bool is_read_only_inside(const og_region *region, const og_value *value) 
 static void take_in(const search *s, og_value *value) {
     og_region *region = s->region;
     const og_node *node = value != NULL ? value->producer : NULL;
-    if (node == NULL || node->pinned || og_is_constant(value) || value == region->source ||
-        position_in(region, node) >= 0 || (value != s->end && !is_read_only_inside(region, value)))
+    if (node == NULL || !og_is_rewritable(node) || og_is_constant(value) ||
+        value == region->source || position_in(region, node) >= 0 ||
+        (value != s->end && !is_read_only_inside(region, value)))
         return;
     const bool is_whole = og_same_shape(value->type, s->end->type);
     if (region->source == NULL && is_whole && s->is_source(value, s->state)) {

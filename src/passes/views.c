@@ -83,7 +83,7 @@ static bool has_tail_readers(const og_value *value, int views_left) {
 /* How many views keep the value's reader from fusing with a product. */
 static int views_from_product(const og_value *value, int views_left, int *visits_left) {
     const og_node *node = value != NULL ? value->producer : NULL;
-    if (node == NULL || node->pinned || og_is_constant(value) || --*visits_left < 0)
+    if (node == NULL || !og_is_rewritable(node) || og_is_constant(value) || --*visits_left < 0)
         return NO_PRODUCT;
     if (og_sole_reader(value) == NULL &&
         ((node->op->traits & OG_TRAIT_RESHAPE) || !has_tail_readers(value, 2)))
@@ -154,8 +154,8 @@ static bool is_transposed_alike(const og_value *value, const og_node *view) {
 /* Whether the operand, such as a dequantized residual, is computed just for this tail. */
 static bool crosses_too(const og_value *operand, const og_node *view) {
     const og_node *node = operand->producer;
-    return node != NULL && og_is_elementwise(node) && !node->pinned && !og_is_constant(operand) &&
-           og_sole_reader(operand) != NULL &&
+    return node != NULL && og_is_elementwise(node) && og_is_rewritable(node) &&
+           !og_is_constant(operand) && og_sole_reader(operand) != NULL &&
            og_same_shape(operand->type, og_output_type(view, 0)) && can_cross(node, view) &&
            count_views_from_product(operand) >= NO_PRODUCT;
 }
@@ -244,10 +244,11 @@ static og_value *cast_after_reshape(og_builder *b, const og_node *reshape) {
 static og_value *cast_before_view(og_builder *b, const og_node *cast) {
     const og_value *viewed = og_input(cast, 0);
     const og_node *view = viewed->producer;
-    if (view == NULL || view->pinned || !is_reversible_view(view) || og_sole_reader(viewed) == NULL)
+    if (view == NULL || !og_is_rewritable(view) || !is_reversible_view(view) ||
+        og_sole_reader(viewed) == NULL)
         return NULL;
     const og_node *source = og_input(view, 0)->producer;
-    if (source == NULL || source->pinned || !og_is_elementwise(source) ||
+    if (source == NULL || !og_is_rewritable(source) || !og_is_elementwise(source) ||
         og_sole_reader(og_input(view, 0)) == NULL)
         return NULL;
     return view_alike(b, build_before_view(b, cast, view, 0), view);

@@ -41,7 +41,8 @@ static og_status specialise(og_compilation *c, const og_stage *stage, const og_b
 }
 
 static bool stays_whole(const void *program, const og_node *composite) {
-    return og_engine_for(program, composite)->accepts(composite);
+    const og_engine *engine = og_engine_for(program, composite);
+    return engine->accepts(engine, composite);
 }
 
 static bool waits_for_rules(const void *program, const og_node *composite) {
@@ -71,12 +72,24 @@ static og_status rewrite(og_compilation *c) {
     return og_ir_verify(plan->graph, c->err);
 }
 
+static og_status check_engine(const og_compilation *c, const og_step *step) {
+    const og_program_options *options = &c->program->options;
+    if (!options->needs_favourite || step->engine == options->favourite ||
+        step->group->node_count == 0)
+        return OG_OK;
+    const og_node *node = step->group->nodes[0];
+    return og_fail(c->err, OG_UNSUPPORTED, "%s: engine '%s' is required, but cannot run this %s",
+                   og_node_text(node).text, options->favourite->name, node->op->name);
+}
+
 static og_status compile_calls(og_compilation *c) {
     for (size_t i = 0; i < c->plan->steps.count; i++) {
         og_step *step = &c->plan->steps.items[i];
         for (int k = 0; k < c->program->options.engine_count; k++)
             if (c->program->options.engines[k] == step->engine)
-                c->services.disabled = c->program->disabled_optimisations[k];
+                c->services.knobs = c->program->knobs[k];
+        c->services.engine = step->engine;
+        OG_TRY(check_engine(c, step));
         const og_status status =
             step->engine->compile(&c->services, step->group, &step->call, c->err);
         if (status != OG_OK && step->origin != NULL)

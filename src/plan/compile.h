@@ -13,8 +13,8 @@ typedef struct og_compilation {
     og_error *err;
 } og_compilation;
 
-/* Finds the rules and optimisations that the program's options switch off. */
-OG_NODISCARD og_status og_read_disabled(og_program *program, og_error *err);
+/* Sets the engines' knobs, and switches rules off, by the program's options. */
+OG_NODISCARD og_status og_read_settings(og_program *program, og_error *err);
 
 /* Gives each node of a sorted graph a partition, and each partition an engine. */
 OG_NODISCARD og_status og_partition(og_program *program, og_graph *graph, og_error *err);
@@ -26,8 +26,8 @@ OG_NODISCARD og_status og_compile(og_program *program, const og_stage *stage,
 /* Moves the nodes whose shapes are still open from the plan's graph to its next stage. */
 OG_NODISCARD og_status og_split_stage(og_compilation *c, const og_stage *stage);
 
-/* The engine of the node's partition if that accepts it, and otherwise the last resort. A node of
- * the last resort's own gets a second hearing. */
+/* The cheapest engine that accepts the node, or else the last resort. That need not be its
+ * partition's, since the node may have been rewritten, and now has its shapes. */
 const og_engine *og_engine_for(const og_program *program, const og_node *node);
 
 /* Whether the planner sees to the node itself, by strides and copies. */

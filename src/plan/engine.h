@@ -9,8 +9,14 @@
 #include "base/cpu.h"
 #include "base/pool.h"
 #include "ir/graph.h"
+#include "opgraph/engine.h"
 
-enum { OG_ENGINE_VERSION = 1, OG_MAX_GROUP_NODES = 64, OG_MAX_OPTIMISATIONS = 16 };
+enum {
+    OG_ENGINE_VERSION = 1,
+    OG_MAX_GROUP_NODES = 64,
+    OG_BUILT_IN_ENGINES = 2,
+    OG_MAX_ENGINES = 16
+};
 
 /* Where a buffer lives. Devices are numbered from 1. */
 typedef int og_memory_space;
@@ -85,7 +91,8 @@ typedef struct og_compiler {
     og_arena *arena; /* lives as long as the plan */
     og_isa isa;
     og_pool *pool;
-    unsigned disabled; /* a bit for each of the engine's optimisations that the user switched off */
+    const struct og_engine *engine;
+    const og_attr_value *knobs; /* the session's values of the engine's knobs */
     /* Finds the result in the model's store, or makes it. It lives as long as the plan. */
     og_status (*derive)(const struct og_compiler *self, const og_operand *constant,
                         const og_derivation *derivation, const void **out_result, og_error *err);
@@ -100,22 +107,24 @@ typedef struct og_sequence {
 typedef struct og_engine {
     size_t struct_size;
     int version;
-    const char *name;
+    const char *name, *description;
     og_memory_space memory;
     bool takes_extents;
-    const char *optimisations[OG_MAX_OPTIMISATIONS]; /* that the user can switch off by name */
+    bool takes_ops_as_written; /* so the built-in rules leave its partitions alone */
+    const og_knob *const *knobs;
+    size_t knob_count;
 
     /* Relative to the reference engine's 1; INFINITY if unsupported. Shapes may be unknown. */
-    double (*cost)(const og_node *node);
+    double (*cost)(const struct og_engine *self, const og_node *node);
 
     /* From here on, types are static. A composite that is refused is expanded, and a primitive
      * that is refused goes to the reference engine. But first, one on 16-bit floats whose cost is
      * finite is offered again in float32, between Casts. */
-    bool (*accepts)(const og_node *node);
+    bool (*accepts)(const struct og_engine *self, const og_node *node);
 
     /* Optional. Whether an accepted node may join a group, so far without operands, that holds all
      * its readers. */
-    bool (*fuses)(const og_group *group, const og_node *producer);
+    bool (*fuses)(const struct og_engine *self, const og_group *group, const og_node *producer);
 
     /* The inputs come with the strides that they have, and the outputs with those that would suit
      * their readers. The engine changes those that it cannot work with: for an input that costs a
@@ -138,5 +147,13 @@ static inline void og_operand_make_dense(og_operand *operand) {
     if (operand->value != NULL)
         og_dense_strides(operand->value->type->rank, operand->value->type->dims, operand->strides);
 }
+
+static inline void og_choose_dense_layouts(og_group *group) {
+    for (int i = 0; i < group->input_count + group->output_count; i++)
+        og_operand_make_dense(&group->inputs[i]);
+}
+
+/* Checks a value of the knob's kind against its constraint. */
+OG_NODISCARD og_status og_check_knob_value(const og_knob *knob, og_attr_value value, og_error *err);
 
 #endif

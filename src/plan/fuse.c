@@ -54,7 +54,7 @@ static og_group *group_of_readers(const membership *members, const og_node *node
 static bool can_join(const og_group *group, const og_engine *engine, const og_node *node) {
     return group->node_count < OG_MAX_GROUP_NODES &&
            (og_is_elementwise(node) || og_is_elementwise(group->nodes[0])) &&
-           engine->fuses != NULL && engine->fuses(group, node);
+           engine->fuses != NULL && engine->fuses(engine, group, node);
 }
 
 /* A node that is not elementwise reads nothing from the group, and stays first. */

@@ -5,16 +5,23 @@
  * partitions are convex, and running them by level is a valid order. */
 #include "plan/compile.h"
 
+#include <math.h>
+
 typedef struct standing {
     int engine, level;
     bool will_fold;
 } standing;
 
-static int cheapest_engine(const og_program_options *options, const og_node *node) {
+/* Among those that accept the node, if its types are static. */
+static int cheapest_engine(const og_program_options *options, const og_node *node, bool is_static) {
     int best = options->engine_count - 1;
-    double lowest = options->engines[best]->cost(node);
-    for (int i = best - 1; i >= 0; i--) {
-        const double cost = options->engines[i]->cost(node);
+    double lowest = INFINITY;
+    for (int i = best; i >= 0; i--) {
+        const og_engine *engine = options->engines[i];
+        double cost = engine->cost(engine, node);
+        if (!isfinite(cost) || (is_static && !engine->accepts(engine, node)))
+            continue;
+        cost = engine == options->favourite ? -1 : cost;
         if (cost <= lowest) {
             best = i;
             lowest = cost;
@@ -55,7 +62,7 @@ static og_status assign(og_program *program, og_graph *graph, og_arena *scratch,
     const og_node *last_pinned = NULL;
     OG_FOR_NODES (node, graph) {
         standing *own = &standings[node->index];
-        own->engine = cheapest_engine(options, node);
+        own->engine = cheapest_engine(options, node, false);
         stand_after_inputs(node, standings);
         if (node->pinned && last_pinned != NULL)
             rise_above(own, standings[last_pinned->index]);
@@ -68,6 +75,7 @@ static og_status assign(og_program *program, og_graph *graph, og_arena *scratch,
             *number = (int)program->partitions.count;
         }
         node->partition = *number - 1;
+        node->is_reserved = options->engines[own->engine]->takes_ops_as_written;
     }
     return OG_OK;
 }
@@ -80,10 +88,5 @@ og_status og_partition(og_program *program, og_graph *graph, og_error *err) {
 }
 
 const og_engine *og_engine_for(const og_program *program, const og_node *node) {
-    const og_program_options *options = &program->options;
-    const og_engine *last_resort = options->engines[options->engine_count - 1];
-    const og_engine *engine = program->partitions.items[node->partition];
-    if (engine == last_resort) /* what it had to take may have been rewritten since */
-        engine = options->engines[cheapest_engine(options, node)];
-    return engine->accepts(node) ? engine : last_resort;
+    return program->options.engines[cheapest_engine(&program->options, node, true)];
 }

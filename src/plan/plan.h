@@ -113,15 +113,20 @@ static inline og_fused_group og_fused_group_at(const og_plan *plan, const og_ste
 
 typedef struct og_program_options {
     /* Best first where costs tie. The first does the copies, and the last supports everything. */
-    const og_engine *const *engines;
+    const og_engine *engines[OG_MAX_ENGINES];
     int engine_count;
+    const og_engine *favourite; /* gets all that it supports, whatever that costs; may be NULL */
+    bool needs_favourite;       /* no other engine may do more than copy */
     /* Otherwise there are no rules and no strided views: each op runs as it was written. */
     bool optimize;
     const og_context *context; /* whose rules apply */
     og_isa isa;
     og_pool *pool;
     size_t max_plans;
-    const char *disabled; /* as in og_session_options; read only by og_program_init */
+    /* As in og_session_options, and read only by og_program_init. */
+    const char *disabled;
+    const og_attr *knobs;
+    size_t knob_count;
 } og_program_options;
 
 typedef struct og_program {
@@ -131,7 +136,7 @@ typedef struct og_program {
     og_stage first_stage;
     OG_ARRAY(const og_engine *) partitions; /* each one's engine */
     og_rulebook rules;
-    unsigned *disabled_optimisations; /* by engine */
+    og_attr_value *knobs[OG_MAX_ENGINES]; /* by engine */
 
     pthread_mutex_t mutex; /* guards all below, the arena, and the plans' `holders` */
     og_store store;
@@ -145,6 +150,9 @@ typedef struct og_program {
 OG_NODISCARD og_status og_program_init(og_program *program, const og_graph *source,
                                        const og_program_options *options, og_error *err);
 void og_program_release(og_program *program);
+
+/* The value of "<engine>.<knob>"; NULL if there is none. `out_knob` may be NULL. */
+og_attr_value *og_find_knob(const og_program *program, const char *name, const og_knob **out_knob);
 
 /* Stands for all that a plan of `stage` assumes about its inputs. */
 og_key og_plan_key(const og_stage *stage, const og_binding *inputs);

@@ -16,7 +16,7 @@ static bool is_to_be_widened(const og_program *program, const og_node *node) {
         og_needs_no_kernel(program, node))
         return false;
     const og_engine *engine = program->partitions.items[node->partition];
-    return isfinite(engine->cost(node)) && !engine->accepts(node);
+    return isfinite(engine->cost(engine, node)) && !engine->accepts(engine, node);
 }
 
 static void widen(og_builder *b, og_node *node) {

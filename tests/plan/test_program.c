@@ -12,9 +12,7 @@ static og_arena arena = {.allocator = &og_system_allocator};
 static og_program program;
 
 static void start(og_graph *graph, const og_engine *first) {
-    static const og_engine *engines[] = {NULL, &og_reference_engine};
-    engines[0] = first;
-    const og_program_options options = {.engines = engines,
+    const og_program_options options = {.engines = {first, &og_reference_engine},
                                         .engine_count = 2,
                                         .optimize = true,
                                         .pool = og_pool_create(&og_system_allocator, 1),
@@ -97,7 +95,8 @@ TEST(a_rewritten_node_lists_all_its_sources) {
 
 static int sequences_run;
 
-static double cost_of_all_but_neg(const og_node *node) {
+static double cost_of_all_but_neg(const og_engine *self, const og_node *node) {
+    (void)self;
     return node->op == &og_op_neg ? INFINITY : 0.5;
 }
 

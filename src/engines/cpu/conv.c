@@ -279,7 +279,7 @@ static void choose_layouts(og_group *group) {
 static og_status compile(const og_compiler *compiler, og_group *group, og_call *call,
                          og_error *err) {
     const int size = og_winograd_size(group->nodes[0]);
-    return size != 0 && !(compiler->disabled & 1U << OG_CPU_WINOGRAD)
+    return size != 0 && compiler->knobs[OG_CPU_WINOGRAD].b
                ? og_winograd_compile(compiler, group, size, call, err)
                : compile_direct(compiler, group, false, call, err);
 }

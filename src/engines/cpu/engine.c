@@ -79,17 +79,20 @@ static const og_lowering *find_lowering(const og_node *node, bool is_static) {
 }
 
 /* Views and Concat cost at most a copy. A composite may expand into ops that have lowerings. */
-static double cost(const og_node *node) {
+static double cost(const og_engine *self, const og_node *node) {
+    (void)self;
     const bool is_supported = node->op->reference == NULL || node->op == &og_op_concat ||
                               find_lowering(node, false) != NULL;
     return is_supported ? 0.01 : INFINITY;
 }
 
-static bool accepts(const og_node *node) {
+static bool accepts(const og_engine *self, const og_node *node) {
+    (void)self;
     return find_lowering(node, true) != NULL;
 }
 
-static bool fuses(const og_group *group, const og_node *producer) {
+static bool fuses(const og_engine *self, const og_group *group, const og_node *producer) {
+    (void)self;
     if (og_is_elementwise(producer))
         return true;
     const og_lowering *lowering = find_lowering(producer, true);
@@ -113,10 +116,20 @@ static og_status compile(const og_compiler *compiler, og_group *group, og_call *
     return lowering->compile(compiler, group, out_call, err);
 }
 
+static const og_knob winograd = {
+    sizeof winograd,
+    "winograd",
+    "fewer multiplications in 3x3 convolutions, which round differently",
+    OG_KIND_BOOL,
+    {.b = true}};
+static const og_knob *const knobs[] = {[OG_CPU_WINOGRAD] = &winograd};
+
 const og_engine og_cpu_engine = {.struct_size = sizeof(og_engine),
                                  .version = OG_ENGINE_VERSION,
                                  .name = "cpu",
-                                 .optimisations = {[OG_CPU_WINOGRAD] = "winograd"},
+                                 .description = "tuned, fused kernels for this processor",
+                                 .knobs = knobs,
+                                 .knob_count = OG_COUNT_OF(knobs),
                                  .cost = cost,
                                  .accepts = accepts,
                                  .fuses = fuses,

@@ -27,7 +27,7 @@ extern const og_lowering og_lower_group_norm, og_lower_softmax, og_lower_reduce,
 extern const og_lowering og_lower_resize, og_lower_custom, og_lower_conv_weights, og_lower_winners;
 extern const og_lowering og_lower_max_pool_backward, og_lower_norm_backward;
 
-/* Positions in og_engine.optimisations. */
+/* Positions in og_engine.knobs. */
 enum { OG_CPU_WINOGRAD };
 
 /* What each task of a call gets as its `job`. */

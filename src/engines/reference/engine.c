@@ -2,18 +2,14 @@
 
 #include "ir/evaluate.h"
 
-static double cost(const og_node *node) {
-    (void)node;
+static double cost(const og_engine *self, const og_node *node) {
+    (void)self, (void)node;
     return 1;
 }
 
-static bool accepts(const og_node *node) {
+static bool accepts(const og_engine *self, const og_node *node) {
+    (void)self;
     return node->op->expand == NULL;
-}
-
-static void choose_layouts(og_group *group) {
-    for (int i = 0; i < group->input_count + group->output_count; i++)
-        og_operand_make_dense(&group->inputs[i]);
 }
 
 static og_status run_node(const void *params, const og_call_args *args, og_error *err) {
@@ -43,10 +39,12 @@ static og_status compile(const og_compiler *compiler, og_group *group, og_call *
     return OG_OK;
 }
 
-const og_engine og_reference_engine = {.struct_size = sizeof(og_engine),
-                                       .version = OG_ENGINE_VERSION,
-                                       .name = "reference",
-                                       .cost = cost,
-                                       .accepts = accepts,
-                                       .choose_layouts = choose_layouts,
-                                       .compile = compile};
+const og_engine og_reference_engine = {
+    .struct_size = sizeof(og_engine),
+    .version = OG_ENGINE_VERSION,
+    .name = "reference",
+    .description = "every op as it was written, slowly, with sums in double",
+    .cost = cost,
+    .accepts = accepts,
+    .choose_layouts = og_choose_dense_layouts,
+    .compile = compile};
