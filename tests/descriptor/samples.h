@@ -4,7 +4,7 @@
 
 #include "descriptor/shorthands.h"
 
-static const og_format formats[] = {OG_FORMAT_OG};
+static const og_format formats[] = {OG_FORMAT_OG, OG_FORMAT_JSON};
 
 /* hipDNN's fixture: one max pooling. */
 static inline og_graph *pooling_graph(const char *name, const char *node_name,

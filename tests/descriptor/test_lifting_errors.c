@@ -241,7 +241,7 @@ static void assert_loading_fails(og_format format, saved data, bool with_handle,
 TEST(d1_bad_data_is_the_backends_error_and_names_its_form) {
     og_graph *graph = usual_pooling_graph();
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
-        const saved data = save(graph, formats[i]), other = {"neither", 7};
+        const saved data = save(graph, formats[i]), other = save(graph, formats[1 - i]);
         const saved bad[] = {{data.bytes, data.size / 2}, {data.bytes, 0}, {NULL, 9}, other};
         for (size_t k = 0; k < COUNT_OF(bad); k++) {
             og_descriptor *descriptor = NULL;
@@ -254,7 +254,22 @@ TEST(d1_bad_data_is_the_backends_error_and_names_its_form) {
         }
         assert_loading_fails((og_format)9, data, false, OG_INVALID_ARGUMENT, "9 is not a format");
         og_bytes_free(data.bytes);
+        og_bytes_free(other.bytes);
     }
+    og_graph_destroy(graph);
+}
+
+TEST(d1_data_of_a_newer_version_is_unsupported) {
+    og_graph *graph = usual_pooling_graph();
+    const saved data = save(graph, OG_FORMAT_JSON);
+    char *version = strstr(data.bytes, "version");
+    version[strcspn(version, "1")] = '9';
+    og_descriptor *descriptor = NULL;
+    assert_refused(og_descriptor_deserialize(bench.context, OG_FORMAT_JSON, data.bytes, data.size,
+                                             &descriptor, &last_error),
+                   OG_UNSUPPORTED, "version");
+    assert_loading_fails(OG_FORMAT_JSON, data, true, OG_BACKEND_ERROR, "version");
+    og_bytes_free(data.bytes);
     og_graph_destroy(graph);
 }
 
@@ -307,6 +322,7 @@ int main(void) {
         BENCH_TEST(a_graph_that_does_not_hold_together_is_refused),
         BENCH_TEST(subgraphs_nest_only_so_deep),
         BENCH_TEST(d1_bad_data_is_the_backends_error_and_names_its_form),
+        BENCH_TEST(d1_data_of_a_newer_version_is_unsupported),
         BENCH_TEST(d2_and_d4_pass_their_failures_on),
         BENCH_TEST(d3_and_d5_only_a_handle_finalizes_the_descriptor_that_is_handed_over),
     };
