@@ -124,7 +124,7 @@ og_status og_onnx_decode(og_arena *arena, og_bytes file, og_onnx_model *out_mode
         return og_fail(err, OG_INVALID_FILE, "the file is empty");
     const og_status status = og_wire_decode(arena, file, &model_schema, out_model, err);
     if (status != OG_NO_MEMORY && out_model->ir_version == 0 && out_model->graph == NULL)
-        return og_fail(err, OG_INVALID_FILE, "the file is not an ONNX model%s",
+        return og_fail(err, OG_INVALID_FILE, "the file is not an ONNX model, nor .og or JSON%s",
                        guess_contents(file));
     if (status == OG_OK && out_model->graph == NULL)
         return og_fail(

@@ -203,7 +203,8 @@ static og_status get_float(json_object *value, og_dtype dtype, void *out_element
         memcpy(out_element, &bits, og_dtype_size(dtype));
         return OG_OK;
     }
-    if ((type != json_type_int && type != json_type_double) || isnan(json_object_get_double(value)))
+    if ((type != json_type_int && type != json_type_double) ||
+        !isfinite(json_object_get_double(value)))
         return og_json_mismatch(value, "a number, \"inf\", \"-inf\", \"nan\" or bits", err);
     og_store_double(out_element, dtype, 0, json_object_get_double(value));
     return isinf(og_load_double(out_element, dtype, 0)) ? fail_range(value, dtype, err) : OG_OK;
