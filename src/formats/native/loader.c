@@ -197,6 +197,8 @@ og_status og_start_draft(og_loader *loader, og_graph *graph, const char *kind,
                          og_draft *out_draft) {
     *out_draft =
         (og_draft){loader, graph, {graph->arena->allocator}, .desc = {sizeof(og_op_desc), kind}};
+    out_draft->inputs = (og_port_list){out_draft->first_inputs, 0, OG_USUAL_PORTS};
+    out_draft->outputs = (og_port_list){out_draft->first_outputs, 0, OG_USUAL_PORTS};
     return og_op_find_listed(graph->editor->context, kind, &out_draft->op, loader->err);
 }
 
@@ -263,7 +265,7 @@ static og_status add_node(og_draft *draft, og_node **out_node) {
     desc->input_count = draft->inputs.count;
     desc->inputs = draft->inputs.items;
     desc->output_count = draft->outputs.count;
-    desc->outputs = draft->outputs.items;
+    desc->outputs = draft->outputs.count > 0 ? draft->outputs.items : NULL;
     desc->attr_count = draft->attrs.count;
     desc->attrs = draft->attrs.items;
     OG_TRY(og_graph_add_op(draft->graph, desc, out_node, loader->err));

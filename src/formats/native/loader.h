@@ -72,6 +72,7 @@ OG_NODISCARD og_status og_load_output(og_loader *loader, og_graph *graph, uint64
                                       const char *name, const og_read_shape *hint);
 
 typedef OG_ARRAY(og_value *) og_port_list;
+enum { OG_USUAL_PORTS = 8 };
 
 /* A node as it is read. */
 typedef struct og_draft {
@@ -82,6 +83,8 @@ typedef struct og_draft {
     og_op_desc desc; /* without the ports and attributes */
     og_port_list inputs, outputs;
     OG_ARRAY(og_attr) attrs;
+    /* Where the ports start out. An allocation for each node would fragment the heap. */
+    og_value *first_inputs[OG_USUAL_PORTS], *first_outputs[OG_USUAL_PORTS];
 } og_draft;
 
 /* The draft needs og_finish_draft, even if this fails. */

@@ -10,6 +10,7 @@ typedef struct file_reader {
     og_field_reader fields;
     og_strings names;
     og_bytes weights;
+    const uint8_t *kept; /* the graph section's pages before this have been given back */
 } file_reader;
 
 typedef struct graph_reader {
@@ -345,8 +346,19 @@ static og_status read_output(og_field_reader *f, graph_reader *g) {
     return og_load_output(&g->file->loader, g->graph, uid, record.name, &record.hint);
 }
 
+/* So that a huge graph and its file are not both in memory. */
+static void give_back_pages(file_reader *file) {
+    enum { STEP = 256 << 10 };
+    const og_bytes done = {file->kept, (size_t)(file->fields.next - file->kept)};
+    if (done.size < STEP)
+        return;
+    og_storage_evict(file->loader.storage, done);
+    file->kept = file->fields.next;
+}
+
 static og_status take_graph_field(og_field_reader *f, void *state) {
     graph_reader *g = state;
+    give_back_pages(g->file);
     switch (f->key) {
     case OG_GRAPH_OPTIONS:
         return read_options(f, g->graph);
@@ -378,12 +390,12 @@ static og_status read_file(file_reader *file, og_bytes bytes, og_arena *scratch)
     file->weights = sections[OG_WEIGHTS_SECTION];
     const uint8_t *start = sections[OG_GRAPH_SECTION].data;
     file->fields = (og_field_reader){start, start + sections[OG_GRAPH_SECTION].size, err};
+    file->kept = start;
     og_status status = read_graph(file, file->loader.root);
     if (status == OG_OK && file->fields.next != file->fields.end)
         status = og_fail(err, OG_INVALID_FILE, "the graph ends before its section does");
     if (status != OG_OK)
         og_error_prefix(err, "before byte %td", file->fields.next - (const uint8_t *)bytes.data);
-    og_storage_evict(file->loader.storage, sections[OG_GRAPH_SECTION]);
     return status;
 }
 
