@@ -33,7 +33,6 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 file(GLOB kernel_sources CONFIGURE_DEPENDS src/engines/cpu/kernels/*.c)
 list(FILTER sources EXCLUDE REGEX "src/engines/cpu/kernels/")
 
-# The static library takes json-c's archive, so that the command depends on nothing but libc.
 find_path(JSON_C_INCLUDE_DIR json-c/json.h)
 find_library(JSON_C_FOR_opgraph_static NAMES libjson-c.a json-c)
 find_library(JSON_C_FOR_opgraph_shared json-c)
@@ -69,7 +68,15 @@ foreach(isa IN LISTS isas)
   list(APPEND objects $<TARGET_OBJECTS:og_kernels_${isa}>)
 endforeach()
 
-add_library(opgraph_static STATIC ${objects})
+# The static library takes in the members of json-c's archive, so that it needs only libc to link.
+if(OG_JSON AND JSON_C_FOR_opgraph_static MATCHES "\\.a$")
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/json-c)
+  execute_process(COMMAND ${CMAKE_AR} xo ${JSON_C_FOR_opgraph_static}
+                  WORKING_DIRECTORY ${PROJECT_BINARY_DIR}/json-c)
+  file(GLOB json_c_objects ${PROJECT_BINARY_DIR}/json-c/*.o)
+endif()
+
+add_library(opgraph_static STATIC ${objects} ${json_c_objects})
 add_library(opgraph_shared SHARED ${objects})
 set_target_properties(opgraph_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 foreach(library opgraph_static opgraph_shared)

@@ -15,7 +15,8 @@ extern "C" {
 #define OG_FIRST_ASSIGNED_UID UINT64_C(1000000000000)
 
 typedef enum og_role {
-    /* An op computes it. It is virtual, having no buffer of the caller's, unless it is an output. */
+    /* An op computes it. It is virtual, having no buffer of the caller's, unless it is an output.
+     */
     OG_ROLE_RESULT = 0,
     /* With data, that is its default. */
     OG_ROLE_INPUT = 1,
@@ -40,13 +41,17 @@ typedef struct og_value_desc {
     const int64_t *dims;
     const char *const *dim_names; /* labels for unknown dimensions; it and each may be NULL */
     /* Of the caller's buffer, in elements. The default is dense: row-major, or after an op that
-     * keeps its input's layout, in that order of axes. A constant's only tell how to read `data`. */
+     * keeps its input's layout, in that order of axes. A constant's only tell how to read `data`.
+     */
     const int64_t *strides;
     const void *data;
     /* `data` is not copied. It is dense, and outlives the graph and all that is made from it. */
     bool borrows_data;
     /* A constant or an input of one element. A run copies it when it is bound. */
     bool is_by_value;
+    /* The shape of `data`, only for an input whose own is not fixed. */
+    int data_rank;
+    const int64_t *data_dims;
 } og_value_desc;
 
 /* What a value comes to. */

@@ -13,8 +13,6 @@
 typedef struct og_tensor_form {
     og_value_desc desc;
     bool has_role, is_virtual;
-    og_type data_type; /* of desc.data, if that is given */
-    bool has_data_dims;
 } og_tensor_form;
 
 OG_NODISCARD og_status og_read_tensor_form(const og_getter *getter, const og_descriptor *tensor,

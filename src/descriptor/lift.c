@@ -185,20 +185,6 @@ static og_status for_each_operation(lifting *l, og_field operations,
 
 /* Tensors. */
 
-/* The public API gives an input only a default of the input's own shape. */
-static og_status describe_with_default(lifting *l, og_value *value, const og_tensor_form *form) {
-    const og_type *type = &form->data_type;
-    og_value_desc desc = {sizeof desc, OG_ROLE_INPUT,           .dtype = type->dtype,   type->rank,
-                          type->dims,  .data = form->desc.data, form->desc.borrows_data};
-    OG_TRY(og_value_set_desc(value, &desc, l->err));
-    const og_literal *fallback = og_fallback_of(value);
-    desc = form->desc;
-    desc.data = NULL;
-    OG_TRY(og_value_set_desc(value, &desc, l->err));
-    l->graph->inputs.items[value->position].fallback = fallback;
-    return OG_OK;
-}
-
 static og_status describe(lifting *l, lifted_tensor *tensor) {
     if (tensor->is_described)
         return OG_OK;
@@ -214,8 +200,7 @@ static og_status describe(lifting *l, lifted_tensor *tensor) {
             return og_fail_no_memory(l->err);
         l->last_keeper = keeper;
     }
-    return form.has_data_dims ? describe_with_default(l, tensor->value, &form)
-                              : og_value_set_desc(tensor->value, &form.desc, l->err);
+    return og_value_set_desc(tensor->value, &form.desc, l->err);
 }
 
 static og_status lift_sources(lifting *l, og_field list, bool (*belongs)(const og_value *),

@@ -37,16 +37,16 @@ static og_status read_data(const og_fields *fields, const og_type *type, og_tens
                            og_error *err) {
     const og_field data = OG_FIELD(fields, OG_TENSOR_DATA);
     const og_field dims = OG_FIELD(fields, OG_TENSOR_DATA_DIMS);
-    const og_type *given = &form->data_type;
+    og_type data_type = *type, *given = &data_type;
     form->desc.data = data.items;
-    form->data_type = *type;
-    form->has_data_dims = dims.items != NULL;
-    if (form->has_data_dims && (data.items == NULL || form->desc.role != OG_ROLE_INPUT))
+    form->desc.data_rank = (int)dims.count;
+    form->desc.data_dims = dims.items;
+    if (dims.items != NULL && (data.items == NULL || form->desc.role != OG_ROLE_INPUT))
         return og_fail(err, OG_INVALID_ARGUMENT, "only an input's default can have its own dims");
     if (data.items == NULL)
         return OG_OK;
-    if (form->has_data_dims)
-        OG_TRY(read_shape(dims, &form->data_type, err));
+    if (dims.items != NULL)
+        OG_TRY(read_shape(dims, given, err));
     if (given->dtype == OG_DTYPE_UNSET || !og_type_is_static(given))
         return og_fail(err, OG_INVALID_ARGUMENT, "data needs a type and a fixed shape");
     if (og_shapes_conflict(type, given))

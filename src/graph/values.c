@@ -62,7 +62,8 @@ static og_status check_role(og_change *c, const og_value *value, const og_value_
     if (!is_given && (desc->data != NULL || desc->is_by_value))
         return og_fail(c->err, OG_INVALID_ARGUMENT, "only a constant or an input can %s",
                        desc->data != NULL ? "have data" : "be passed by value");
-    if (desc->data != NULL && (!og_type_is_static(type) || type->dtype == OG_DTYPE_UNSET))
+    if (desc->data != NULL && (type->dtype == OG_DTYPE_UNSET ||
+                               (desc->role == OG_ROLE_CONSTANT && !og_type_is_static(type))))
         return og_fail(c->err, OG_INVALID_ARGUMENT, "data needs a type and a fixed shape");
     if (desc->is_by_value && (!og_type_is_static(type) || og_type_count(type) != 1))
         return og_fail(c->err, OG_INVALID_ARGUMENT,
@@ -108,6 +109,14 @@ static const void *elements_of(const og_value *value) {
 /* Elements that the value already has are not copied again. */
 static og_status read_data(og_change *c, const og_value *value, const og_value_desc *desc,
                            const og_type *type, og_literal *out_literal) {
+    if (!og_type_is_static(type)) {
+        const og_type *open = type;
+        OG_TRY(og_read_type(c, open->dtype, desc->data_rank, desc->data_dims, NULL, true, &type));
+        if (!og_type_is_static(type) || og_shapes_conflict(open, type))
+            return og_fail(c->err, OG_INVALID_ARGUMENT,
+                           "has shape %s, which the data's %s does not fix",
+                           og_shape_text(open).text, og_shape_text(type).text);
+    }
     const og_literal *fallback = og_fallback_of(value);
     const bool is_own = desc->data == elements_of(value) &&
                         og_same_type(type, fallback != NULL ? &fallback->type : value->type);
@@ -239,6 +248,7 @@ og_status og_value_get_desc(const og_value *value, og_value_desc *out_desc, og_e
     if (data != NULL)
         OG_TRY(og_check_storages(value->graph, err));
     const og_interned_type *type = og_interned(data != NULL ? value->type : value->declared);
+    const og_literal *fallback = og_fallback_of(value);
     const og_value_desc desc = {.role = role_of(value),
                                 .has_uid = true,
                                 .uid = value->uid.number,
@@ -249,7 +259,9 @@ og_status og_value_get_desc(const og_value *value, og_value_desc *out_desc, og_e
                                 .dim_names = type->dim_names,
                                 .strides = value->has_declared_strides ? value->strides : NULL,
                                 .data = data,
-                                .is_by_value = value->is_by_value};
+                                .is_by_value = value->is_by_value,
+                                .data_rank = fallback != NULL ? fallback->type.rank : 0,
+                                .data_dims = fallback != NULL ? fallback->type.dims : NULL};
     og_write_struct(out_desc, &desc, sizeof desc);
     return OG_OK;
 }

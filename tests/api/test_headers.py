@@ -58,3 +58,10 @@ def test_the_main_header_gives_cpp_every_function_with_c_linkage(tmp_path):
     uses = "".join(f"auto use_{name} = &{name};\n" for name in declared_functions())
     compile_source("c++", f"#include <opgraph/opgraph.h>\n{uses}", "-c", "-o", tmp_path / "uses.o")
     assert symbols("--undefined-only", tmp_path / "uses.o") == declared_functions()
+
+
+def test_the_static_library_needs_no_json_library_beside_it():
+    archive = LIBRARY.with_suffix(".a")
+    needed = symbols("--undefined-only", archive) - symbols("--defined-only", archive)
+    assert "mmap" in needed
+    assert not {name for name in needed if name.startswith("json_")}

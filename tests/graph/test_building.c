@@ -224,6 +224,25 @@ TEST(constness_and_small_constants_propagate) {
     og_graph_destroy(graph);
 }
 
+TEST(an_input_of_open_shape_can_have_a_default) {
+    og_graph *graph = new_graph();
+    og_value_desc desc = {sizeof desc, OG_ROLE_INPUT, .dtype = OG_F32, SHAPE(OG_UNKNOWN),
+                          .data = (float[]){1, 2}};
+    assert_refused(og_graph_add_value(graph, &desc, NULL, &last_error), OG_INVALID_ARGUMENT,
+                   "has shape [?], which the data's [] does not fix");
+    desc.data_rank = 1;
+    desc.data_dims = (int64_t[]){2};
+    og_value *x = new_value(graph, &desc);
+    add_output(graph, apply(graph, OP("Neg", VALUES(x))));
+    og_value_desc read = {sizeof read};
+    assert_ok(og_value_get_desc(x, &read, &last_error));
+    assert_ok(og_value_set_desc(x, &read, &last_error));
+    const runner r = start_runner(graph, NULL);
+    assert_close(execute(r), (float[]){-1, -2}, 2);
+    stop_runner(r);
+    og_graph_destroy(graph);
+}
+
 TEST(a_scalar_by_value_is_copied_when_bound) {
     og_graph *graph = new_graph();
     og_value *x = new_input(graph, "x", SHAPE(2));
@@ -387,6 +406,7 @@ int main(void) {
         cmocka_unit_test(a_result_keeps_its_inputs_order_of_axes),
         cmocka_unit_test(a_declared_shape_must_fit_and_fills_in),
         cmocka_unit_test(constness_and_small_constants_propagate),
+        cmocka_unit_test(an_input_of_open_shape_can_have_a_default),
         cmocka_unit_test(a_scalar_by_value_is_copied_when_bound),
         cmocka_unit_test(a_session_outlives_its_graph_and_ignores_later_edits),
         cmocka_unit_test(ports_that_share_a_name_go_by_their_uids),

@@ -173,15 +173,10 @@ og_status og_load_tensor(og_loader *loader, og_graph *graph, const og_read_tenso
     desc.dims = tensor->shape.has_rank ? tensor->shape.dims : NULL;
     desc.dim_names = tensor->shape.names;
     desc.strides = tensor->stride_count > 0 ? tensor->strides : NULL;
-    desc.data = tensor->data_shape.has_rank ? NULL : tensor->data.data;
-    og_value *value = NULL;
-    OG_TRY(og_graph_add_value(graph, &desc, &value, loader->err));
-    if (!tensor->data_shape.has_rank)
-        return OG_OK;
-    /* A description has no room for a default's own shape, which ONNX allows. */
-    og_graph_input *input = &graph->inputs.items[value->position];
-    input->fallback = og_arena_copy(graph->arena, &tensor->data, 1, sizeof tensor->data);
-    return input->fallback != NULL ? OG_OK : og_fail_no_memory(loader->err);
+    desc.data = tensor->data.data;
+    desc.data_rank = tensor->data.type.rank;
+    desc.data_dims = tensor->data.type.dims;
+    return og_graph_add_value(graph, &desc, NULL, loader->err);
 }
 
 og_status og_load_output(og_loader *loader, og_graph *graph, uint64_t uid, const char *name,
