@@ -173,15 +173,10 @@ og_status og_load_tensor(og_loader *loader, og_graph *graph, const og_read_tenso
     desc.dims = tensor->shape.has_rank ? tensor->shape.dims : NULL;
     desc.dim_names = tensor->shape.names;
     desc.strides = tensor->stride_count > 0 ? tensor->strides : NULL;
-    desc.data = tensor->data_shape.has_rank ? NULL : tensor->data.data;
-    og_value *value = NULL;
-    OG_TRY(og_graph_add_value(graph, &desc, &value, loader->err));
-    if (!tensor->data_shape.has_rank)
-        return OG_OK;
-    /* A description has no room for a default's own shape, which ONNX allows. */
-    og_graph_input *input = &graph->inputs.items[value->position];
-    input->fallback = og_arena_copy(graph->arena, &tensor->data, 1, sizeof tensor->data);
-    return input->fallback != NULL ? OG_OK : og_fail_no_memory(loader->err);
+    desc.data = tensor->data.data;
+    desc.data_rank = tensor->data.type.rank;
+    desc.data_dims = tensor->data.type.dims;
+    return og_graph_add_value(graph, &desc, NULL, loader->err);
 }
 
 og_status og_load_output(og_loader *loader, og_graph *graph, uint64_t uid, const char *name,
@@ -197,6 +192,8 @@ og_status og_start_draft(og_loader *loader, og_graph *graph, const char *kind,
                          og_draft *out_draft) {
     *out_draft =
         (og_draft){loader, graph, {graph->arena->allocator}, .desc = {sizeof(og_op_desc), kind}};
+    out_draft->inputs = (og_port_list){out_draft->first_inputs, 0, OG_USUAL_PORTS};
+    out_draft->outputs = (og_port_list){out_draft->first_outputs, 0, OG_USUAL_PORTS};
     return og_op_find_listed(graph->editor->context, kind, &out_draft->op, loader->err);
 }
 
@@ -263,7 +260,7 @@ static og_status add_node(og_draft *draft, og_node **out_node) {
     desc->input_count = draft->inputs.count;
     desc->inputs = draft->inputs.items;
     desc->output_count = draft->outputs.count;
-    desc->outputs = draft->outputs.items;
+    desc->outputs = draft->outputs.count > 0 ? draft->outputs.items : NULL;
     desc->attr_count = draft->attrs.count;
     desc->attrs = draft->attrs.items;
     OG_TRY(og_graph_add_op(draft->graph, desc, out_node, loader->err));
