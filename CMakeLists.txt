@@ -107,6 +107,9 @@ add_library(example_plugin MODULE examples/plugin/table.c)
 target_include_directories(example_plugin PRIVATE include)
 target_link_libraries(example_plugin PRIVATE m)
 
+add_executable(op_reference scripts/op_reference.c)
+target_link_libraries(op_reference PRIVATE opgraph_static)
+
 add_subdirectory(bench)
 
 if(OG_BUILD_TESTS)

@@ -5,6 +5,7 @@
 # make test-large oneDNN's test graphs that have over 50 MB of inputs; not part of test-all
 # make bench      compare with ONNX Runtime and OpenVINO; takes MODELS, THREADS and ROUNDS
 # make bench-graphs   time and memory for graphs of a million nodes
+# make docs       write docs/ops.md from the registry
 # make lint       check formatting, lint and types; make format mends the formatting
 # Every target but the first installs the Debian packages and Python packages that it needs.
 
@@ -23,14 +24,14 @@ TEST_PACKAGES := $(BUILD_PACKAGES) g++ libcmocka-dev locales
 LINT_PACKAGES := $(TEST_PACKAGES) clang-format clang-tidy shellcheck
 CONFIGURE := cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
 COMPILE := cmake --build $(BUILD) --parallel $(JOBS)
-C_FILES = $(shell find bench cli examples include src tests -name '*.[ch]')
+C_FILES = $(shell find bench cli examples include scripts src tests -name '*.[ch]')
 
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 export OPGRAPH := $(abspath $(BUILD))/opgraph
 export OG_ZOO := $(abspath $(ZOO))
 export OG_ORACLE := $(abspath $(ORACLE))
 
-.PHONY: all demo test test-models test-all test-large zoo oracle bench bench-graphs lint format clean
+.PHONY: all demo test test-models test-all test-large zoo oracle bench bench-graphs docs lint format clean
 .NOTPARALLEL:
 
 all:
@@ -97,6 +98,12 @@ bench-graphs:
 	$(CONFIGURE)
 	$(COMPILE) --target graphs
 	$(BUILD)/graphs $(BUILD)
+
+docs:
+	@scripts/install-packages $(BUILD_PACKAGES)
+	$(CONFIGURE)
+	$(COMPILE) --target op_reference
+	$(BUILD)/op_reference >docs/ops.md
 
 lint: $(VENV)/lint.installed $(VENV)/models.installed $(VENV)/openvino.installed
 	@scripts/install-packages $(LINT_PACKAGES)
