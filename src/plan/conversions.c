@@ -5,7 +5,8 @@
  *
  * Before the host, that is a copy, elementwise nodes with a Cast among them, or elementwise nodes
  * that make an operand of the tail, such as a batch norm's factors. After it, that is a copy, or
- * elementwise nodes that end in a Cast and that the kernel could not take as its tail. */
+ * elementwise nodes that end in a Cast to another type than float32, and that the kernel could not
+ * take as its tail. */
 #include "plan/compile.h"
 
 #include "ops/ops.h"
@@ -107,7 +108,8 @@ static void find_leading(gathering *g) {
 static int64_t host_behind(const gathering *g, int64_t position) {
     const og_group *group = g->steps[position].group;
     const bool is_copy = group->node_count == 0;
-    if (!is_copy && group->nodes[group->node_count - 1]->op != &og_op_cast)
+    if (!is_copy && (group->nodes[group->node_count - 1]->op != &og_op_cast ||
+                     og_operand_type(group->outputs)->dtype == OG_F32))
         return NOBODY;
     int64_t host = NOBODY;
     bool is_private = false;

@@ -255,7 +255,7 @@ TEST(a_rule_applies_inside_a_branch) {
                                   OP_ATTRS(OG_GRAPH_ATTR("then_branch", branch),
                                            OG_GRAPH_ATTR("else_branch", branch))));
     add_output(graph, apply(graph, OP("Neg", VALUES(y))));
-    assert_fires(graph, "cancel", 1, "ReduceMax IsNaN");
+    assert_fires(graph, "cancel", 1, "ReduceMax+IsNaN");
     assert_computes(graph, (float[]){1, 2, 3}, FLOATS(1, 2, 3));
     og_graph_destroy(graph);
     og_graph_destroy(branch);

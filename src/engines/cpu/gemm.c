@@ -131,6 +131,7 @@ static void run_chunk(const og_gemm *gemm, const task_rows *rows, int64_t depth,
         tile->prefetch += (uintptr_t)(depth * tile->prefetch_step);
         og_tail_move(tail, at, i + 1 < rows->tile_count ? tile->rows : tile->rows - rows->count, 0);
     }
+    tile->finish = NULL;
 }
 
 static void run_panel(const og_gemm *gemm, const task_rows *rows, og_panel panel, const float *b,

@@ -223,7 +223,7 @@ void og_tail_reserve_stage(og_tail *tail, og_call *call, int64_t rows, int64_t c
 
 void og_tail_locate(const og_tail *tail, const og_call_args *args, int64_t row, int64_t column,
                     og_tail_tile *tile) {
-    for (int i = 0; i < tail->operand_count; i++) {
+    for (int i = 0; i == 0 || i < tail->operand_count; i++) { /* the result is always there */
         const og_tail_operand *operand = &tail->operands[i];
         tile->operands[i] =
             (og_tile_operand){args->operands[operand->port], tail->strides[i][tail->rank - 1],
