@@ -3,6 +3,7 @@
 #define OG_TESTS_API_OP_EXAMPLES_H
 
 #include "attention_examples.h"
+#include "hipdnn_examples.h"
 #include "onednn_examples.h"
 
 #include <stdbool.h>
@@ -16,6 +17,7 @@ typedef struct op_example {
     const char *kinds, *inputs, *attrs;
     size_t output_count;
     bool never_runs;
+    const char *declared; /* the results, written as inputs are, if the op needs them described */
 } op_example;
 
 #define WINDOW "pads=1,0,0,1 strides=2,1 dilations=1,2 kernel_shape=2,2 auto_pad=NOTSET "
@@ -108,6 +110,7 @@ static const op_example op_examples[] = {
 
     ONEDNN_EXAMPLES,
     ATTENTION_EXAMPLES,
+    HIPDNN_EXAMPLES,
 };
 // clang-format on
 

@@ -127,6 +127,12 @@ static og_graph *build_example(const char *kind, const op_example *example) {
         attrs[desc.attr_count] = read_attr(kind, &drafts[desc.attr_count]);
         desc.capture_count |= drafts[desc.attr_count].graph != NULL;
     }
+    og_value *results[2];
+    for (const char *text = example->declared; next_word(&text, word); desc.outputs = results) {
+        sample s;
+        const og_tensor *t = read_tensor(word, &s);
+        results[desc.output_count++] = new_value(graph, DESC(.dtype = t->dtype, t->rank, t->dims));
+    }
     const og_node *node = new_node(graph, &desc);
     for (size_t i = 0; i < node_info(node).output_count; i++)
         add_output(graph, og_node_output(node, i));
