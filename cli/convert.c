@@ -84,7 +84,9 @@ static bool save(og_graph *graph, const options *opts, const struct format *to, 
     }
     if (og_graph_save(graph, opts->target, to->format, err) != OG_OK)
         return false;
-    if (!to->has_names)
+    og_graph_options own = {sizeof own};
+    og_graph_get_options(graph, &own);
+    if (!to->has_names && !own.ports_by_uid)
         tell_ids(graph);
     return true;
 }

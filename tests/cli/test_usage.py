@@ -8,12 +8,13 @@ import pytest
 
 from support import OPGRAPH, ROOT, command
 
-COMMON = {"--inputs", "--shape", "--threads", "--engine", "--disable", "--precision", "--help"}
+ALWAYS = {"--shape", "--attention-scale", "--left-bound", "--help"}
+COMMON = ALWAYS | {"--inputs", "--threads", "--engine", "--disable", "--precision"}
 OPTIONS = {
     "run": COMMON | {"--outputs"},
     "bench": COMMON | {"--outputs", "--warmup", "--runs", "--seconds", "--json"},
     "info": COMMON | {"--groups", "--json"},
-    "convert": {"--to", "--help"},
+    "convert": ALWAYS | {"--to"},
 }
 
 
@@ -36,9 +37,9 @@ def test_the_overview_lists_the_commands(flag):
 def test_help_and_the_manual_list_each_option(name, flag):
     process = command(name, flag)
     assert (process.returncode, process.stderr) == (0, "")
-    listed = set(re.findall(r"^  (--\w+)", process.stdout, re.M))
+    listed = set(re.findall(r"^  (--[\w-]+)", process.stdout, re.M))
     assert listed == OPTIONS[name]
-    assert listed <= set(re.findall(r"--\w+", (ROOT / "docs" / "command.md").read_text()))
+    assert listed <= set(re.findall(r"--[\w-]+", (ROOT / "docs" / "command.md").read_text()))
 
 
 @pytest.mark.parametrize(
@@ -52,6 +53,8 @@ def test_help_and_the_manual_list_each_option(name, flag):
         ("run a -- b", "expected one model"),
         ("run m --colour", "unknown option '--colour'"),
         ("run m -xy", "unknown option '-xy'"),
+        ("run m --left-bound 1", "--left-bound takes exclusive or inclusive, not '1'"),
+        ("info m --attention-scale=x", "--attention-scale takes rsqrt or one, not 'x'"),
         ("run m --json", "unknown option '--json'"),
         ("info m --outputs o", "unknown option '--outputs'"),
         ("info m --json=yes", "--json takes no value"),

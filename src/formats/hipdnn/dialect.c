@@ -169,6 +169,11 @@ static og_value *say_bounds(og_translator *t, const og_node *node, const char *k
     return y;
 }
 
+static bool casts_as_usual(const og_node *node) {
+    return !og_dtype_in(og_output_type(node, 0)->dtype, OG_DTYPES_F8) ||
+           (og_attr_int(node, "saturate") != 0 && og_attr_choice(node, "round_mode") == 0);
+}
+
 static og_value *say_expand(og_translator *t, const og_node *node, const char *mode) {
     const og_type *type = og_output_type(node, 0);
     return og_hipdnn_emit_pointwise(t, mode, OG_IN(operand(t, node, 0, type)), OG_NO_ATTRS, type);
@@ -257,7 +262,7 @@ static const og_translation translations[] = {
     {"Unsqueeze", NULL, say_nothing, fits_reshape},
     {"Transpose", NULL, say_nothing, fits_transpose},
     {"Expand", "identity", say_expand},
-    {"Cast", "identity", say_unary},
+    {"Cast", "identity", say_unary, casts_as_usual},
     {"Abs", "abs", say_unary},
     {"Ceil", "ceil", say_unary},
     {"Erf", "erf", say_unary},

@@ -40,11 +40,11 @@ static og_status refuse_lookalikes(og_hipdnn_reader *r, json_object *root) {
                        "this is a sweep's template: fill in \"%.200s\" and the like from a case",
                        placeholder);
     int64_t major = OG_HIPDNN_MAJOR;
-    OG_TRY(og_hipdnn_get_element(r, json_object_object_get(root, "min_required_engine_api_version"),
-                                 "major", OG_I64, &major));
+    const char *key = "min_required_engine_api_version";
+    json_object *version = json_object_object_get(root, key);
+    OG_TRY(og_hipdnn_blame(r, key, og_hipdnn_get_element(r, version, "major", OG_I64, &major)));
     if (major > OG_HIPDNN_MAJOR)
-        return og_fail(r->err, OG_UNSUPPORTED,
-                       "min_required_engine_api_version is %" PRId64 ", and only %d is known",
+        return og_fail(r->err, OG_UNSUPPORTED, "%s is %" PRId64 ", and only %d is known", key,
                        major, OG_HIPDNN_MAJOR);
     return OG_OK;
 }

@@ -7,8 +7,10 @@ import pytest
 from onnx import TensorProto
 
 import support
+from formats.hipdnn import formulas
 from formats.hipdnn.cases import CASES
 from formats.hipdnn.documents import document, encode, export, exported, node, tensor
+from formats.onednn import documents as onednn
 from support import assert_close, command, make_model, random, run, run_onnxruntime
 
 WINDOW = "pre_padding post_padding stride"
@@ -246,6 +248,20 @@ def test_an_onnx_model_gives_the_same_elements_after_export(name, tmp_path):
     assert_close(actual, expected[..., None, None] if has_dense_head else expected)
 
 
+def test_onednns_ops_are_expanded_and_keep_their_ids(tmp_path):
+    x, w, sums, y = map(onednn.tensor, range(4), [(1, 2, 5), (3, 2, 2), (1, 3, 4), (1, 3, 4)])
+    window = {"strides": [1], "dilations": [1], "pads_begin": [0], "pads_end": [0]}
+    model = onednn.encode(
+        onednn.op(
+            0, "Convolution", [x, w], [sums], data_format="NCX", weights_format="OIX", **window
+        ),
+        onednn.op(1, "ReLU", [sums], [y]),
+    )
+    inputs = {"0": random(1, 2, 5), "1": random(3, 2, 2)}
+    sums = formulas.convolution(*inputs.values(), pre_padding=[0], post_padding=[0], stride=[1])
+    assert_close(run(export(model, tmp_path), inputs), {"3": np.maximum(sums, 0)})
+
+
 @pytest.mark.parametrize(
     ("model", "message"),
     [
@@ -255,6 +271,7 @@ def test_an_onnx_model_gives_the_same_elements_after_export(name, tmp_path):
         (chain((3,), ("Unsqueeze", ints(1)), ("Add", 0)), "(Add): hipDNN has no Reshape"),
         (chain(IMAGE, ("MaxPool", {"kernel_shape": [2, 2], "dilations": [2, 2]})), "(MaxPool)"),
         (chain(ROWS, ("Cast", {"to": TensorProto.UINT16})), "hipDNN has no type uint16"),
+        (chain(ROWS, ("Cast", {"to": TensorProto.FLOAT8E5M2, "saturate": 0})), "(Cast)"),
         (chain(("N", 2), ("Relu",)), "(Relu): to be said in hipDNN's ops it needs fixed shapes"),
     ],
     ids=lambda argument: argument if isinstance(argument, str) else "",
