@@ -95,8 +95,12 @@ static og_status infer_forward(const og_node *node, og_type *outputs, og_error *
     return OG_OK;
 }
 
+static unsigned row_axes(const og_node *node) {
+    return og_axis_range(0, (int)og_max(first_axis(node), 0));
+}
+
 static unsigned normalised_axes(const og_node *node) {
-    return og_axis_range((int)first_axis(node), og_input_type(node, 0)->rank);
+    return og_axis_range(0, (int)og_max(og_input_type(node, 0)->rank, 0)) & ~row_axes(node);
 }
 
 /* The primitive that engines have a kernel for. It takes epsilon as an attribute. */
@@ -147,10 +151,8 @@ static og_status infer_backward(const og_node *node, og_type *outputs, og_error 
 
 static void expand_backward(og_builder *b, const og_node *node, og_value **outputs) {
     const ports *in = ports_of(node);
-    const int first = (int)first_axis(node);
-    const og_type statistic = statistic_type(og_input_type(node, 0), first);
-    og_norm_forward forward = {.axes = normalised_axes(node),
-                               .shared_axes = og_axis_range(0, first)};
+    const og_type statistic = statistic_type(og_input_type(node, 0), first_axis(node));
+    og_norm_forward forward = {.axes = normalised_axes(node), .shared_axes = row_axes(node)};
     forward.x = og_hipdnn_operand(b, node, in->x);
     forward.scale = og_hipdnn_operand(b, node, in->scale);
     forward.mean = og_hipdnn_shaped(b, og_hipdnn_operand(b, node, in->mean), &statistic);
