@@ -128,6 +128,7 @@ static og_status compile(const og_compiler *compiler, og_group *group, og_call *
                              .scale = (float)what.scale,
                              .divides = what.divides,
                              .sums_queries = what.sums_queries,
+                             .hides_keys = og_band_hides_keys(&what.band),
                              .band = what.band,
                              .softmax = what.softmax,
                              .batch_rank = result->rank - 2,

@@ -27,7 +27,7 @@ typedef struct og_attention_packing {
 typedef struct og_attention_call {
     const og_kernels *kernels;
     float scale;
-    bool divides, sums_queries;
+    bool divides, sums_queries, hides_keys;
     og_band band;
     og_softmax_options softmax;
     og_attention_tensor inputs[OG_ATTENTION_INPUTS];

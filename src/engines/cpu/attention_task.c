@@ -120,7 +120,7 @@ static void pack_values(const task *t, header *packed) {
     if (packed->values == identity)
         return;
     packed->values = identity;
-    packed->values_are_finite = og_band_hides_keys(&a->band);
+    packed->values_are_finite = a->hides_keys;
     const float *source = fetch_matrix(t, VALUES);
     float *to = floats_at(t, a->values.offset);
     for (int64_t i = 0; i < a->values.panels.count && t->live_keys > 0; i++) {
@@ -187,7 +187,8 @@ static void fill_floats(float *x, int64_t count, float value) {
 static float weigh_row(task *t, int64_t row, og_range keys, float scale) {
     const og_attention_tensor *mask = &t->a->inputs[MASK];
     const int64_t query = t->rows.first + row;
-    const og_range seen = part_within(keys, seen_by(t, (og_range){query, query + 1}));
+    const og_range seen =
+        t->a->hides_keys ? part_within(keys, seen_by(t, (og_range){query, query + 1})) : keys;
     const int64_t hidden = length_of(keys) - length_of(seen);
     const int mask_stride = mask->column_stride != 0;
     float *scores = t->scores + row * t->a->score_stride, *x = scores + seen.first - keys.first;
