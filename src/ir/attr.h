@@ -39,7 +39,7 @@ typedef struct og_attrs {
 } og_attrs;
 
 /* One attribute in an op's row. */
-typedef struct og_attr_spec {
+typedef struct og_attr_spec { // NOLINT(*.Padding): rows list the fields in this order
     const char *name;
     og_attr_kind kind;
     og_attr_value fallback; /* what an unset attribute reads as */
