@@ -12,6 +12,7 @@
 #include "opgraph/layers.h"
 #include "opgraph/node.h"
 #include "opgraph/npy.h"
+#include "opgraph/partition.h"
 #include "opgraph/plugin.h"
 #include "opgraph/registry.h"
 #include "opgraph/report.h"

@@ -23,6 +23,12 @@ typedef struct og_model_report {
     uint64_t parameter_bytes;
 } og_model_report;
 
+/* An input or an output of one of the model's ops. */
+typedef struct og_source_port {
+    const og_node *node;
+    size_t index;
+} og_source_port;
+
 /* A fused group: ops that one kernel call computes, with the conversions of type and layout that
  * are made just for that call. */
 typedef struct og_group_report {
@@ -36,6 +42,15 @@ typedef struct og_group_report {
     const int64_t *dims;
     double flops; /* two per multiply-add of a matrix product or convolution; other ops count 0 */
     const char *calls; /* the kernel among the conversions, as in "elementwise+direct-conv+copy" */
+    /* The model's ops that it stands for, in their order. They are the session's copies, with the
+     * same ids, names and uids. An op that takes several groups is in each, and a mere copy has
+     * none. */
+    size_t source_count;
+    const og_node *const *sources;
+    /* The ports at which tensors enter and leave those ops. */
+    size_t input_count, output_count;
+    const og_source_port *inputs, *outputs;
+    const char *refusal; /* why it is not fused with what reads its result */
 } og_group_report;
 
 typedef struct og_plan_report {

@@ -18,7 +18,10 @@ OG_API void og_run_destroy(og_run *run);
 
 /* Binds an input until it is bound again. The description is copied; the elements are borrowed,
  * read by each execution, and written only if they are a variable's, which must overlap no other
- * input. A NULL `tensor` unbinds. A wrong name, type or shape is OG_INVALID_ARGUMENT. */
+ * input. A NULL `tensor` unbinds. A wrong name, type or shape is OG_INVALID_ARGUMENT.
+ *
+ * An OG_ROLE_CONSTANT is compiled in: the session packs it once for each address that it is bound
+ * at, and takes that address to hold the same elements whenever it is bound there again. */
 OG_API OG_NODISCARD og_status og_run_bind_input(og_run *run, const char *name,
                                                 const og_tensor *tensor, og_error *err);
 

@@ -42,7 +42,11 @@ struct og_run {
     bool has_outputs;
     bool has_checked_overlaps; /* of the present bindings */
     og_arena report;
+    og_run *next_idle; /* in a pool */
 };
+
+/* An address to bind where a run is only to be prepared, and the elements are not at hand. */
+void *og_stand_in(void);
 
 /* A file or, if `path` is NULL, bytes. Unless those are copied, they must outlive the graph. */
 typedef struct og_model_source {
@@ -68,5 +72,9 @@ const og_port *og_find_port(const og_ports *ports, const char *name);
 const og_port *og_find_port_by_uid(const og_ports *ports, uint64_t uid);
 
 OG_NODISCARD og_status og_report_model(og_session *session, og_error *err);
+
+/* Describes the plans that the run holds. */
+OG_NODISCARD og_status og_report_plans(og_run *run, const og_plan_report **out_report,
+                                       og_error *err);
 
 #endif

@@ -1,4 +1,5 @@
 #include "api/handles.h"
+#include "api/lineage.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -88,7 +89,9 @@ static const char *join_steps(og_arena *arena, og_fused_group fused, step_text *
 }
 
 /* NULL if there is no memory. */
-static const og_group_report *report_group(og_arena *arena, og_fused_group fused) {
+static const og_group_report *report_group(const og_map *computed, const og_plan *plan,
+                                           og_fused_group fused) {
+    og_arena *arena = computed->arena;
     const og_step *step = fused.host;
     const og_group *group = step->group;
     og_group_report *report = OG_NEW(arena, og_group_report, 1);
@@ -115,13 +118,17 @@ static const og_group_report *report_group(og_arena *arena, og_fused_group fused
                                 .calls = calls};
     if (group->node_count > 0 && group->nodes[0]->op->flops != NULL)
         report->flops = group->nodes[0]->op->flops(group->nodes[0]);
-    return report;
+    const int count = last->group->node_count;
+    report->refusal =
+        count > 0 ? plan->refusals[last->group->nodes[count - 1]->index] : "it is a copy";
+    return og_trace_group(computed, fused, report) ? report : NULL;
 }
 
 typedef struct survey {
     og_arena *arena;
     og_plan_report *report;
     OG_ARRAY(const og_group_report *) groups;
+    og_map computed; /* the model's ops that some group computes */
     bool *partition_is_used;
     og_tally *rules; /* by number */
     size_t rule_count;
@@ -129,6 +136,8 @@ typedef struct survey {
 
 static og_status survey_plan(survey *s, const og_plan *plan, og_error *err) {
     og_plan_report *report = s->report;
+    if (!og_note_sources(&s->computed, plan))
+        return og_fail_no_memory(err);
     report->stage_count++;
     if (plan->workspace_bytes > report->workspace_bytes)
         report->workspace_bytes = plan->workspace_bytes;
@@ -137,7 +146,7 @@ static og_status survey_plan(survey *s, const og_plan *plan, og_error *err) {
     for (size_t i = 0; i < plan->steps.count;) {
         const og_fused_group fused = og_fused_group_at(plan, &plan->steps.items[i]);
         const og_step *step = fused.host;
-        const og_group_report *group = report_group(s->arena, fused);
+        const og_group_report *group = report_group(&s->computed, plan, fused);
         i += (size_t)(fused.end - fused.first);
         if (group == NULL || !OG_PUSH(s->arena, &s->groups, group))
             return og_fail_no_memory(err);
@@ -150,10 +159,11 @@ static og_status survey_plan(survey *s, const og_plan *plan, og_error *err) {
     return OG_OK;
 }
 
-static og_status report_plans(og_run *run, const og_plan_report **out_report, og_error *err) {
+og_status og_report_plans(og_run *run, const og_plan_report **out_report, og_error *err) {
     const og_program *program = run->runner.program;
     survey s = {.arena = &run->report,
                 .report = OG_NEW(&run->report, og_plan_report, 1),
+                .computed = {.arena = &run->report},
                 .partition_is_used = OG_NEW(&run->report, bool, program->partitions.count),
                 .rules = OG_NEW(&run->report, og_tally, program->rules.count),
                 .rule_count = program->rules.count};
@@ -186,5 +196,5 @@ og_status og_run_report(og_run *run, const og_plan_report **out_report, og_error
     run->runner.spares_variables = false;
     OG_TRY(status);
     og_arena_release(&run->report);
-    return report_plans(run, out_report, err);
+    return og_report_plans(run, out_report, err);
 }

@@ -102,15 +102,21 @@ static og_status check_writable(const og_run *run, const og_binding *buffer, og_
     return OG_OK;
 }
 
+void *og_stand_in(void) {
+    static int64_t word; /* enough for a scalar that is passed by value */
+    return &word;
+}
+
 static og_status read_input(og_run *run, size_t index, const og_tensor *tensor, og_error *err) {
     const og_port *port = &run->session->inputs.items[index];
     og_binding binding;
     OG_TRY(read_tensor(tensor, port->dtype, &binding, err));
     OG_TRY(check_shape(run, port, &binding.type, err));
+    const og_value *value = run->session->graph->inputs.items[index].value;
+    binding.is_constant = value->role == OG_ROLE_CONSTANT && binding.data != og_stand_in();
     if (port->is_variable)
         OG_TRY(check_writable(run, &binding, err));
-    else if (run->session->graph->inputs.items[index].value->is_by_value ||
-             og_runner_owns(&run->runner, binding.data))
+    else if (value->is_by_value || og_runner_owns(&run->runner, binding.data))
         OG_TRY(take_copy(run, &run->input_states[index].copy, &binding, err));
     run->inputs[index] = binding;
     return OG_OK;
@@ -190,7 +196,7 @@ og_status og_run_prepare(og_run *run, og_error *err) {
     return og_runner_prepare(&run->runner, run->inputs, err);
 }
 
-/* Whether kernels can write to the buffer, and read back from it, as if it were the run's own. */
+/* Whether kernels can write to the buffer, and read back from it, without harm to another. */
 static bool can_write_directly(const og_run *run, const og_binding *buffer) {
     for (size_t i = 0; i < og_session_input_count(run->session); i++)
         if (run->input_states[i].is_bound && og_bindings_overlap(buffer, &run->inputs[i]))
@@ -200,7 +206,7 @@ static bool can_write_directly(const og_run *run, const og_binding *buffer) {
         if (other != NULL && other != buffer && og_bindings_overlap(buffer, other))
             return false;
     }
-    return og_binding_is_dense(buffer);
+    return true;
 }
 
 static og_status check_overlaps(og_run *run, og_error *err) {

@@ -30,11 +30,11 @@ struct og_descriptor {
     size_t slot_count, slot_capacity;
     og_descriptor *next_doomed; /* while it is being destroyed */
 
-    og_descriptor *keeper; /* of a tensor that borrows its data: one whose `graph` holds that */
-    const og_op_def *op;   /* of an operation, once it has a kind */
-    og_graph *graph;       /* of a finalized graph */
-    struct og_executor *executor; /* of a finalized plan */
-    struct og_pack *pack;         /* of a finalized variant pack */
+    og_descriptor *keeper;    /* of a tensor that borrows its data: one whose `graph` holds that */
+    const og_op_def *op;      /* of an operation, once it has a kind */
+    og_graph *graph;          /* of a finalized graph */
+    struct og_run_pool *runs; /* of a finalized plan */
+    struct og_pack *pack;     /* of a finalized variant pack */
 };
 
 /* Slots (slots.c). These check nothing, and change nothing if they fail. */

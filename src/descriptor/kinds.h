@@ -47,7 +47,6 @@ OG_NODISCARD og_status og_lift_through(const og_getter *getter, const og_descrip
 
 OG_NODISCARD og_status og_finalize_choice(og_descriptor *choice, og_error *err);
 OG_NODISCARD og_status og_finalize_plan(og_descriptor *plan, og_error *err);
-void og_destroy_executor(struct og_executor *executor);
 
 /* Variant packs (pack.c). */
 

@@ -1,4 +1,5 @@
 /* A descriptor's memory: its slots, and the holds between descriptors. */
+#include "api/run_pool.h"
 #include "descriptor/kinds.h"
 
 #include <string.h>
@@ -67,7 +68,7 @@ static void destroy_doomed(og_descriptor *doomed) {
         for (size_t i = 0; i < d->slot_count; i++)
             release_slot(d, &d->slots[i], &doomed);
         let_go(d->keeper, &doomed);
-        og_destroy_executor(d->executor);
+        og_run_pool_close(d->runs);
         og_destroy_pack(d->pack);
         og_graph_destroy(d->graph);
         og_release(&d->context->allocator, d->slots, d->slot_capacity * sizeof *d->slots);

@@ -223,12 +223,6 @@ og_status og_copy_as_subgraph(og_change *c, const og_graph *source, const og_gra
     return copy_whole(c, source, subgraph, 1, false);
 }
 
-/* The part to extract. */
-typedef struct cut {
-    og_value *const *inputs, *const *outputs;
-    size_t input_count, output_count;
-} cut;
-
 static og_status check_boundary(const copier *k, const char *what, size_t index,
                                 const og_value *value) {
     const og_status status = og_check_own_value(k->from, value, k->c->err);
@@ -252,14 +246,21 @@ static bool gives_needed(const og_node *node, const bool *is_needed) {
     return false;
 }
 
-static og_status find_needed(const copier *k, const cut *part, bool *is_needed) {
+/* `is_taken` goes by node index. */
+static og_status find_needed(const copier *k, const og_cut *part, bool *is_needed, bool *is_taken) {
     for (size_t i = 0; i < part->output_count; i++) {
         OG_TRY(check_boundary(k, "output", i, part->outputs[i]));
         OG_TRY(need(k, part->outputs[i], is_needed));
     }
-    for (const og_node *node = k->from->last; node != NULL; node = node->previous)
-        for (int i = gives_needed(node, is_needed) ? node->input_count : 0; i-- > 0;)
+    for (size_t i = 0; i < part->node_count; i++) {
+        OG_TRY(og_check_own_node(k->from, part->nodes[i], k->c->err));
+        is_taken[part->nodes[i]->index] = true;
+    }
+    for (const og_node *node = k->from->last; node != NULL; node = node->previous) {
+        is_taken[node->index] |= gives_needed(node, is_needed);
+        for (int i = is_taken[node->index] ? node->input_count : 0; i-- > 0;)
             OG_TRY(need(k, node->inputs[i].value, is_needed));
+    }
     return OG_OK;
 }
 
@@ -279,7 +280,7 @@ static og_status keep_dtypes(const copier *k) {
     return OG_OK;
 }
 
-static og_status copy_part(og_change *c, const og_graph *from, const cut *part) {
+static og_status copy_part(og_change *c, const og_graph *from, const og_cut *part) {
     copier k;
     OG_TRY(start_copy(c, from, c->graph, 0, &k));
     for (size_t i = 0; i < part->input_count; i++) {
@@ -291,13 +292,14 @@ static og_status copy_part(og_change *c, const og_graph *from, const cut *part) 
         OG_TRY(copy_input(&k, input, !og_is_graph_input(input) || from->root != from));
     }
     bool *is_needed = OG_NEW(&c->scratch, bool, from->value_count);
-    OG_NEED(c, is_needed);
-    OG_TRY(find_needed(&k, part, is_needed));
+    bool *is_taken = OG_NEW(&c->scratch, bool, from->node_slots);
+    OG_NEED(c, is_needed != NULL && is_taken != NULL);
+    OG_TRY(find_needed(&k, part, is_needed, is_taken));
     for (size_t i = 0; i < from->constants.count; i++)
         if (from->constants.items[i] != NULL && is_needed[from->constants.items[i]->index])
             OG_TRY(copy_constant(&k, from->constants.items[i]));
     OG_FOR_NODES (node, from) {
-        if (gives_needed(node, is_needed))
+        if (is_taken[node->index])
             OG_TRY(copy_node(&k, node));
     }
     for (size_t i = 0; i < part->output_count; i++)
@@ -306,7 +308,8 @@ static og_status copy_part(og_change *c, const og_graph *from, const cut *part) 
     return keep_dtypes(&k);
 }
 
-static og_status fill_copy(og_graph *copy, const og_graph *from, const cut *part, og_error *err) {
+static og_status fill_copy(og_graph *copy, const og_graph *from, const og_cut *part,
+                           og_error *err) {
     og_change c;
     og_begin_loading(copy);
     OG_TRY(og_change_graph(copy, &c, err));
@@ -316,8 +319,8 @@ static og_status fill_copy(og_graph *copy, const og_graph *from, const cut *part
     return og_graph_commit(copy, err);
 }
 
-static og_status make_copy(const og_graph *from, const cut *part, og_graph **out_graph,
-                           og_error *err) {
+og_status og_extract_cut(const og_graph *from, const og_cut *part, og_graph **out_graph,
+                         og_error *err) {
     if (from == NULL || out_graph == NULL)
         return og_fail(err, OG_INVALID_ARGUMENT, "the graph, or the place for its copy, is NULL");
     og_graph *copy = NULL;
@@ -331,7 +334,7 @@ static og_status make_copy(const og_graph *from, const cut *part, og_graph **out
 }
 
 og_status og_graph_clone(const og_graph *graph, og_graph **out_clone, og_error *err) {
-    return make_copy(graph, NULL, out_clone, err);
+    return og_extract_cut(graph, NULL, out_clone, err);
 }
 
 og_status og_graph_extract(const og_graph *graph, og_value *const *inputs, size_t input_count,
@@ -339,5 +342,6 @@ og_status og_graph_extract(const og_graph *graph, og_value *const *inputs, size_
                            og_error *err) {
     if ((inputs == NULL && input_count > 0) || (outputs == NULL && output_count > 0))
         return og_fail(err, OG_INVALID_ARGUMENT, "the inputs or the outputs are NULL");
-    return make_copy(graph, &(cut){inputs, outputs, input_count, output_count}, out_graph, err);
+    return og_extract_cut(graph, &(og_cut){inputs, outputs, input_count, output_count}, out_graph,
+                          err);
 }

@@ -46,6 +46,19 @@ OG_NODISCARD og_status og_adopt_and_infer(og_graph *graph, og_error *err);
 /* Drops all lengths that were declared, except of constants. On failure, destroy the graph. */
 OG_NODISCARD og_status og_forget_lengths(og_graph *graph, og_error *err);
 
+/* A part of a graph: the nodes that compute the outputs from the inputs, and any that are listed.
+ */
+typedef struct og_cut {
+    og_value *const *inputs, *const *outputs;
+    size_t input_count, output_count;
+    og_node *const *nodes;
+    size_t node_count;
+} og_cut;
+
+/* As og_graph_extract does; with a NULL `part`, as og_graph_clone does. */
+OG_NODISCARD og_status og_extract_cut(const og_graph *from, const og_cut *part,
+                                      og_graph **out_graph, og_error *err);
+
 /* The default of an input; NULL if it has none. */
 static inline const og_literal *og_fallback_of(const og_value *value) {
     return og_is_graph_input(value) && !value->removed

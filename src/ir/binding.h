@@ -9,6 +9,7 @@ typedef struct og_binding {
     int64_t strides[OG_MAX_RANK];
     void *data;
     const og_literal *fallback; /* if set, the tensor is this constant, and the rest is ignored */
+    bool is_constant;           /* a plan may be compiled for these very elements */
 } og_binding;
 
 /* Checks a caller's description. Where strides don't matter, they become the dense ones. */

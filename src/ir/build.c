@@ -29,8 +29,8 @@ static void remember(og_builder *b, og_key key, void *item) {
         allocated(b, og_map_put(b->known, key, item));
 }
 
-/* The value for a constant whose bytes, which `key` stands for, outlive the graph. */
-static og_value *intern_constant(og_builder *b, const og_type *type, const void *data, og_key key) {
+og_value *og_build_keyed_constant(og_builder *b, const og_type *type, const void *data,
+                                  og_key key) {
     if (b->status != OG_OK)
         return NULL;
     const og_key identity = og_key_add_type(key, type);
@@ -50,11 +50,12 @@ static og_value *intern_constant(og_builder *b, const og_type *type, const void 
 static og_value *intern_by_contents(og_builder *b, const og_type *type, const void *data) {
     if (b->status != OG_OK)
         return NULL;
-    return intern_constant(b, type, data, og_key_add_bytes((og_key){0}, data, og_type_bytes(type)));
+    return og_build_keyed_constant(b, type, data,
+                                   og_key_add_bytes((og_key){0}, data, og_type_bytes(type)));
 }
 
 og_value *og_build_literal(og_builder *b, const og_literal *literal) {
-    return intern_constant(b, &literal->type, literal->data, og_literal_key(literal));
+    return og_build_keyed_constant(b, &literal->type, literal->data, og_literal_key(literal));
 }
 
 og_value *og_build_constant(og_builder *b, const og_type *type, const void *data) {
@@ -281,7 +282,7 @@ og_value *og_image_of(og_builder *b, og_value *const *images, const og_value *va
         return NULL;
     if (images[value->index] != NULL || value->data == NULL)
         return images[value->index];
-    return intern_constant(b, value->type, value->data, value->key);
+    return og_build_keyed_constant(b, value->type, value->data, value->key);
 }
 
 void og_build_image(og_builder *b, const og_node *node, og_value **images) {

@@ -67,6 +67,9 @@ og_value *og_build_constant(og_builder *b, const og_type *type, const void *data
 og_value *og_build_scalar(og_builder *b, og_dtype dtype, double value);
 og_value *og_build_ints(og_builder *b, const int64_t *values, int64_t count);
 
+/* A constant whose bytes, which `key` stands for, outlive the graph. */
+og_value *og_build_keyed_constant(og_builder *b, const og_type *type, const void *data, og_key key);
+
 /* Zeroed memory that lives as long as the graph; NULL once the builder has failed. */
 void *og_build_alloc(og_builder *b, size_t count, size_t item_size);
 

@@ -3,6 +3,19 @@
 
 #include "ops/ops.h"
 
+/* A large one stays in the caller's buffer if it can: the plan's key covers that address. */
+static og_value *build_constant_input(og_builder *b, const og_binding *binding, size_t index) {
+    const og_type *type = &binding->type;
+    void *dense = binding->data;
+    if (!og_binding_is_dense(binding) || og_type_count(type) <= OG_SMALL_CONSTANT) {
+        dense = og_build_alloc(b, og_type_bytes(type), 1);
+        if (dense == NULL)
+            return NULL;
+        og_binding_copy_dense(binding, dense);
+    }
+    return og_build_keyed_constant(b, type, dense, og_constant_input_key(binding, index));
+}
+
 /* What stands for an input: a constant where its value is fixed for this plan. */
 static og_value *specialise_input(og_builder *b, const og_binding *binding, bool decides,
                                   const char *name) {
@@ -14,6 +27,8 @@ static og_value *specialise_input(og_builder *b, const og_binding *binding, bool
     }
     if (binding->fallback != NULL)
         return og_build_literal(b, binding->fallback);
+    if (binding->is_constant)
+        return build_constant_input(b, binding, (size_t)input->position);
     if (decides)
         return og_build_constant(b, type, binding->data);
     if (!og_binding_is_dense(binding)) {

@@ -17,7 +17,7 @@ typedef struct og_compilation {
 OG_NODISCARD og_status og_read_settings(og_program *program, og_error *err);
 
 /* Gives each node of a sorted graph a partition, and each partition an engine. */
-OG_NODISCARD og_status og_partition(og_program *program, og_graph *graph, og_error *err);
+OG_NODISCARD og_status og_assign_engines(og_program *program, og_graph *graph, og_error *err);
 
 /* Fills an empty plan, which must be freed even if this fails. */
 OG_NODISCARD og_status og_compile(og_program *program, const og_stage *stage,

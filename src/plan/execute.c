@@ -1,5 +1,7 @@
 #include "plan/execute.h"
 
+#include <string.h>
+
 static const og_allocator *allocator_of(const og_runner *runner) {
     return runner->arena.allocator;
 }
@@ -46,10 +48,22 @@ static og_status fit_frame(og_frame *frame, const og_plan *plan, const og_alloca
     for (size_t i = 0; i < outputs; i++) {
         const og_type *type = output_type(plan, i);
         frame->outputs[i] = (og_binding){.type = *type, .data = data};
-        og_dense_strides(type->rank, type->dims, frame->outputs[i].strides);
+        memcpy(frame->outputs[i].strides, plan->output_strides[i],
+               sizeof frame->outputs[i].strides);
         data += og_aligned_size(og_type_bytes(type));
     }
     return OG_OK;
+}
+
+static bool fits_lent_workspace(const og_runner *runner, const og_plan *plan) {
+    return runner->lent_workspace.data != NULL &&
+           plan->workspace_bytes <= runner->lent_workspace.size;
+}
+
+static og_status reserve_workspace(og_runner *runner, const og_plan *plan, og_error *err) {
+    if (fits_lent_workspace(runner, plan))
+        return OG_OK;
+    return og_block_reserve(&runner->workspace, allocator_of(runner), plan->workspace_bytes, err);
 }
 
 /* Makes the frame ready to run the stage after `parent` on these inputs. */
@@ -57,11 +71,10 @@ static og_status enter(og_runner *runner, og_frame *frame, og_plan *parent,
                        const og_binding *inputs, og_error *err) {
     const og_key key = og_plan_key(og_stage_after(runner->program, parent), inputs);
     if (frame->plan != NULL && og_key_equal(frame->plan->key, key))
-        return OG_OK;
+        return reserve_workspace(runner, frame->plan, err);
     og_plan *plan = NULL;
     OG_TRY(og_program_get_plan(runner->program, parent, inputs, &plan, err));
-    og_status status =
-        og_block_reserve(&runner->workspace, allocator_of(runner), plan->workspace_bytes, err);
+    og_status status = reserve_workspace(runner, plan, err);
     if (status == OG_OK)
         status = fit_frame(frame, plan, allocator_of(runner), err);
     og_program_drop_plan(runner->program, status == OG_OK ? frame->plan : plan);
@@ -78,7 +91,8 @@ static og_status set_bases(const og_runner *runner, const og_frame *frame, const
                            og_result *results, og_error *err) {
     const og_graph *graph = frame->plan->graph;
     char **base = frame->bases;
-    *base++ = runner->workspace.data;
+    *base++ = fits_lent_workspace(runner, frame->plan) ? runner->lent_workspace.data
+                                                       : runner->workspace.data;
     for (size_t i = 0; i < graph->inputs.count; i++)
         *base++ = inputs[i].data;
     for (size_t i = 0; i < graph->outputs.count; i++, base++) {
@@ -92,7 +106,10 @@ static og_status set_bases(const og_runner *runner, const og_frame *frame, const
                            "output '%s' has shape %s, but its buffer has shape %s",
                            graph->outputs.items[i]->name, og_shape_text(&own->type).text,
                            og_shape_text(&result->buffer->type).text);
-        result->tensor = result->buffer != NULL && result->is_direct ? *result->buffer : *own;
+        const bool is_direct =
+            result->buffer != NULL && result->is_direct &&
+            og_same_strides(own->type.rank, own->type.dims, own->strides, result->buffer->strides);
+        result->tensor = is_direct ? *result->buffer : *own;
         *base = result->tensor.data;
     }
     return OG_OK;
@@ -129,7 +146,7 @@ static og_status run_steps(const og_sequence *sequence, og_error *err) {
 
 static og_status run_plan(og_runner *runner, const og_frame *frame, og_error *err) {
     const og_plan *plan = frame->plan;
-    char *workspace = runner->workspace.data;
+    char *workspace = frame->bases[OG_WORKSPACE_BASE];
     const og_call_args args = {.operands = frame->operands,
                                .scratch = workspace + plan->scratch_offset,
                                .thread_scratch = workspace + plan->thread_scratch_offset,
@@ -162,7 +179,7 @@ static void hand_on(const og_frame *frame, const og_binding *inputs) {
 /* Last of all, since these buffers may be inputs too. */
 static void copy_to_buffers(og_result *results, size_t count) {
     for (og_result *result = results; result < results + count; result++) {
-        if (result->buffer == NULL || result->is_direct)
+        if (result->buffer == NULL || result->tensor.data == result->buffer->data)
             continue;
         const og_type *type = &result->tensor.type;
         og_copy_tensor(type, result->buffer->data, result->buffer->strides, result->tensor.data,

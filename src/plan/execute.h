@@ -21,6 +21,7 @@ typedef struct og_runner {
     og_arena arena;
     og_frame first;
     og_block workspace;
+    og_block lent_workspace; /* the caller's, aligned; used instead wherever it is large enough */
     atomic_bool cancel;
     bool spares_variables; /* skips the writes, on which no result depends */
 } og_runner;
@@ -28,8 +29,8 @@ typedef struct og_runner {
 /* Where one output of the model goes. */
 typedef struct og_result {
     const og_binding *buffer; /* the caller's, of the right element type; may be NULL */
-    bool is_direct;           /* whether that is dense and overlaps nothing else */
-    og_binding tensor;        /* set by the run */
+    bool is_direct;    /* whether that overlaps nothing else; the strides must suit the plan too */
+    og_binding tensor; /* set by the run */
 } og_result;
 
 void og_runner_release(og_runner *runner);

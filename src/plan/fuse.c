@@ -32,29 +32,58 @@ static bool other_outputs_can_wait(const membership *members, const og_node *nod
     return true;
 }
 
-/* The group of the node's readers, if there is just one and they all allow company. */
-static og_group *group_of_readers(const membership *members, const og_node *node) {
-    if (node->pinned || og_output(node, 0) == NULL ||
-        (node->output_count > 1 && og_is_elementwise(node)))
-        return NULL;
-    og_group *group = NULL;
-    OG_FOR_USES (use, node->outputs[0]) {
-        const og_node *reader = use->node;
-        if (reader == NULL || reader->pinned || !og_is_elementwise(reader) ||
-            members[reader->index].engine != members[node->index].engine ||
-            members[reader->index].later_writes != members[node->index].later_writes ||
-            (group != NULL && members[reader->index].group != group) ||
-            !og_same_shape(og_output_type(node, 0), og_output_type(reader, 0)))
-            return NULL;
-        group = members[reader->index].group;
-    }
-    return group != NULL && other_outputs_can_wait(members, node, group) ? group : NULL;
+/* These three give the reason why the node cannot join; NULL if it can. */
+
+static const char *reader_refuses(const membership *members, const og_node *node,
+                                  const og_node *reader) {
+    if (reader == NULL)
+        return "its result is an output";
+    if (reader->pinned)
+        return "a reader has effects or control edges";
+    if (!og_is_elementwise(reader))
+        return reader->op->view != NULL ? "its result is read through a view"
+                                        : "a reader is not elementwise";
+    if (members[reader->index].engine != members[node->index].engine)
+        return "a reader runs on another engine";
+    if (members[reader->index].later_writes != members[node->index].later_writes)
+        return "a variable is written before a reader runs";
+    if (!og_same_shape(og_output_type(node, 0), og_output_type(reader, 0)))
+        return "a reader broadcasts its result";
+    return NULL;
 }
 
-static bool can_join(const og_group *group, const og_engine *engine, const og_node *node) {
-    return group->node_count < OG_MAX_GROUP_NODES &&
-           (og_is_elementwise(node) || og_is_elementwise(group->nodes[0])) &&
-           engine->fuses != NULL && engine->fuses(engine, group, node);
+static const char *group_refuses(const membership *members, const og_node *node,
+                                 const og_group *group) {
+    const og_engine *engine = members[node->index].engine;
+    if (!other_outputs_can_wait(members, node, group))
+        return "another of its results is needed before its readers' group ends";
+    if (group->node_count == OG_MAX_GROUP_NODES)
+        return "its readers' group is full";
+    if (!og_is_elementwise(node) && !og_is_elementwise(group->nodes[0]))
+        return "its readers are fused with another kernel";
+    if (engine->fuses == NULL || !engine->fuses(engine, group, node))
+        return "its engine has no kernel for it together with its readers";
+    return NULL;
+}
+
+static const char *find_group_of_readers(const membership *members, const og_node *node,
+                                         og_group **out_group) {
+    if (node->pinned)
+        return "it has effects or control edges";
+    if (node->output_count > 1 && og_is_elementwise(node))
+        return "it has several results";
+    og_group *group = NULL;
+    for (const og_use *use = og_output(node, 0) ? node->outputs[0]->uses : NULL; use != NULL;
+         use = use->next) {
+        const char *refusal = reader_refuses(members, node, use->node);
+        if (refusal != NULL)
+            return refusal;
+        if (group != NULL && members[use->node->index].group != group)
+            return "its readers are in different groups";
+        group = members[use->node->index].group;
+    }
+    *out_group = group;
+    return group != NULL ? group_refuses(members, node, group) : "nothing reads its first result";
 }
 
 /* A node that is not elementwise reads nothing from the group, and stays first. */
@@ -68,7 +97,9 @@ static void join(og_group *group, const og_node *node) {
 og_status og_fuse(og_compilation *c, og_group **groups) {
     const og_graph *graph = c->plan->graph;
     membership *members = OG_NEW(&c->scratch, membership, graph->node_slots);
-    if (members == NULL)
+    const char **refusals = c->plan->refusals =
+        OG_NEW(&c->plan->arena, const char *, graph->node_slots);
+    if (members == NULL || refusals == NULL)
         return og_fail_no_memory(c->err);
     int later_writes = 0, later_nodes = 0;
     for (const og_node *node = graph->last; node != NULL; node = node->previous) {
@@ -79,8 +110,8 @@ og_status og_fuse(og_compilation *c, og_group **groups) {
         membership *own = &members[node->index];
         own->engine = og_engine_for(c->program, node);
         own->later_writes = later_writes;
-        own->group = group_of_readers(members, node);
-        if (own->group == NULL || !can_join(own->group, own->engine, node))
+        refusals[node->index] = find_group_of_readers(members, node, &own->group);
+        if (refusals[node->index] != NULL)
             own->group = groups[node->index] = OG_NEW(&c->plan->arena, og_group, 1);
         if (own->group == NULL)
             return og_fail_no_memory(c->err);

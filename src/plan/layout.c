@@ -234,6 +234,22 @@ static void propose_strides(og_operand *output) {
     og_ordered_strides(type->rank, type->dims, order, output->strides);
 }
 
+static bool has_free_layout(const layout *l, size_t port) {
+    const int result = l->c->plan->results[port];
+    return result >= 0 && l->c->program->has_free_layout != NULL &&
+           l->c->program->has_free_layout[result];
+}
+
+static bool is_free_output(const layout *l, const og_value *value) {
+    const og_graph *graph = l->c->plan->graph;
+    for (size_t i = 0; l->c->program->has_free_layout != NULL && value->output_uses > 0 &&
+                       i < graph->outputs.count;
+         i++)
+        if (graph->outputs.items[i]->use.value == value)
+            return has_free_layout(l, i);
+    return false;
+}
+
 static bool is_made_inside(const og_group *group, const og_value *value) {
     for (int i = 0; i < group->node_count; i++)
         if (value->producer == group->nodes[i])
@@ -260,8 +276,10 @@ static void gather_operands(layout *l, og_group *group) {
     group->output_count = first->output_count;
     for (int i = 0; i < first->output_count; i++) {
         group->outputs[i].value = (i == 0 ? last : first)->outputs[i];
-        if (group->outputs[i].value != NULL)
-            propose_strides(&group->outputs[i]);
+        if (group->outputs[i].value == NULL)
+            continue;
+        propose_strides(&group->outputs[i]);
+        group->outputs[i].is_placed &= !is_free_output(l, group->outputs[i].value);
     }
 }
 
@@ -309,6 +327,14 @@ static void lay_out_group(layout *l, og_group *group) {
     }
 }
 
+static bool is_dense_in_some_order(const og_type *type, const int64_t *strides) {
+    int order[OG_MAX_RANK];
+    int64_t dense[OG_MAX_RANK];
+    og_stride_order(type->rank, type->dims, strides, order);
+    og_ordered_strides(type->rank, type->dims, order, dense);
+    return og_same_strides(type->rank, type->dims, strides, dense);
+}
+
 /* A result that is dense and fills a buffer is computed straight into the caller's memory. */
 static void lay_out_output(layout *l, const og_value *value, int port) {
     const og_type *type = value->type;
@@ -316,14 +342,20 @@ static void lay_out_output(layout *l, const og_value *value, int port) {
     if (from == NULL)
         return;
     og_buffer *buffer = from->buffer;
+    const int64_t *strides = from->view.strides;
+    const bool suits = has_free_layout(l, (size_t)port)
+                           ? is_dense_in_some_order(type, strides)
+                           : og_is_dense(type->rank, type->dims, strides);
     if (buffer->kind != OG_BUFFER_WORKSPACE || buffer->bytes != og_type_bytes(type) ||
-        from->view.offset != 0 || !og_is_dense(type->rank, type->dims, from->view.strides)) {
+        from->view.offset != 0 || !suits) {
         const og_place *to = new_place(l, OG_BUFFER_OUTPUT, value, NULL);
         if (to == NULL)
             return;
         add_copy(l, value, from, to);
         buffer = to->buffer;
+        strides = to->view.strides;
     }
+    l->c->plan->output_strides[port] = strides;
     buffer->kind = OG_BUFFER_OUTPUT;
     buffer->port = port;
 }
@@ -377,7 +409,8 @@ og_status og_lay_out(og_compilation *c, og_group *const *groups) {
                 .places = OG_NEW(&c->scratch, og_place *, graph->value_count),
                 .is_past = OG_NEW(&c->scratch, bool, graph->node_slots),
                 .homes = OG_NEW(&c->scratch, og_place *, graph->inputs.count)};
-    if (l.places == NULL || l.is_past == NULL || l.homes == NULL)
+    c->plan->output_strides = OG_NEW(l.arena, const int64_t *, graph->outputs.count);
+    if (c->plan->output_strides == NULL || l.places == NULL || l.is_past == NULL || l.homes == NULL)
         return og_fail_no_memory(c->err);
     for (size_t i = 0; i < graph->inputs.count && !l.failed; i++) {
         const og_value *input = graph->inputs.items[i].value;

@@ -80,7 +80,7 @@ static og_status assign(og_program *program, og_graph *graph, og_arena *scratch,
     return OG_OK;
 }
 
-og_status og_partition(og_program *program, og_graph *graph, og_error *err) {
+og_status og_assign_engines(og_program *program, og_graph *graph, og_error *err) {
     og_arena scratch = {.allocator = program->arena.allocator};
     const og_status status = assign(program, graph, &scratch, err);
     og_arena_release(&scratch);

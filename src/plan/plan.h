@@ -89,7 +89,9 @@ typedef struct og_plan {
     /* The workspace holds the tensors, the scratch, and then each thread's scratch. */
     size_t workspace_bytes, scratch_offset, thread_scratch_offset, thread_scratch_stride;
     OG_ARRAY(og_stored *) constants;
-    size_t *rules_fired; /* by number in the program's rulebook */
+    size_t *rules_fired;   /* by number in the program's rulebook */
+    const char **refusals; /* by index of a group's last node: why it joined no other group */
+    const int64_t **output_strides; /* dense in some order of the axes */
 
     const int *results; /* by output: which output of the model it is, or -1 */
     og_stage next;      /* its graph is NULL if there is none */
@@ -137,6 +139,8 @@ typedef struct og_program {
     OG_ARRAY(const og_engine *) partitions; /* each one's engine */
     og_rulebook rules;
     og_attr_value *knobs[OG_MAX_ENGINES]; /* by engine */
+    /* By output: whether plans may choose its order of axes. May be NULL. Set before any plan. */
+    const bool *has_free_layout;
 
     pthread_mutex_t mutex; /* guards all below, the arena, and the plans' `holders` */
     og_store store;
@@ -153,6 +157,9 @@ void og_program_release(og_program *program);
 
 /* The value of "<engine>.<knob>"; NULL if there is none. `out_knob` may be NULL. */
 og_attr_value *og_find_knob(const og_program *program, const char *name, const og_knob **out_knob);
+
+/* Stands for the elements of an input that is constant. */
+og_key og_constant_input_key(const og_binding *input, size_t index);
 
 /* Stands for all that a plan of `stage` assumes about its inputs. */
 og_key og_plan_key(const og_stage *stage, const og_binding *inputs);

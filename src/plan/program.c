@@ -50,7 +50,7 @@ og_status og_program_init(og_program *program, const og_graph *source,
     og_arena scratch = {.allocator = program->arena.allocator};
     const og_status status = simplify(source, graph, &scratch, err);
     og_arena_release(&scratch);
-    return status == OG_OK ? og_partition(program, graph, err) : status;
+    return status == OG_OK ? og_assign_engines(program, graph, err) : status;
 }
 
 static void drop(og_program *program, og_plan *plan) {
@@ -91,6 +91,24 @@ void og_program_release(og_program *program) {
     og_arena_release(&program->arena);
 }
 
+static og_key add_layout(og_key key, const og_binding *input) {
+    key = og_key_add_type(key, &input->type);
+    for (int axis = 0; axis < input->type.rank; axis++)
+        if (input->type.dims[axis] > 1)
+            key = og_key_add(key, (uint64_t)input->strides[axis]);
+    return key;
+}
+
+/* A small one goes by its contents, as a run may hold it in a copy of its own. */
+og_key og_constant_input_key(const og_binding *input, size_t index) {
+    if (og_type_count(&input->type) > OG_SMALL_CONSTANT)
+        return add_layout(og_key_add(og_key_add((og_key){0}, index), (uintptr_t)input->data),
+                          input);
+    uint64_t elements[OG_SMALL_CONSTANT];
+    og_binding_copy_dense(input, elements);
+    return og_key_add_bytes((og_key){0}, elements, og_type_bytes(&input->type));
+}
+
 og_key og_plan_key(const og_stage *stage, const og_binding *inputs) {
     og_key key = og_key_add((og_key){0}, stage->serial);
     for (size_t i = 0; i < stage->graph->inputs.count; i++) {
@@ -99,10 +117,9 @@ og_key og_plan_key(const og_stage *stage, const og_binding *inputs) {
             key = og_key_add(key, 0);
             continue;
         }
-        key = og_key_add_type(key, &input->type);
-        for (int axis = 0; axis < input->type.rank; axis++)
-            if (input->type.dims[axis] > 1)
-                key = og_key_add(key, (uint64_t)input->strides[axis]);
+        key = add_layout(key, input);
+        if (input->is_constant)
+            key = og_key_add_key(key, og_constant_input_key(input, i));
         if (stage->decides != NULL && stage->decides[i])
             key = og_key_add_bytes(key, input->data, og_type_bytes(&input->type));
     }

@@ -1,5 +1,6 @@
 /* What the API allocates, and what it does when it can't. */
 #include "api/models.h"
+#include "survive.h"
 
 TEST(a_warm_run_allocates_nothing) {
     const char *const engines[] = {NULL, "reference"}; /* NULL is the default */
@@ -51,19 +52,6 @@ static size_t held_after_every_batch(size_t max_plans) {
 TEST(max_plans_bounds_what_changing_shapes_hold) {
     assert_true(held_after_every_batch(1) < held_after_every_batch(MAX_BATCH));
 }
-
-/* Repeats a call that ran out of memory: the failure must have left everything usable. */
-#define SURVIVE(call)                                                                              \
-    do {                                                                                           \
-        last_error = (og_error){OG_OK};                                                            \
-        const og_status status = (call);                                                           \
-        if (status != OG_OK) {                                                                     \
-            if (status != OG_NO_MEMORY || last_error.status != status)                             \
-                fail_now("%s gave %d: %s", #call, status, last_error.message);                     \
-            assert_non_null(strstr(last_error.message, "memory"));                                 \
-            assert_ok(call);                                                                       \
-        }                                                                                          \
-    } while (0)
 
 typedef struct scenario {
     const char *path, *engine;
