@@ -42,7 +42,7 @@ def test_info_as_json(dense):
     assert {key: report[key] for key in expected} == expected
     assert report.keys() - expected.keys() == {"rules", "groups", "workspace_bytes"}
     [group] = report["groups"]
-    assert group.pop("kernel")
+    assert group.pop("kernel") == group.pop("calls") == "gemm"
     assert group == {
         "ops": "MatMul+Relu",
         "name": "layer",
