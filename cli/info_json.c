@@ -51,6 +51,21 @@ static void print_tallies(const char *key, const og_tally *tallies, size_t count
     fputs("}, ", stdout);
 }
 
+/* An op without an id is null. */
+static void print_sources(const og_group_report *group) {
+    fputs("\"sources\": [", stdout);
+    for (size_t i = 0; i < group->source_count; i++) {
+        og_node_info op = {sizeof op};
+        og_node_get_info(group->sources[i], &op);
+        fputs(separator(i), stdout);
+        if (op.has_id)
+            printf("%" PRIu64, op.id);
+        else
+            fputs("null", stdout);
+    }
+    fputs("], ", stdout);
+}
+
 static void print_plan(const og_plan_report *plan) {
     print_tallies("rules", plan->rules, plan->rule_count);
     fputs("\"groups\": [", stdout);
@@ -58,6 +73,8 @@ static void print_plan(const og_plan_report *plan) {
         const og_group_report *group = plan->groups[i];
         printf("%s{", separator(i));
         print_string_member("ops", group->ops);
+        print_sources(group);
+        print_string_member("refusal", group->refusal);
         print_string_member("name", group->name);
         print_string_member("engine", group->engine);
         print_string_member("kernel", group->kernel);

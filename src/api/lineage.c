@@ -4,10 +4,12 @@
 
 #include <stdlib.h>
 
+typedef OG_ARRAY(const og_node *) node_list;
+
 typedef struct lineage {
     const og_map *computed;
     og_map members;
-    OG_ARRAY(const og_node *) sources;
+    node_list sources;
     OG_ARRAY(og_source_port) inputs, outputs;
     bool failed; /* for lack of memory */
 } lineage;
@@ -56,18 +58,46 @@ static void admit_views_after(lineage *l, const og_value *result) {
                 admit(l, source->node);
 }
 
-static const og_node *producer_of(const og_value *value) {
-    return value != NULL ? value->producer : NULL;
+static int by_order(const void *left, const void *right) {
+    const og_node *a = *(const og_node *const *)left, *b = *(const og_node *const *)right;
+    return (a->order > b->order) - (a->order < b->order);
 }
 
-static void admit_links_to(lineage *l, const og_value *input) {
-    const og_node *start = producer_of(input);
-    while (start != NULL && !holds(l->computed, start) && !holds(&l->members, start))
-        start = producer_of(og_input(start, 0));
-    if (!holds(&l->members, start))
-        return;
-    for (const og_node *link = input->producer; link != start; link = og_input(link, 0)->producer)
-        admit(l, link);
+static void sort(node_list *nodes) {
+    if (nodes->count > 0)
+        qsort((void *)nodes->items, nodes->count, sizeof(const og_node *), by_order);
+}
+
+static void follow_readers(lineage *l, const og_node *node, og_map *met, node_list *followers) {
+    for (int i = 0; i < node->output_count; i++)
+        for (const og_use *use = node->outputs[i] ? node->outputs[i]->uses : NULL; use != NULL;
+             use = use->next)
+            if (use->node != NULL && !holds(l->computed, use->node) && !holds(met, use->node))
+                l->failed |= !og_map_put(met, key_of(use->node), use->node) ||
+                             !OG_PUSH(met->arena, followers, use->node);
+}
+
+static bool feeds_member(const lineage *l, const og_node *node) {
+    for (int i = 0; i < node->output_count; i++)
+        for (const og_use *use = node->outputs[i] ? node->outputs[i]->uses : NULL; use != NULL;
+             use = use->next)
+            if (holds(&l->members, use->node))
+                return true;
+    return false;
+}
+
+/* Those on a path from one member to another. */
+static void admit_links(lineage *l) {
+    og_map met = {.arena = l->members.arena};
+    node_list followers = {0};
+    for (size_t i = 0; i < l->sources.count; i++)
+        follow_readers(l, l->sources.items[i], &met, &followers);
+    for (size_t i = 0; i < followers.count && !l->failed; i++)
+        follow_readers(l, followers.items[i], &met, &followers);
+    sort(&followers);
+    for (size_t i = followers.count; i-- > 0;)
+        if (feeds_member(l, followers.items[i]))
+            admit(l, followers.items[i]);
 }
 
 static bool leaves(const lineage *l, const og_value *result) {
@@ -88,11 +118,6 @@ static void list_ports(lineage *l, const og_node *node) {
             l->failed |= !OG_PUSH(arena, &l->outputs, (og_source_port){node, (size_t)i});
 }
 
-static int by_order(const void *left, const void *right) {
-    const og_node *a = *(const og_node *const *)left, *b = *(const og_node *const *)right;
-    return (a->order > b->order) - (a->order < b->order);
-}
-
 bool og_trace_group(const og_map *computed, og_fused_group fused, og_group_report *report) {
     lineage l = {computed, {.arena = computed->arena}};
     for (const og_step *step = fused.first; step < fused.end; step++) {
@@ -102,11 +127,8 @@ bool og_trace_group(const og_map *computed, og_fused_group fused, og_group_repor
         for (int i = 0; step->group->node_count > 0 && i < step->group->output_count; i++)
             admit_views_after(&l, step->group->outputs[i].value);
     }
-    for (size_t i = 0, count = l.sources.count; i < count; i++)
-        for (int port = 0; port < l.sources.items[i]->input_count; port++)
-            admit_links_to(&l, l.sources.items[i]->inputs[port].value);
-    if (l.sources.count > 0)
-        qsort((void *)l.sources.items, l.sources.count, sizeof(const og_node *), by_order);
+    admit_links(&l);
+    sort(&l.sources);
     for (size_t i = 0; i < l.sources.count; i++)
         list_ports(&l, l.sources.items[i]);
     report->source_count = l.sources.count;

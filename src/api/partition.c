@@ -32,11 +32,13 @@ static bool sink_below(void *state, og_node *later) {
 }
 
 /* Supported ops with effects keep their order, as they do in a session. */
-static og_status find_depths(og_partitioning *p, standing *standings, og_error *err) {
+static og_status find_depths(og_partitioning *p, og_partition_policy policy, standing *standings,
+                             og_error *err) {
     og_node *next_effect = NULL;
     for (og_node *node = p->graph->last; node != NULL; node = node->previous) {
         standing *own = &standings[node->index];
-        OG_TRY(og_find_refusal(node, &p->arena, &own->refusal, err));
+        OG_TRY(og_find_refusal(node, policy == OG_PARTITION_ONE_OP_EACH, &p->arena, &own->refusal,
+                               err));
         own->node = node;
         own->depth = own->refusal == NULL;
         sounding s = {standings, own};
@@ -143,7 +145,7 @@ static og_status divide(og_partitioning *p, og_partition_policy policy, og_arena
     p->homes = OG_NEW(&p->arena, og_part *, p->node_slots);
     if (standings == NULL || last_readers == NULL || p->parts == NULL || p->homes == NULL)
         return og_fail_no_memory(err);
-    OG_TRY(find_depths(p, standings, err));
+    OG_TRY(find_depths(p, policy, standings, err));
     bool is_whole = gather_nodes(p, policy, standings);
     for (size_t i = 0; is_whole && i < p->count; i++)
         is_whole = list_ports(p, &p->parts[i], last_readers);

@@ -21,9 +21,9 @@ struct og_partitioning {
     int node_slots;
 };
 
-/* Sets `*out_refusal` to NULL if the node can be compiled, as far as its types are known, and
- * otherwise to the reason, in `arena`. Fails only for lack of memory. */
-OG_NODISCARD og_status og_find_refusal(const og_node *node, og_arena *arena,
+/* Sets `*out_refusal` to NULL if the node can be compiled, alone or with its readers, as far as its
+ * types are known, and otherwise to the reason, in `arena`. Fails only for lack of memory. */
+OG_NODISCARD og_status og_find_refusal(const og_node *node, bool is_alone, og_arena *arena,
                                        const char **out_refusal, og_error *err);
 
 #endif

@@ -27,7 +27,26 @@ static og_value *stand_in_for(og_builder *b, const og_node *node, int index) {
     return stand_in;
 }
 
-static og_status take_apart(const og_node *node, og_arena *scratch, og_error *err) {
+/* A copy that nothing reads, since an op may take a part of its meaning from its readers. NULL if
+ * there is no memory. */
+static const og_node *isolate(const og_node *node, og_arena *scratch) {
+    og_node *copy = og_arena_copy(scratch, node, 1, sizeof *node);
+    if (copy == NULL || (copy->outputs = OG_NEW(scratch, og_value *, node->output_count)) == NULL)
+        return NULL;
+    for (int i = 0; i < node->output_count; i++) {
+        if (node->outputs[i] == NULL)
+            continue;
+        copy->outputs[i] = og_arena_copy(scratch, node->outputs[i], 1, sizeof(og_value));
+        if (copy->outputs[i] == NULL)
+            return NULL;
+        copy->outputs[i]->uses = NULL;
+    }
+    return copy;
+}
+
+static og_status take_apart(const og_node *node, bool is_alone, og_arena *scratch, og_error *err) {
+    if (is_alone && (node = isolate(node, scratch)) == NULL)
+        return og_fail_no_memory(err);
     og_evaluator evaluator = {.kept = {.arena = scratch}};
     og_builder b = {.graph = og_ir_create(scratch), .evaluator = &evaluator, .err = err};
     og_value **ports = OG_NEW(scratch, og_value *, (size_t)node->input_count + node->output_count);
@@ -41,8 +60,8 @@ static og_status take_apart(const og_node *node, og_arena *scratch, og_error *er
     return og_expand_composites(&(og_rewriting){b.graph, .err = err}, lacks_shapes, NULL);
 }
 
-og_status og_find_refusal(const og_node *node, og_arena *arena, const char **out_refusal,
-                          og_error *err) {
+og_status og_find_refusal(const og_node *node, bool is_alone, og_arena *arena,
+                          const char **out_refusal, og_error *err) {
     *out_refusal = NULL;
     if (node->op->expand == NULL)
         return OG_OK;
@@ -52,7 +71,7 @@ og_status og_find_refusal(const og_node *node, og_arena *arena, const char **out
         node->op == &og_op_onednn_end
             ? og_fail(&cause, OG_UNSUPPORTED, "%s: only marks a tensor that its framework needs",
                       og_node_text(node).text)
-            : take_apart(node, &scratch, &cause);
+            : take_apart(node, is_alone, &scratch, &cause);
     og_arena_release(&scratch);
     if (status == OG_OK)
         return OG_OK;

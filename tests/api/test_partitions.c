@@ -97,6 +97,32 @@ TEST(support_is_told_with_its_reason) {
     og_graph_destroy(graph);
 }
 
+/* The scales of these weights go by group, which only the ConvTranspose knows of. */
+TEST(an_op_that_needs_its_reader_is_unsupported_alone) {
+    og_graph *graph = new_graph();
+    og_value *x = new_input(graph, "x", SHAPE(1, 2, 3));
+    og_value *w = new_value(graph, DESC(OG_ROLE_INPUT, .dtype = OG_I8, DESC_SHAPE(2, 1, 1)));
+    const double scales[] = {1, 2};
+    const int64_t zeros[] = {0, 0}, one[] = {1};
+    og_node *dequantize = new_node(
+        graph, OP("onednn.Dequantize", VALUES(w),
+                  OP_ATTRS(OG_STRING_ATTR("qtype", "per_channel"), OG_INT_ATTR("axis", 1),
+                           OG_FLOATS_ATTR("scales", scales, 2), OG_INTS_ATTR("zps", zeros, 2))));
+    new_node(graph,
+             OP("onednn.ConvTranspose", VALUES(x, og_node_output(dequantize, 0)),
+                OP_ATTRS(OG_INTS_ATTR("strides", one, 1), OG_INTS_ATTR("dilations", one, 1),
+                         OG_INTS_ATTR("pads_begin", zeros, 1), OG_INTS_ATTR("pads_end", zeros, 1),
+                         OG_INT_ATTR("groups", 2), OG_STRING_ATTR("data_format", "NCX"),
+                         OG_STRING_ATTR("weights_format", "IOX"))));
+    og_partitioning *fused = divide(graph, OG_PARTITION_FUSION),
+                    *apart = divide(graph, OG_PARTITION_ONE_OP_EACH);
+    assert_true(og_partition_of(fused, dequantize)->is_supported);
+    assert_false(og_partition_of(apart, dequantize)->is_supported);
+    og_partitioning_destroy(fused);
+    og_partitioning_destroy(apart);
+    og_graph_destroy(graph);
+}
+
 TEST(bad_arguments_are_refused) {
     block b;
     build_block(&b, NULL);
@@ -374,6 +400,7 @@ TEST(each_allocation_may_fail) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(support_is_told_with_its_reason),
+        cmocka_unit_test(an_op_that_needs_its_reader_is_unsupported_alone),
         cmocka_unit_test(bad_arguments_are_refused),
         cmocka_unit_test(outputs_come_in_the_layout_that_is_asked_for_or_chosen),
         cmocka_unit_test(a_shape_that_elements_decide_must_be_given),

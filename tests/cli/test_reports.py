@@ -45,6 +45,8 @@ def test_info_as_json(dense):
     assert group.pop("kernel") == group.pop("calls") == "gemm"
     assert group == {
         "ops": "MatMul+Relu",
+        "sources": [0, 1],
+        "refusal": "its result is an output",
         "name": "layer",
         "engine": "cpu",
         "dtype": "float32",

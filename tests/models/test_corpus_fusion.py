@@ -63,3 +63,12 @@ def test_products(path):
     for group in products:
         calls = group["calls"].split("+")
         assert set(calls[calls.index(group["kernel"]) + 1 :]) <= {"copy"}, "the epilogue runs apart"
+
+
+def test_a_group_lists_the_ops_that_rules_did_away_with():
+    path = CORPORA / "onednn-graph/complex_fusion/mha/sdpa-plain-implicit-causal-mask-fp32-bs1.json"
+    (group,) = info(path)["groups"]
+    assert sorted(group["sources"]) == sorted(
+        op["id"] for op in json.loads(path.read_text())["graph"]
+    )
+    assert group["refusal"] == "its result is an output"
