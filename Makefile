@@ -50,7 +50,7 @@ test: $(VENV)/test.installed
 	@scripts/install-packages $(TEST_PACKAGES)
 	$(CONFIGURE) -DOG_BUILD_TESTS=ON
 	$(COMPILE)
-	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error
+	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
 	$(VENV)/bin/pytest tests --ignore tests/models
 
 test-models: zoo oracle

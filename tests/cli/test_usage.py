@@ -8,13 +8,15 @@ import pytest
 
 from support import OPGRAPH, ROOT, command
 
-ALWAYS = {"--shape", "--attention-scale", "--left-bound", "--help"}
-COMMON = ALWAYS | {"--inputs", "--threads", "--engine", "--disable", "--precision"}
+ALWAYS = {"--shape", "--attention-scale", "--left-bound", "--plugin", "--help"}
+ENGINES = {"--engine", "--prefer-engine", "--require-engine", "--knob"}
+COMMON = ALWAYS | ENGINES | {"--inputs", "--threads", "--disable", "--precision"}
 OPTIONS = {
     "run": COMMON | {"--outputs"},
     "bench": COMMON | {"--outputs", "--warmup", "--runs", "--seconds", "--json"},
     "info": COMMON | {"--groups", "--json"},
     "convert": ALWAYS | {"--to"},
+    "engines": ALWAYS,
 }
 
 
