@@ -32,8 +32,8 @@ OG_API OG_NODISCARD og_status og_node_swap_inputs(og_node *node, size_t a, size_
 OG_API OG_NODISCARD og_status og_node_set_output(og_node *node, size_t index, og_value *value,
                                                  og_error *err);
 
-/* Makes all that read `value` read `replacement`, except for the producer of that and an Assign that
- * overwrites `value`. An output of the graph keeps its name. */
+/* Makes all that read `value` read `replacement`, except for the producer of that and an Assign
+ * that overwrites `value`. An output of the graph keeps its name. */
 OG_API OG_NODISCARD og_status og_value_replace_uses(og_value *value, og_value *replacement,
                                                     og_error *err);
 

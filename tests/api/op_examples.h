@@ -3,8 +3,12 @@
 #define OG_TESTS_API_OP_EXAMPLES_H
 
 #include "attention_examples.h"
+#include "flow_examples.h"
 #include "hipdnn_examples.h"
+#include "microsoft_examples.h"
 #include "onednn_examples.h"
+#include "quantized_examples.h"
+#include "recurrent_examples.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -108,6 +112,10 @@ static const op_example op_examples[] = {
     {"ArgMax ArgMin", "f[2,3]", "axis=1 keepdims=0 select_last_index=1"},
     {"CumSum", "f[2,3] i[]=1", "exclusive=1 reverse=1"},
 
+    FLOW_EXAMPLES,
+    RECURRENT_EXAMPLES,
+    QUANTIZED_EXAMPLES,
+    MICROSOFT_EXAMPLES,
     ONEDNN_EXAMPLES,
     ATTENTION_EXAMPLES,
     HIPDNN_EXAMPLES,

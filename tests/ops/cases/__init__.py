@@ -1,12 +1,13 @@
-"""The cases of the differential suite. Each generator in these modules yields some."""
+"""The cases of the differential suite. Each generator in this folder's modules yields some."""
 
+import importlib
 import inspect
+import pkgutil
 
-from . import elementwise, movement, products, resizing, statistics, windows
-
+MODULES = [importlib.import_module(f".{m.name}", __name__) for m in pkgutil.iter_modules(__path__)]
 CASES = [
     case
-    for module in (elementwise, movement, products, resizing, statistics, windows)
+    for module in MODULES
     for _, generator in inspect.getmembers(module, inspect.isgeneratorfunction)
     for case in generator()
 ]

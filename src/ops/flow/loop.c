@@ -1,0 +1,3 @@
+#include "ops/flow/flow.h"
+
+const og_op_entry og_loop_ops[] = {{0}};

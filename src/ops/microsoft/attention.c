@@ -1,0 +1,3 @@
+#include "ops/microsoft/microsoft.h"
+
+const og_op_entry og_microsoft_attention_ops[] = {{0}};

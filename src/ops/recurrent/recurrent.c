@@ -1,0 +1,3 @@
+#include "ops/recurrent/recurrent.h"
+
+const og_op_entry og_recurrent_ops[] = {{0}};

@@ -1,0 +1,10 @@
+/* Rows of op_examples.h. */
+#ifndef OG_TESTS_API_RECURRENT_EXAMPLES_H
+#define OG_TESTS_API_RECURRENT_EXAMPLES_H
+
+// clang-format off
+#define RECURRENT_EXAMPLES \
+    {"Identity", "f[2]"}
+// clang-format on
+
+#endif
