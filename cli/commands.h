@@ -8,6 +8,7 @@
 bool run_command(workload *work, og_error *err);
 bool bench_command(workload *work, og_error *err);
 bool info_command(workload *work, og_error *err);
+bool view_command(workload *work, og_error *err);
 bool convert_command(workload *work, og_error *err);
 bool engines_command(workload *work, og_error *err);
 

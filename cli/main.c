@@ -25,6 +25,8 @@ static const command commands[] = {
     {"info", "Describe a model and its compiled plan.",
      "Prints inputs, outputs, ops, parameters, fused groups, rules fired, FLOPs and workspace.",
      TAKES_WORKLOAD | TAKES_GROUPS | TAKES_JSON, info_command},
+    {"view", "Show a model, or what the compiler made of it.",
+     "Without --output, Netron is opened on it.", TAKES_WORKLOAD | TAKES_VIEW, view_command},
     {"convert", "Save a model in another format.",
      "JSON keeps tensors of over 1 kB in a side file beside OUT.\n"
      "A vendor's format keeps weights in OUT.inputs, and needs open shapes fixed by --shape.",

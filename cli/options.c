@@ -29,6 +29,16 @@ typedef enum option_id {
     GROUPS,
     JSON,
     TO,
+    OPTIMIZE,
+    OUTPUT,
+    STAGE,
+    NO_WEIGHTS,
+    PROFILE,
+    TRACE,
+    TRACE_RULES,
+    FETCH,
+    TOLERANCE,
+    REPRODUCER,
     ATTENTION_SCALE,
     LEFT_BOUND,
     HELP,
@@ -62,7 +72,21 @@ static const struct {
     [GROUPS] = {"groups", NULL, TAKES_GROUPS, "list every fused group"},
     [JSON] = {"json", NULL, TAKES_JSON, "print one JSON object"},
     [TO] = {"to", "FORMAT", TAKES_TARGET,
-            "og, json, onednn or hipdnn (default: by OUT's extension)"},
+            "onnx, onnx-json, og, json, onednn or hipdnn (default: by OUT's extension)"},
+    [OPTIMIZE] = {"optimize", NULL, TAKES_TARGET, "write the simplified graph"},
+    [OUTPUT] = {"output", "FILE", TAKES_VIEW,
+                "write a .onnx, .json, .dot or .txt file (default: open Netron)"},
+    [STAGE] = {"stage", "WORD", TAKES_VIEW, "imported, optimized or fused (default)"},
+    [NO_WEIGHTS] = {"no-weights", NULL, TAKES_VIEW, "leave out the weights' elements"},
+    [PROFILE] = {"profile", NULL, TAKES_VIEW, "time each fused group"},
+    [TRACE] = {"trace", "FILE", TAKES_TRACE, "also write a trace that Perfetto opens"},
+    [TRACE_RULES] = {"trace-rules", "NAME,NAME|all", TAKES_WORKLOAD,
+                     "tell where these rewrite rules fire"},
+    [FETCH] = {"fetch", "NAME", TAKES_FETCH, "make this tensor an output too; may be repeated"},
+    [TOLERANCE] = {"tolerance", "X", TAKES_CHECKS,
+                   "the error allowed, over a tensor's largest magnitude (default: by type)"},
+    [REPRODUCER] = {"reproducer", "FILE", TAKES_CHECKS,
+                    "where to save a mismatch (default: reproducer.onnx)"},
     [ATTENTION_SCALE] = {"attention-scale", "WORD", 0,
                          "rsqrt (default) or one, for hipDNN attention without a scale"},
     [LEFT_BOUND] = {"left-bound", "WORD", 0,
@@ -96,11 +120,11 @@ static bool parse_count(option_id id, char *text, int least, int *out_count, og_
     return true;
 }
 
-static bool parse_seconds(const char *text, double *out_seconds, og_error *err) {
+static bool parse_positive(option_id id, const char *text, double *out_number, og_error *err) {
     char *rest;
-    *out_seconds = strtod(text, &rest);
-    if (*rest != '\0' || !isfinite(*out_seconds) || *out_seconds <= 0)
-        return fail(err, "--seconds takes a number above 0, not '%s'", text);
+    *out_number = strtod(text, &rest);
+    if (*rest != '\0' || !isfinite(*out_number) || *out_number <= 0)
+        return fail(err, "--%s takes a number above 0, not '%s'", table[id].name, text);
     return true;
 }
 
@@ -135,7 +159,7 @@ static bool parse_knob(char *text, knob_option *out_option, og_error *err) {
 
 /* NULL if no format has that name, in either case. */
 static const char *find_format(const char *name) {
-    static const char *const formats[] = {"onnx", "og", "json", "onednn", "hipdnn"};
+    static const char *const formats[] = {"onnx", "onnx-json", "og", "json", "onednn", "hipdnn"};
     for (size_t i = 0; i < sizeof formats / sizeof *formats; i++)
         if (strcasecmp(name, formats[i]) == 0)
             return formats[i];
@@ -155,6 +179,22 @@ static void print_warning(void *state, const char *message) {
     tell("warning: %s", message);
 }
 
+/* A switch, or text that is taken as it is. */
+static void set_plain_option(options *opts, option_id id, const char *value) {
+    const char **const texts[OPTION_COUNT] = {
+        [INPUTS] = &opts->inputs,        [OUTPUTS] = &opts->outputs,
+        [DISABLE] = &opts->disabled,     [OUTPUT] = &opts->output,
+        [TRACE] = &opts->trace,          [TRACE_RULES] = &opts->traced_rules,
+        [REPRODUCER] = &opts->reproducer};
+    bool *const switches[OPTION_COUNT] = {
+        [GROUPS] = &opts->groups,         [JSON] = &opts->json,       [OPTIMIZE] = &opts->optimize,
+        [NO_WEIGHTS] = &opts->no_weights, [PROFILE] = &opts->profile, [HELP] = &opts->help};
+    if (texts[id] != NULL)
+        *texts[id] = value;
+    if (switches[id] != NULL)
+        *switches[id] = true;
+}
+
 static bool set_option(options *opts, option_id id, char *value, og_error *err) {
     switch (id) {
     case SHAPE:
@@ -166,7 +206,18 @@ static bool set_option(options *opts, option_id id, char *value, og_error *err) 
     case RUNS:
         return parse_count(id, value, 1, &opts->runs, err);
     case SECONDS:
-        return parse_seconds(value, &opts->seconds, err);
+        return parse_positive(id, value, &opts->seconds, err);
+    case TOLERANCE:
+        return parse_positive(id, value, &opts->tolerance, err);
+    case STAGE:
+        if (strcmp(value, "imported") != 0 && strcmp(value, "optimized") != 0 &&
+            strcmp(value, "fused") != 0)
+            return fail(err, "--stage takes imported, optimized or fused, not '%s'", value);
+        opts->stage = value;
+        break;
+    case FETCH:
+        opts->fetches[opts->fetch_count++] = value;
+        break;
     case PRECISION:
         if (strcmp(value, "f32") != 0 && strcmp(value, "bf16") != 0)
             return fail(err, "--precision takes f32 or bf16, not '%s'", value);
@@ -180,13 +231,8 @@ static bool set_option(options *opts, option_id id, char *value, og_error *err) 
         return opts->load.left_bound != OG_LEFT_BOUND_UNSET;
     case TO:
         if ((opts->format = find_format(value)) == NULL)
-            return fail(err, "--to takes onnx, og, json, onednn or hipdnn, not '%s'", value);
-        break;
-    case INPUTS:
-        opts->inputs = value;
-        break;
-    case OUTPUTS:
-        opts->outputs = value;
+            return fail(err, "--to takes onnx, onnx-json, og, json, onednn or hipdnn, not '%s'",
+                        value);
         break;
     case ENGINE:
     case PREFER_ENGINE:
@@ -201,17 +247,8 @@ static bool set_option(options *opts, option_id id, char *value, og_error *err) 
     case PLUGIN:
         opts->plugins[opts->plugin_count++] = value;
         break;
-    case DISABLE:
-        opts->disabled = value;
-        break;
-    case GROUPS:
-        opts->groups = true;
-        break;
-    case JSON:
-        opts->json = true;
-        break;
     default:
-        opts->help = true;
+        set_plain_option(opts, id, value);
     }
     return true;
 }
@@ -258,8 +295,10 @@ bool options_parse(options *opts, unsigned takes, int argc, char **argv, og_erro
                       .load = {sizeof opts->load, .warn = print_warning},
                       .shapes = calloc((size_t)argc, sizeof(shape_option)),
                       .plugins = calloc((size_t)argc, sizeof(const char *)),
+                      .fetches = calloc((size_t)argc, sizeof(const char *)),
                       .knobs = calloc((size_t)argc, sizeof(knob_option))};
-    if (opts->shapes == NULL || opts->plugins == NULL || opts->knobs == NULL)
+    if (opts->shapes == NULL || opts->plugins == NULL || opts->fetches == NULL ||
+        opts->knobs == NULL)
         return fail(err, "out of memory");
     struct option known[OPTION_COUNT + 1] = {{0}}, *next = known;
     for (option_id id = 0; id < OPTION_COUNT; id++)
@@ -283,13 +322,14 @@ bool options_parse(options *opts, unsigned takes, int argc, char **argv, og_erro
 void options_release(options *opts) {
     free(opts->shapes);
     free(opts->plugins);
+    free(opts->fetches);
     free(opts->knobs);
 }
 
 void options_print_help(unsigned takes) {
     for (option_id id = 0; id < OPTION_COUNT; id++)
         if (is_taken(id, takes))
-            printf("  --%s %-*s %s\n", table[id].name, 22 - (int)strlen(table[id].name),
+            printf("  --%s %-*s %s\n", table[id].name, 24 - (int)strlen(table[id].name),
                    table[id].value != NULL ? table[id].value : "", table[id].help);
 }
 

@@ -25,19 +25,21 @@ typedef struct options {
     const char *model;
     const char *target, *format;  /* the file to convert to, and the name of its format */
     const char *inputs, *outputs; /* folders */
-    const char *engine, *disabled, *precision;
+    const char *engine, *disabled, *traced_rules, *precision;
+    const char *output, *trace, *reproducer; /* files */
+    const char *stage;
     og_engine_demand engine_demand;
     og_load_options load;
-    const char **plugins;
+    const char **plugins, **fetches;
     knob_option *knobs;
-    size_t plugin_count, knob_count;
+    size_t plugin_count, fetch_count, knob_count;
     shape_option *shapes;
     size_t shape_count;
     int threads;
     int warmup; /* holds its default */
     int runs;
-    double seconds;
-    bool json, groups, help;
+    double seconds, tolerance;
+    bool json, groups, optimize, no_weights, profile, help;
 } options;
 
 /* Options that only some commands take. */
@@ -47,8 +49,12 @@ enum {
     TAKES_JSON = 4,
     TAKES_TIMING = 8,
     TAKES_GROUPS = 16,
-    TAKES_TARGET = 32,  /* a second operand, and its format */
-    TAKES_NO_MODEL = 64 /* or one, if it is given */
+    TAKES_TARGET = 32,   /* a second operand, and its format */
+    TAKES_NO_MODEL = 64, /* or one, if it is given */
+    TAKES_VIEW = 128,
+    TAKES_TRACE = 256,
+    TAKES_FETCH = 512,
+    TAKES_CHECKS = 1024
 };
 
 /* Parses what follows a command's name, which is argv[0]. Returns false on wrong usage. The result

@@ -51,6 +51,11 @@ typedef struct og_group_report {
     size_t input_count, output_count;
     const og_source_port *inputs, *outputs;
     const char *refusal; /* why it is not fused with what reads its result */
+    double bytes;        /* that its calls read and write, without their scratch memory */
+    /* Only from og_run_profile: its median time in an execution, and how often it ran in the last.
+     */
+    double milliseconds;
+    size_t repeats;
 } og_group_report;
 
 typedef struct og_plan_report {
@@ -75,6 +80,17 @@ OG_API const og_model_report *og_session_report(const og_session *session);
  * until the run is next prepared, executed or reported on. */
 OG_API OG_NODISCARD og_status og_run_report(og_run *run, const og_plan_report **out_report,
                                             og_error *err);
+
+/* Executes the run so many times, and gives that report with each group's time. What happens
+ * between two groups counts for the second, so the times add up to an execution's. */
+OG_API OG_NODISCARD og_status og_run_profile(og_run *run, size_t executions,
+                                             const og_plan_report **out_report, og_error *err);
+
+/* Has executions call `progress`, on their thread, after each kernel: `done` of a plan's `total`.
+ * Each stage and each loop's body is a plan. NULL ends that. */
+OG_API void og_run_set_progress(og_run *run,
+                                void (*progress)(void *state, size_t done, size_t total),
+                                void *state);
 
 #ifdef __cplusplus
 }

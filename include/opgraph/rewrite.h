@@ -51,6 +51,10 @@ typedef struct og_custom_rule {
 OG_API OG_NODISCARD og_status og_register_rule(og_context *context, const og_custom_rule *rule,
                                                og_error *err);
 
+/* The context's rules and then the built-in ones, in the order in which they are tried. NULL if
+ * `index` is out of range. */
+OG_API const char *og_rule_name_at(og_context *context, size_t index);
+
 #ifdef __cplusplus
 }
 #endif

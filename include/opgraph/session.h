@@ -36,6 +36,9 @@ typedef struct og_session_options {
     /* Values for knobs of the session's engines, under such names as "cpu.winograd". */
     size_t knob_count;
     const og_attr *knobs;
+    /* Optional. Called while compiling, on that thread, each time a rewrite rule fires. */
+    void (*trace)(void *trace_state, const char *rule, const char *message);
+    void *trace_state;
 } og_session_options;
 
 /* An input or an output of a model, as far as it is known before a run. One that has no name, or

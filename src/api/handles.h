@@ -32,6 +32,12 @@ typedef struct og_run_input {
     og_block copy; /* of a scalar passed by value, or of one of the run's own outputs */
 } og_run_input;
 
+typedef struct og_progress {
+    og_watcher watcher; /* first, so that the one leads to the other */
+    void (*tell)(void *state, size_t done, size_t total);
+    void *state;
+} og_progress;
+
 struct og_run {
     og_session *session;
     og_runner runner;
@@ -42,7 +48,9 @@ struct og_run {
     bool has_outputs;
     bool has_checked_overlaps; /* of the present bindings */
     og_arena report;
-    og_run *next_idle; /* in a pool */
+    og_progress progress;
+    const struct og_stopwatch *stopwatch; /* while a profile is being reported */
+    og_run *next_idle;                    /* in a pool */
 };
 
 /* An address to bind where a run is only to be prepared, and the elements are not at hand. */
@@ -72,6 +80,10 @@ const og_port *og_find_port(const og_ports *ports, const char *name);
 const og_port *og_find_port_by_uid(const og_ports *ports, uint64_t uid);
 
 OG_NODISCARD og_status og_report_model(og_session *session, og_error *err);
+
+/* Adds the time that a step took to its group's. */
+void og_add_step_time(const struct og_stopwatch *stopwatch, const og_step *step,
+                      og_group_report *report);
 
 /* Describes the plans that the run holds. */
 OG_NODISCARD og_status og_report_plans(og_run *run, const og_plan_report **out_report,

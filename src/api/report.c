@@ -1,5 +1,6 @@
 #include "api/handles.h"
 #include "api/lineage.h"
+#include "ops/ops.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -88,9 +89,30 @@ static const char *join_steps(og_arena *arena, og_fused_group fused, step_text *
     return text != NULL ? text + 1 : NULL;
 }
 
+/* An axis along which the operand is broadcast counts once. */
+static double bytes_of(const og_operand *operand) {
+    if (operand->value == NULL)
+        return 0;
+    const og_type *type = og_operand_type(operand);
+    double bytes = og_dtype_bits(type->dtype) / 8.0;
+    for (int axis = 0; axis < type->rank; axis++)
+        bytes *= operand->strides[axis] != 0 ? (double)type->dims[axis] : 1;
+    return bytes;
+}
+
+/* A gather reads no more of its table than it writes. */
+static double bytes_moved(const og_group *group) {
+    const og_op_def *op = group->node_count > 0 ? group->nodes[0]->op : NULL;
+    const bool gathers = op == &og_op_gather || op == &og_op_gather_nd;
+    double bytes = gathers ? bytes_of(group->outputs) : 0;
+    for (int i = gathers; i < group->input_count + group->output_count; i++)
+        bytes += bytes_of(&group->inputs[i]);
+    return bytes;
+}
+
 /* NULL if there is no memory. */
-static const og_group_report *report_group(const og_map *computed, const og_plan *plan,
-                                           og_fused_group fused) {
+static og_group_report *report_group(const og_map *computed, const og_plan *plan,
+                                     og_fused_group fused) {
     og_arena *arena = computed->arena;
     const og_step *step = fused.host;
     const og_group *group = step->group;
@@ -118,6 +140,8 @@ static const og_group_report *report_group(const og_map *computed, const og_plan
                                 .calls = calls};
     if (group->node_count > 0 && group->nodes[0]->op->flops != NULL)
         report->flops = group->nodes[0]->op->flops(group->nodes[0]);
+    for (const og_step *each = fused.first; each < fused.end; each++)
+        report->bytes += bytes_moved(each->group);
     const int count = last->group->node_count;
     report->refusal =
         count > 0 ? plan->refusals[last->group->nodes[count - 1]->index] : "it is a copy";
@@ -132,6 +156,7 @@ typedef struct survey {
     bool *partition_is_used;
     og_tally *rules; /* by number */
     size_t rule_count;
+    const struct og_stopwatch *stopwatch; /* may be NULL */
 } survey;
 
 static og_status survey_plan(survey *s, const og_plan *plan, og_error *err) {
@@ -146,10 +171,12 @@ static og_status survey_plan(survey *s, const og_plan *plan, og_error *err) {
     for (size_t i = 0; i < plan->steps.count;) {
         const og_fused_group fused = og_fused_group_at(plan, &plan->steps.items[i]);
         const og_step *step = fused.host;
-        const og_group_report *group = report_group(&s->computed, plan, fused);
+        og_group_report *group = report_group(&s->computed, plan, fused);
         i += (size_t)(fused.end - fused.first);
         if (group == NULL || !OG_PUSH(s->arena, &s->groups, group))
             return og_fail_no_memory(err);
+        for (const og_step *each = fused.first; s->stopwatch != NULL && each < fused.end; each++)
+            og_add_step_time(s->stopwatch, each, group);
         report->flops += group->flops;
         if (step->origin != NULL && !s->partition_is_used[step->origin->partition]) {
             s->partition_is_used[step->origin->partition] = true;
@@ -166,7 +193,8 @@ og_status og_report_plans(og_run *run, const og_plan_report **out_report, og_err
                 .computed = {.arena = &run->report},
                 .partition_is_used = OG_NEW(&run->report, bool, program->partitions.count),
                 .rules = OG_NEW(&run->report, og_tally, program->rules.count),
-                .rule_count = program->rules.count};
+                .rule_count = program->rules.count,
+                .stopwatch = run->stopwatch};
     if (s.report == NULL || s.partition_is_used == NULL || s.rules == NULL)
         return og_fail_no_memory(err);
     *s.report = (og_plan_report){.struct_size = sizeof *s.report,

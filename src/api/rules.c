@@ -1,4 +1,4 @@
-/* Registering a caller's rule. */
+/* Listing rules, and registering a caller's. */
 #include "base/abi.h"
 #include "engines/cpu/engine.h"
 #include "ops/given.h"
@@ -6,6 +6,17 @@
 #include "passes/rule.h"
 
 #include <string.h>
+
+const char *og_rule_name_at(og_context *context, size_t index) {
+    for (const og_registration *entry = og_first_registration(context, OG_REGISTER_RULES);
+         entry != NULL; entry = entry->next)
+        if (index-- == 0)
+            return entry->name;
+    const og_rule *const *rule = og_rules;
+    while (*rule != NULL && index-- > 0)
+        rule++;
+    return *rule != NULL ? (*rule)->name : NULL;
+}
 
 /* Sessions switch rules and knobs off by the same list of names. */
 static bool is_built_in(const char *name) {

@@ -8,6 +8,7 @@ static og_status read_options(const og_graph *graph, const og_session_options *g
     OG_TRY(og_read_struct("og_session_options", given, &options, sizeof options, err));
     *out = (og_program_options){.context = graph->editor->context,
                                 .pool = graph->editor->context->pool,
+                                .tracer = {options.trace, options.trace_state},
                                 .disabled = options.disabled,
                                 .knobs = options.knobs,
                                 .knob_count = options.knob_count,

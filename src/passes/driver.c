@@ -1,6 +1,8 @@
 /* The sweep that both rules and expansions go through. */
 #include "passes/rule.h"
 
+#include <stdio.h>
+
 /* Rules that undo each other would never end, and the graph is right after any number of steps. So
  * a sweep has only so many, and lest one place use them up, registered rules are not offered what
  * is this far from the nodes that the caller wrote. */
@@ -12,6 +14,7 @@ typedef struct sweep {
     og_stays_whole *stays_whole; /* NULL if nothing expands */
     const void *state;
     int64_t steps_left;
+    int first_new; /* the index from which on nodes were built for the one at hand */
     og_value *replacement;
     og_builder b;
     og_arena scratch;
@@ -57,10 +60,9 @@ static void remove_with_ancestors(sweep *s, og_node *root, og_node *heir) {
     }
 }
 
-/* Puts `replacements` in the place of the node's outputs, of which unread ones need none. Nodes
- * from index `first_new` on are the ones just built. Returns the node at which the sweep goes on.
- */
-static og_node *replace(sweep *s, og_node *node, og_value *const *replacements, int first_new) {
+/* Puts `replacements` in the place of the node's outputs, of which unread ones need none. Returns
+ * the node at which the sweep goes on. */
+static og_node *replace(sweep *s, og_node *node, og_value *const *replacements) {
     og_builder *b = &s->b;
     og_node *heir = NULL;
     for (int i = node->output_count - 1; i >= 0 && b->status == OG_OK; i--) {
@@ -77,9 +79,9 @@ static og_node *replace(sweep *s, og_node *node, og_value *const *replacements, 
     if (b->status != OG_OK)
         return NULL;
     og_node *next = node->next;
-    remove_with_ancestors(s, node, heir != NULL && heir->index >= first_new ? heir : NULL);
+    remove_with_ancestors(s, node, heir != NULL && heir->index >= s->first_new ? heir : NULL);
     for (og_node *earlier = next != NULL ? next->previous : b->graph->last;
-         earlier != NULL && earlier->index >= first_new; earlier = earlier->previous)
+         earlier != NULL && earlier->index >= s->first_new; earlier = earlier->previous)
         next = earlier;
     return next;
 }
@@ -125,6 +127,23 @@ static bool is_offered(const og_registered_rule *rule, const og_node *node) {
     return *root != NULL && suits_numerics(rule, node);
 }
 
+static void count_firing(const sweep *s, size_t number, const og_node *root) {
+    s->w->fired[number]++;
+    const og_tracer *tracer = &s->w->book->tracer;
+    if (tracer->trace == NULL)
+        return;
+    const og_node *first = root;
+    while (first->previous != NULL && first->previous->index >= s->first_new)
+        first = first->previous;
+    char message[sizeof(og_error)];
+    size_t used = (size_t)snprintf(message, sizeof message, "%s %s", og_node_text(root).text,
+                                   first == root ? "is dropped" : "becomes");
+    for (const og_node *node = first; node != root && used < sizeof message; node = node->next)
+        used += (size_t)snprintf(message + used, sizeof message - used, "%s%s",
+                                 node == first ? " " : "+", node->op->name);
+    tracer->trace(tracer->state, og_rule_name(s->w->book, number), message);
+}
+
 /* These four give the node's replacements; NULL if there are none, or the builder has failed. */
 
 static og_value **try_registered_rules(sweep *s, const og_node *node) {
@@ -142,7 +161,7 @@ static og_value **try_registered_rules(sweep *s, const og_node *node) {
             return NULL;
         }
         if (!declined) {
-            s->w->fired[i]++;
+            count_firing(s, i, node);
             return replacements;
         }
     }
@@ -159,7 +178,7 @@ static og_value **try_built_in_rules(sweep *s, const og_node *node) {
             continue;
         s->replacement = rule->rewrite(&s->b, node);
         if (s->replacement != NULL) {
-            s->w->fired[number]++;
+            count_firing(s, number, node);
             return rule->replaces_all_outputs ? s->replacement->producer->outputs : &s->replacement;
         }
     }
@@ -194,12 +213,12 @@ static og_status run_sweep(sweep *s) {
     s->b = (og_builder){.graph = graph, .evaluator = &s->evaluator, .err = s->w->err};
     s->steps_left = MOST_GENERATIONS * (int64_t)graph->node_count + SPARE_STEPS;
     for (og_node *node = graph->first; node != NULL && s->b.status == OG_OK;) {
-        const int first_new = graph->node_slots;
+        s->first_new = graph->node_slots;
         s->b.origin = s->b.before = node;
         og_value **replacements = try_rules(s, node);
         if (replacements == NULL)
             replacements = try_expanding(s, node);
-        node = replacements != NULL ? replace(s, node, replacements, first_new) : node->next;
+        node = replacements != NULL ? replace(s, node, replacements) : node->next;
     }
     s->w->first_unmet = graph->node_slots;
     og_arena_release(&s->scratch);

@@ -45,7 +45,8 @@ static bool match_rms_scaling(const og_node *root, scaling *out) {
         const og_value *mean = og_match_with_scalar(sum, &og_op_add, &out->epsilon);
         const og_node *square = og_match(match_trailing_mean(mean, &out->axis), &og_op_mul);
         out->x = og_input(root, side);
-        if (square != NULL && og_input(square, 0) == out->x && og_input(square, 1) == out->x)
+        if (square != NULL && out->x != NULL && og_input(square, 0) == out->x &&
+            og_input(square, 1) == out->x)
             return og_same_type(out->x->type, og_output_type(root, 0));
     }
     return false;

@@ -40,12 +40,19 @@ typedef struct og_registered_rule {
     og_rewrite rewrite;
 } og_registered_rule;
 
+/* As in og_session_options. */
+typedef struct og_tracer {
+    void (*trace)(void *state, const char *rule, const char *message);
+    void *state;
+} og_tracer;
+
 /* The rules of one program. They are numbered: first those that its context had when it was made,
  * and then og_rules. */
 typedef struct og_rulebook {
     OG_ARRAY(const og_registered_rule *) registered;
     size_t count;
     bool *is_disabled;
+    og_tracer tracer;
 } og_rulebook;
 
 /* False if there is no memory. */

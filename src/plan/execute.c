@@ -120,14 +120,15 @@ typedef struct step_range {
     const og_step *first, *end;
     const og_frame *frame;
     const og_call_args *args;
-    bool spares_variables;
+    const og_runner *runner;
 } step_range;
 
 static og_status run_steps(const og_sequence *sequence, og_error *err) {
     const step_range *range = (const step_range *)sequence;
     const og_frame *frame = range->frame;
+    og_watcher *watcher = range->runner->watcher;
     for (const og_step *step = range->first; step < range->end; step++) {
-        if (step->writes_variable && range->spares_variables)
+        if (step->writes_variable && range->runner->spares_variables)
             continue;
         for (int i = 0; i < step->group->input_count + step->group->output_count; i++) {
             const og_address *at = &step->addresses[i];
@@ -140,6 +141,8 @@ static og_status run_steps(const og_sequence *sequence, og_error *err) {
         if (status != OG_OK && step->origin != NULL)
             og_error_prefix(err, "%s", og_node_text(step->origin).text);
         OG_TRY(status);
+        if (watcher != NULL)
+            watcher->after_step(watcher, frame->plan, step);
     }
     return OG_OK;
 }
@@ -159,8 +162,7 @@ static og_status run_plan(og_runner *runner, const og_frame *frame, og_error *er
         while (end < plan->steps.count && steps[end].engine == engine)
             end++;
         const step_range range = {
-            {&steps[first], run_steps}, &steps[first], &steps[end], frame, &args,
-            runner->spares_variables};
+            {&steps[first], run_steps}, &steps[first], &steps[end], frame, &args, runner};
         OG_TRY((engine->run_sequence ? engine->run_sequence : run_steps)(&range.sequence, err));
     }
     return OG_OK;

@@ -15,6 +15,11 @@ typedef struct og_frame {
     struct og_frame *next;
 } og_frame;
 
+/* Is told of each step of a plan as soon as it has run. */
+typedef struct og_watcher {
+    void (*after_step)(struct og_watcher *self, const og_plan *plan, const og_step *step);
+} og_watcher;
+
 /* Start one as (og_runner){.program = program, .arena = {.allocator = allocator}}. */
 typedef struct og_runner {
     og_program *program;
@@ -23,6 +28,7 @@ typedef struct og_runner {
     og_block workspace;
     og_block lent_workspace; /* the caller's, aligned; used instead wherever it is large enough */
     atomic_bool cancel;
+    og_watcher *watcher;   /* may be NULL */
     bool spares_variables; /* skips the writes, on which no result depends */
 } og_runner;
 

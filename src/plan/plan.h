@@ -125,6 +125,7 @@ typedef struct og_program_options {
     og_isa isa;
     og_pool *pool;
     size_t max_plans;
+    og_tracer tracer;
     /* As in og_session_options, and read only by og_program_init. */
     const char *disabled;
     const og_attr *knobs;

@@ -38,6 +38,7 @@ og_status og_program_init(og_program *program, const og_graph *source,
     }
     if (!og_rulebook_init(&program->rules, options->context, &program->arena))
         return og_fail_no_memory(err);
+    program->rules.tracer = options->tracer;
     OG_TRY(og_read_settings(program, err));
     og_graph *graph = og_ir_create(&program->arena);
     int *results = OG_NEW(&program->arena, int, source->outputs.count);
