@@ -12,10 +12,9 @@ static const struct format {
     og_format format;
     bool has_names; /* for tensors */
 } formats[] = {
-    {"og", OG_FORMAT_OG, true},
-    {"json", OG_FORMAT_JSON, true},
-    {"onednn", OG_FORMAT_ONEDNN, false},
-    {"hipdnn", OG_FORMAT_HIPDNN, false},
+    {"onnx", OG_FORMAT_ONNX, true},      {"onnx-json", OG_FORMAT_ONNX_JSON, true},
+    {"og", OG_FORMAT_OG, true},          {"json", OG_FORMAT_JSON, true},
+    {"onednn", OG_FORMAT_ONEDNN, false}, {"hipdnn", OG_FORMAT_HIPDNN, false},
 };
 
 /* An input goes by its name, or by its uid. NULL if there is none. */
@@ -82,7 +81,9 @@ static bool save(og_graph *graph, const options *opts, const struct format *to, 
             !fix_shape(graph, given->input, &given->shape, err))
             return false;
     }
-    if (og_graph_save(graph, opts->target, to->format, err) != OG_OK)
+    const og_save_options how = {sizeof how, opts->optimize, opts->load.warn,
+                                 opts->load.warn_state};
+    if (og_graph_save_with(graph, opts->target, to->format, &how, err) != OG_OK)
         return false;
     og_graph_options own = {sizeof own};
     og_graph_get_options(graph, &own);

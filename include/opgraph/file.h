@@ -15,7 +15,11 @@ typedef enum og_format {
      * the defaults of their inputs. Saving fails, naming the op, where oneDNN has no way to say it.
      */
     OG_FORMAT_ONEDNN = 3,
-    OG_FORMAT_HIPDNN = 4 /* hipDNN's JSON, likewise */
+    OG_FORMAT_HIPDNN = 4, /* hipDNN's JSON, likewise */
+    /* An op that ONNX lacks becomes a local function over standard ops or, failing that, an opaque
+     * node. The weights of a file that would have over 2 GB go to a side file. */
+    OG_FORMAT_ONNX = 5,
+    OG_FORMAT_ONNX_JSON = 6 /* the same in protobuf's JSON, for viewers; it cannot be loaded */
 } og_format;
 
 /* Loads and validates a model in ONNX or in one of those formats, which is told from its
@@ -74,6 +78,24 @@ OG_API OG_NODISCARD og_status og_graph_save_memory(const og_graph *graph, og_for
                                                    void **out_bytes, size_t *out_size,
                                                    og_error *err);
 OG_API void og_bytes_free(void *bytes);
+
+typedef struct og_save_options {
+    size_t struct_size;
+    /* Only for ONNX: saves the graph as the compiler simplifies it, and without functions. */
+    bool optimize;
+    /* Optional. Called during the save, on its thread, for each node that is written opaque. */
+    void (*warn)(void *warn_state, const char *message);
+    void *warn_state;
+} og_save_options;
+
+/* The two calls above, with options, which may be NULL. */
+OG_API OG_NODISCARD og_status og_graph_save_with(const og_graph *graph, const char *path,
+                                                 og_format format, const og_save_options *options,
+                                                 og_error *err);
+OG_API OG_NODISCARD og_status og_graph_save_memory_with(const og_graph *graph, og_format format,
+                                                        const og_save_options *options,
+                                                        void **out_bytes, size_t *out_size,
+                                                        og_error *err);
 
 #ifdef __cplusplus
 }

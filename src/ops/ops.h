@@ -23,6 +23,9 @@ typedef struct og_op_entry {
     og_attr_span attrs[OG_MAX_ATTR_SPANS]; /* those that only some of these opsets have */
 } og_op_entry;
 
+/* NULL if all of the entry's opsets have the attribute, or none. */
+const og_attr_span *og_op_entry_span(const og_op_entry *entry, const char *name);
+
 /* What the ONNX op of that name is in `opset`; NULL if nothing. */
 const og_op_entry *og_op_find_in_opset(const char *name, int64_t opset);
 

@@ -37,6 +37,13 @@ const og_op_entry *og_op_find_in_opset(const char *name, int64_t opset) {
     return latest;
 }
 
+const og_attr_span *og_op_entry_span(const og_op_entry *entry, const char *name) {
+    for (int i = 0; i < OG_MAX_ATTR_SPANS && entry->attrs[i].name != NULL; i++)
+        if (strcmp(entry->attrs[i].name, name) == 0)
+            return &entry->attrs[i];
+    return NULL;
+}
+
 typedef bool op_test(const og_op_def *op, void *state);
 
 /* The first row that passes, of the built-in ones and then the context's; NULL if none does. */

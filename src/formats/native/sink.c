@@ -18,6 +18,20 @@ void og_put(og_sink *sink, const void *bytes, size_t size) {
     sink->size += size;
 }
 
+void og_put_quoted(og_sink *sink, const char *text) {
+    char escape[sizeof "\\u0000"];
+    og_put(sink, "\"", 1);
+    for (; *text != '\0'; text++) {
+        if (*text == '"' || *text == '\\')
+            og_put(sink, escape, (size_t)sprintf(escape, "\\%c", *text));
+        else if ((uint8_t)*text < ' ')
+            og_put(sink, escape, (size_t)sprintf(escape, "\\u%04x", (uint8_t)*text));
+        else
+            og_put(sink, text, 1);
+    }
+    og_put(sink, "\"", 1);
+}
+
 void og_put_padding(og_sink *sink) {
     static const char zeros[OG_ALIGNMENT];
     og_put(sink, zeros, og_aligned_size(sink->size) - sink->size);

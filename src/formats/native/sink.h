@@ -22,6 +22,9 @@ static inline bool og_is_measuring(const og_sink *sink) {
 
 void og_put(og_sink *sink, const void *bytes, size_t size);
 
+/* Puts UTF-8 as a JSON string. */
+void og_put_quoted(og_sink *sink, const char *text);
+
 /* Puts zeros up to a multiple of OG_ALIGNMENT. */
 void og_put_padding(og_sink *sink);
 

@@ -81,13 +81,6 @@ og_status og_onnx_find_ops(og_importer *im, const og_onnx_graph *graph) {
     return OG_UNSUPPORTED;
 }
 
-static const og_attr_span *find_span(const og_op_entry *entry, const char *name) {
-    for (int i = 0; i < OG_MAX_ATTR_SPANS && entry->attrs[i].name != NULL; i++)
-        if (strcmp(entry->attrs[i].name, name) == 0)
-            return &entry->attrs[i];
-    return NULL;
-}
-
 /* The first IR version left the type out, which then is what the op expects. */
 static og_attr_kind kind_of(const og_onnx_attribute *source, og_attr_kind expected) {
     static const og_attr_kind kinds[] = {
@@ -177,7 +170,7 @@ static og_status read_value(og_importer *im, const og_onnx_attribute *source, og
 og_status og_onnx_read_attribute(og_importer *im, const og_op_entry *entry,
                                  const og_onnx_attribute *source, og_attr *out_attr) {
     const og_attr_spec *spec = og_attr_spec_of(entry->op, source->name);
-    const og_attr_span *span = find_span(entry, source->name);
+    const og_attr_span *span = og_op_entry_span(entry, source->name);
     *out_attr = (og_attr){0};
     if (span != NULL ? im->opset < span->since || (span->until != 0 && im->opset >= span->until)
                      : spec == NULL)

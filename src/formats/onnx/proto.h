@@ -5,6 +5,9 @@
 
 #include "formats/onnx/wire.h"
 
+/* The domain of the ops that ONNX lacks. Their op types are their kinds. */
+#define OG_ONNX_OWN_DOMAIN "opgraph"
+
 typedef struct og_onnx_graph og_onnx_graph;
 
 typedef struct og_onnx_entry {
@@ -58,6 +61,7 @@ typedef enum og_onnx_attribute_type {
     OG_ONNX_GRAPH = 5,
     OG_ONNX_FLOATS = 6,
     OG_ONNX_INTS = 7,
+    OG_ONNX_STRINGS = 8,
     OG_ONNX_SPARSE_TENSOR = 11
 } og_onnx_attribute_type;
 

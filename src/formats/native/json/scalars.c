@@ -25,44 +25,11 @@ void og_json_print(og_sink *sink, const char *format, ...) {
     og_put(sink, text, strlen(text));
 }
 
-/* The length of the character at `at`; 0 if that is not UTF-8. */
-static int character_length(const uint8_t *at) {
-    static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
-    if (at[0] < 0xC0 || at[0] >= 0xF8)
-        return at[0] < 0x80;
-    const int length = at[0] < 0xE0 ? 2 : at[0] < 0xF0 ? 3 : 4;
-    uint32_t code = at[0] & (0x7F >> length);
-    for (int i = 1; i < length; i++) {
-        if ((at[i] & 0xC0) != 0x80)
-            return 0;
-        code = code << 6 | (at[i] & 0x3F);
-    }
-    const bool is_surrogate = code >= 0xD800 && code <= 0xDFFF;
-    return code >= least[length] && code <= 0x10FFFF && !is_surrogate ? length : 0;
-}
-
-bool og_is_utf8(const char *text) {
-    for (int length; *text != '\0'; text += length)
-        if ((length = character_length((const uint8_t *)text)) == 0)
-            return false;
-    return true;
-}
-
 void og_json_put_text(og_sink *sink, const char *text) {
-    if (!og_is_utf8(text)) {
+    if (og_is_utf8(text))
+        og_put_quoted(sink, text);
+    else
         og_json_put_bytes(sink, (og_bytes){text, strlen(text)});
-        return;
-    }
-    og_put(sink, "\"", 1);
-    for (; *text != '\0'; text++) {
-        if (*text == '"' || *text == '\\')
-            og_json_print(sink, "\\%c", *text);
-        else if ((uint8_t)*text < ' ')
-            og_json_print(sink, "\\u%04x", (unsigned)*text);
-        else
-            og_put(sink, text, 1);
-    }
-    og_put(sink, "\"", 1);
 }
 
 void og_json_put_bytes(og_sink *sink, og_bytes bytes) {

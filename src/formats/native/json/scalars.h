@@ -2,12 +2,11 @@
 #ifndef OG_FORMATS_NATIVE_JSON_SCALARS_H
 #define OG_FORMATS_NATIVE_JSON_SCALARS_H
 
+#include "base/text.h"
 #include "formats/native/json/parse.h"
 #include "formats/native/sink.h"
 
 void og_json_print(og_sink *sink, const char *format, ...) OG_PRINTF(2);
-
-bool og_is_utf8(const char *text);
 
 /* A string or, unless the text is UTF-8, its bytes. */
 void og_json_put_text(og_sink *sink, const char *text);
