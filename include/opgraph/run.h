@@ -1,7 +1,12 @@
 /* A run holds one caller's bindings, workspace and results. Bind the inputs, execute, read the
  * outputs, and repeat: nothing is compiled or allocated while the shapes, the strides, and any
  * values that decide shapes or branches stay the same.
- * Only one thread at a time may use a run, except to cancel it. */
+ * Only one thread at a time may use a run, except to cancel it.
+ *
+ * A sequence travels as an og_tensor of its type, with OG_SEQUENCE, and of rank 1, whose `data` is
+ * an array of `const og_tensor *`. Binding one copies all of it. An optional travels as the tensor
+ * or the sequence that it holds, without OG_OPTIONAL; an empty one is an input that is not bound,
+ * or an output that is NULL. Neither can be written to a caller's buffer. */
 #ifndef OPGRAPH_RUN_H
 #define OPGRAPH_RUN_H
 

@@ -15,6 +15,11 @@ extern "C" {
 /* Numbered as in ONNX. A bool is one byte that holds 0 or 1. */
 typedef enum og_dtype {
     OG_DTYPE_UNSET = 0,
+    /* Flags for a value or a port that is no plain tensor. OG_SEQUENCE | OG_F32 is a list of
+     * float32 tensors of any shapes; with OG_OPTIONAL, the list or the tensor may be missing. Such
+     * a type has no shape and no width. run.h says how to bind and read one. */
+    OG_SEQUENCE = 0x100,
+    OG_OPTIONAL = 0x200,
     OG_F32 = 1,
     OG_U8 = 2,
     OG_I8 = 3,

@@ -1,6 +1,7 @@
 /* An op is one row that holds all its facts. It is a view (its outputs are its first input under
  * other strides), a primitive (it has a reference kernel) or a composite (it expands into other
- * ops): exactly one of `view`, `reference` and `expand` is set. */
+ * ops), or else it is dynamic (ir/dynamic.h): exactly one of `view`, `reference`, `expand` and
+ * `run` is set. */
 #ifndef OG_IR_OP_H
 #define OG_IR_OP_H
 
@@ -11,6 +12,7 @@
 #include <stdatomic.h>
 
 typedef struct og_builder og_builder;
+typedef struct og_dynamic_args og_dynamic_args;
 
 enum { OG_MAX_TYPED_INPUTS = 6, OG_USUAL_OUTPUTS = 5, OG_MAX_OP_ATTRS = 10, OG_VARIADIC = INT_MAX };
 
@@ -47,7 +49,9 @@ typedef enum og_trait {
     OG_TRAIT_MIXED_TYPES = 1 << 10,
     /* Its results' declared lengths are parameters, so they hold even where shapes are overridden.
      */
-    OG_TRAIT_SHAPED_BY_RESULTS = 1 << 11
+    OG_TRAIT_SHAPED_BY_RESULTS = 1 << 11,
+    /* An input may be a sequence or an optional of its listed types, and inference checks which. */
+    OG_TRAIT_CONTAINERS = 1 << 12
 } og_trait;
 
 /* What a reference kernel works on. Types are static and are read from the node. Tensors are dense
@@ -116,6 +120,17 @@ typedef struct og_op_def {
     void (*expand)(og_builder *b, const og_node *node, og_value **outputs);
     /* Optional: twice the multiply-adds of a matrix product or convolution. */
     double (*flops)(const og_node *node);
+
+    /* These come before types are static. */
+
+    /* Of a variadic op: the inputs that may be absent all the same. */
+    unsigned optional_inputs;
+    /* Optional: sets the type of one of a subgraph's own inputs, which comes as it was declared. */
+    void (*subgraph_input)(const og_node *node, int index, og_type *type);
+    /* Optional: builds values for the outputs if the inputs' producers make the node needless. */
+    bool (*shortcut)(og_builder *b, const og_node *node, og_value **outputs);
+    /* Computes a dynamic op. Errors leave out the node's name. */
+    og_status (*run)(og_dynamic_args *args, og_error *err);
 } og_op_def;
 
 static inline og_fusion og_fusion_of(const og_op_def *op) {
