@@ -2,6 +2,7 @@
 #include "engines/cpu/engine.h"
 
 #include "engines/cpu/translate.h"
+#include "ops/flow/flow.h"
 #include "ops/gradients.h"
 #include "ops/resample.h"
 
@@ -33,6 +34,7 @@ static const struct {
     {&og_op_reduce_sum, &og_lower_reduce},
     {&og_op_reduce_max, &og_lower_reduce},
     {&og_op_reduce_min, &og_lower_reduce},
+    {&og_op_top_k, &og_lower_top_k},
     {&og_op_gather, &og_lower_gather},
     {&og_op_gather_nd, &og_lower_gather},
     {&og_op_resize, &og_lower_resize},
