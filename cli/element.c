@@ -25,6 +25,8 @@ static number_format format_of(og_dtype dtype) {
         [OG_F8_E5M2_FNUZ] = {8, 2, 16, 0x80},
         [OG_F4_E2M1] = {4, 1, 1, -1},
         [OG_F8_E8M0] = {8, 0, 127, 0xFF},
+        [OG_F6_E2M3] = {6, 3, 1, -1},
+        [OG_F6_E3M2] = {6, 2, 3, -1},
     };
     const bool is_float = (size_t)dtype < sizeof floats / sizeof *floats && floats[dtype].bits > 0;
     return is_float ? floats[dtype] : (number_format){.bits = og_dtype_bits(dtype)};
@@ -54,13 +56,14 @@ double element_value(const og_tensor *tensor, int64_t index) {
     const number_format format = format_of(dtype);
     const int64_t start = index * format.bits;
     uint64_t word = 0;
-    memcpy(&word, (const char *)tensor->data + start / 8, (size_t)(format.bits + 7) / 8);
+    memcpy(&word, (const char *)tensor->data + start / 8,
+           (size_t)(start % 8 + format.bits + 7) / 8);
     if (format.bits < 8)
         word = low_bits(word >> start % 8, format.bits);
     if (format.bias > 0)
         return float_value(word, format);
-    const bool is_signed =
-        dtype == OG_I4 || dtype == OG_I8 || dtype == OG_I16 || dtype == OG_I32 || dtype == OG_I64;
+    const bool is_signed = dtype == OG_I2 || dtype == OG_I4 || dtype == OG_I8 || dtype == OG_I16 ||
+                           dtype == OG_I32 || dtype == OG_I64;
     return is_signed && word >> (format.bits - 1) ? -1 - (double)low_bits(~word, format.bits - 1)
                                                   : (double)word;
 }
@@ -76,7 +79,7 @@ void element_set_random(const og_tensor *tensor, int64_t index, uint64_t random)
     }
     const int64_t start = index * format.bits;
     unsigned char *bytes = (unsigned char *)tensor->data + start / 8;
-    if (start % 8 != 0)
-        word = word << 4 | low_bits(*bytes, 4);
-    memcpy(bytes, &word, (size_t)(format.bits + 7) / 8);
+    const int shift = (int)(start % 8);
+    word = word << shift | low_bits(*bytes, shift);
+    memcpy(bytes, &word, (size_t)(shift + format.bits + 7) / 8);
 }

@@ -89,11 +89,29 @@ def convert(model, out, *options):
     return out
 
 
+def carried(array):
+    """The array as the command exchanges it, which is in another type if NumPy lacks its own."""
+    array = np.asarray(array)
+    if array.dtype.isbuiltin != 2:
+        return array
+    return array.astype({"i": np.int8, "u": np.uint8}.get(array.dtype.name[0], np.float32))
+
+
+def retyped_like(results, expected):
+    """Undoes `carried` for those of the results that are expected in such a type."""
+    return {
+        name: x.astype(np.asarray(expected[name]).dtype)
+        if name in expected and carried(expected[name]).dtype == x.dtype
+        else x
+        for name, x in results.items()
+    }
+
+
 def save_tensors(folder, tensors):
     folder.mkdir(parents=True, exist_ok=True)
     for name, array in tensors.items():
         stem = re.sub(rb"[^A-Za-z0-9._-]", lambda byte: b"%%%02X" % byte[0][0], name.encode())
-        np.save(folder / f"{stem.decode()}.npy", array)
+        np.save(folder / f"{stem.decode()}.npy", carried(array))
 
 
 def load_tensors(folder):
@@ -190,7 +208,7 @@ def assert_close(actual, expected, tolerance=None, label="result"):
     actual, expected = np.asarray(actual), np.asarray(expected)
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), label
     if expected.dtype.name not in TOLERANCES:
-        np.testing.assert_array_equal(actual, expected, err_msg=label)
+        np.testing.assert_array_equal(carried(actual), carried(expected), err_msg=label)
         return
     limit = TOLERANCES[expected.dtype.name]
     share = limit if tolerance is None else min(tolerance, limit)

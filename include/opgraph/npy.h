@@ -10,7 +10,7 @@ extern "C" {
 #endif
 
 /* Reads a file of any header version, order and byte order into a dense, row-major tensor, which
- * the caller frees with og_npy_free. Floats that NumPy lacks travel as float32, and 4-bit
+ * the caller frees with og_npy_free. Floats that NumPy lacks travel as float32, and 2-bit and 4-bit
  * integers as 8-bit: if `wanted` is such a type, or OG_F16, a file of that wider type is rounded to
  * it. Any other file keeps its own type. */
 OG_API OG_NODISCARD og_status og_npy_load(og_context *context, const char *path, og_dtype wanted,

@@ -33,8 +33,8 @@ typedef enum og_dtype {
     OG_U32 = 12,
     OG_U64 = 13,
     OG_BF16 = 16,
-    /* Storage types, which Cast reads and writes. The 4-bit ones are packed two to a byte: the
-     * element at an even offset from `data` has the low bits. */
+    /* Storage types, which Cast reads and writes. Those of under 8 bits are packed without gaps,
+     * as in ONNX: element i has the bits from i * width on, counted from the lowest of `data`. */
     OG_F8_E4M3 = 17, /* no infinity; at most 448 */
     OG_F8_E4M3_FNUZ = 18,
     OG_F8_E5M2 = 19,
@@ -42,7 +42,11 @@ typedef enum og_dtype {
     OG_U4 = 21,
     OG_I4 = 22,
     OG_F4_E2M1 = 23,
-    OG_F8_E8M0 = 24 /* a power of two */
+    OG_F8_E8M0 = 24, /* a power of two */
+    OG_U2 = 25,
+    OG_I2 = 26,
+    OG_F6_E2M3 = 27,
+    OG_F6_E3M2 = 28
 } og_dtype;
 
 /* Describes elements that someone else owns. */

@@ -30,6 +30,10 @@ static const struct {
     [OG_I4] = {"int4", 4},
     [OG_F4_E2M1] = {"float4_e2m1fn", 4},
     [OG_F8_E8M0] = {"float8_e8m0fnu", 8},
+    [OG_U2] = {"uint2", 2},
+    [OG_I2] = {"int2", 2},
+    [OG_F6_E2M3] = {"float6_e2m3fn", 6},
+    [OG_F6_E3M2] = {"float6_e3m2fn", 6},
 };
 
 int og_dtype_bits(og_dtype dtype) {
@@ -65,6 +69,8 @@ static const og_narrow_format narrow_formats[] = {
     [OG_F8_E5M2_FNUZ] = {2, 16, 0x80, 0x7F, 0x80, 0x80},
     [OG_F4_E2M1] = {1, 1, 0x8, 0x7, 0x7, 0x7},
     [OG_F8_E8M0] = {0, 127, 0, 0xFE, 0xFF, 0xFF},
+    [OG_F6_E2M3] = {3, 1, 0x20, 0x1F, 0x1F, 0x1F},
+    [OG_F6_E3M2] = {2, 3, 0x20, 0x1F, 0x1F, 0x1F},
 };
 
 static double decode(int code, const og_narrow_format *format) {
@@ -106,29 +112,62 @@ double og_narrow_float_max(og_dtype dtype) {
     return decode(narrow_formats[dtype].largest, &narrow_formats[dtype]);
 }
 
-/* The unsigned type that holds a narrow float's code. */
-static og_dtype code_type(og_dtype dtype) {
-    const int bits = og_dtype_bits(dtype);
-    return bits == 16 ? OG_U16 : bits == 8 ? OG_U8 : OG_U4;
+/* A packed element may reach into the next byte. */
+static unsigned load_packed(const uint8_t *bytes, int width, int64_t index) {
+    const int shift = (int)(index * width & 7);
+    bytes += index * width >> 3;
+    const unsigned pair = bytes[0] | (shift + width > 8 ? (unsigned)bytes[1] << 8 : 0);
+    return pair >> shift & ((1U << width) - 1);
 }
 
-static int nibble_shift(int64_t index) {
-    return (int)(index & 1) * 4;
+static void store_packed(uint8_t *bytes, int width, int64_t index, unsigned bits) {
+    const int shift = (int)(index * width & 7);
+    const unsigned mask = ((1U << width) - 1) << shift, field = bits << shift & mask;
+    bytes += index * width >> 3;
+    bytes[0] = (uint8_t)((bytes[0] & ~mask) | field);
+    if (shift + width > 8)
+        bytes[1] = (uint8_t)((bytes[1] & ~mask >> 8) | field >> 8);
 }
 
-static int load_nibble(const uint8_t *bytes, int64_t index) {
-    return bytes[index >> 1] >> nibble_shift(index) & 0xF;
+uint64_t og_load_bits(const void *data, og_dtype dtype, int64_t index) {
+    switch (formats[dtype].bits) {
+    case 64:
+        return ((const loose_u64 *)data)[index];
+    case 32:
+        return ((const loose_u32 *)data)[index];
+    case 16:
+        return ((const loose_u16 *)data)[index];
+    case 8:
+        return ((const uint8_t *)data)[index];
+    default:
+        return load_packed(data, formats[dtype].bits, index);
+    }
 }
 
-static void store_nibble(uint8_t *bytes, int64_t index, int64_t value) {
-    const int shift = nibble_shift(index);
-    bytes[index >> 1] = (uint8_t)((bytes[index >> 1] & 0xF0 >> shift) | (value & 0xF) << shift);
+void og_store_bits(void *data, og_dtype dtype, int64_t index, uint64_t bits) {
+    const int width = formats[dtype].bits;
+    if (width == 64)
+        ((loose_u64 *)data)[index] = bits;
+    else if (width == 32)
+        ((loose_u32 *)data)[index] = (uint32_t)bits;
+    else if (width == 16)
+        ((loose_u16 *)data)[index] = (uint16_t)bits;
+    else if (width == 8)
+        ((uint8_t *)data)[index] = (uint8_t)bits;
+    else
+        store_packed(data, width, index, (unsigned)bits);
 }
 
 static int64_t cut_to_int(double value) {
     if (isnan(value))
         return 0;
     return value >= 0x1p63 ? INT64_MAX : value <= -0x1p63 ? INT64_MIN : (int64_t)value;
+}
+
+static int64_t round_to_packed(double value, og_dtype dtype) {
+    const int64_t count = 1 << formats[dtype].bits, whole = cut_to_int(nearbyint(value));
+    const int64_t lowest = og_dtype_is_signed(dtype) ? -count / 2 : 0;
+    return whole >= lowest && whole < lowest + count ? whole : 0;
 }
 
 double og_load_double(const void *data, og_dtype dtype, int64_t index) {
@@ -141,37 +180,17 @@ double og_load_double(const void *data, og_dtype dtype, int64_t index) {
         return (double)((const loose_u64 *)data)[index];
     default:
         if (og_dtype_is_float(dtype))
-            return decode((int)og_load_int(data, code_type(dtype), index), &narrow_formats[dtype]);
+            return decode((int)og_load_bits(data, dtype, index), &narrow_formats[dtype]);
         return (double)og_load_int(data, dtype, index);
     }
 }
 
 int64_t og_load_int(const void *data, og_dtype dtype, int64_t index) {
-    switch (dtype) {
-    case OG_I64:
-    case OG_U64:
-        return (int64_t)((const loose_u64 *)data)[index];
-    case OG_I32:
-        return (int32_t)((const loose_u32 *)data)[index];
-    case OG_U32:
-        return ((const loose_u32 *)data)[index];
-    case OG_I16:
-        return (int16_t)((const loose_u16 *)data)[index];
-    case OG_U16:
-        return ((const loose_u16 *)data)[index];
-    case OG_I8:
-        return ((const int8_t *)data)[index];
-    case OG_U8:
-        return ((const uint8_t *)data)[index];
-    case OG_I4:
-        return (load_nibble(data, index) ^ 8) - 8;
-    case OG_U4:
-        return load_nibble(data, index);
-    case OG_BOOL:
-        return ((const uint8_t *)data)[index] != 0;
-    default:
-        return og_dtype_is_float(dtype) ? cut_to_int(og_load_double(data, dtype, index)) : 0;
-    }
+    if (og_dtype_is_float(dtype))
+        return cut_to_int(og_load_double(data, dtype, index));
+    const uint64_t bits = og_load_bits(data, dtype, index);
+    const uint64_t sign = og_dtype_is_signed(dtype) ? (uint64_t)1 << (formats[dtype].bits - 1) : 0;
+    return dtype == OG_BOOL ? bits != 0 : (int64_t)((bits ^ sign) - sign);
 }
 
 void og_store_double(void *data, og_dtype dtype, int64_t index, double value) {
@@ -180,9 +199,9 @@ void og_store_double(void *data, og_dtype dtype, int64_t index, double value) {
     else if (dtype == OG_F64)
         ((loose_f64 *)data)[index] = value;
     else if (og_dtype_is_float(dtype))
-        og_store_int(data, code_type(dtype), index, encode(value, &narrow_formats[dtype]));
-    else if (og_dtype_in(dtype, OG_DTYPES_4BIT))
-        store_nibble(data, index, cut_to_int(nearbyint(value)));
+        og_store_bits(data, dtype, index, (uint64_t)encode(value, &narrow_formats[dtype]));
+    else if (og_dtype_is_packed(dtype))
+        og_store_int(data, dtype, index, round_to_packed(value, dtype));
     else if (dtype == OG_BOOL)
         ((uint8_t *)data)[index] = value != 0;
     else if (dtype == OG_U64 && value >= 0x1p63)
@@ -192,19 +211,10 @@ void og_store_double(void *data, og_dtype dtype, int64_t index, double value) {
 }
 
 void og_store_int(void *data, og_dtype dtype, int64_t index, int64_t value) {
-    const int bits = og_dtype_bits(dtype);
     if (dtype == OG_F32) /* by way of double it would round twice */
         ((loose_f32 *)data)[index] = (float)value;
     else if (dtype == OG_BOOL || og_dtype_is_float(dtype))
         og_store_double(data, dtype, index, (double)value);
-    else if (bits == 64)
-        ((loose_u64 *)data)[index] = (uint64_t)value;
-    else if (bits == 32)
-        ((loose_u32 *)data)[index] = (uint32_t)value;
-    else if (bits == 16)
-        ((loose_u16 *)data)[index] = (uint16_t)value;
-    else if (bits == 8)
-        ((uint8_t *)data)[index] = (uint8_t)value;
-    else if (bits == 4)
-        store_nibble(data, index, value);
+    else
+        og_store_bits(data, dtype, index, (uint64_t)value);
 }

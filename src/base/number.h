@@ -27,7 +27,14 @@ typedef uint32_t og_dtypes;
     (OG_DTYPE_BIT(OG_F8_E4M3) | OG_DTYPE_BIT(OG_F8_E4M3_FNUZ) | OG_DTYPE_BIT(OG_F8_E5M2) |         \
      OG_DTYPE_BIT(OG_F8_E5M2_FNUZ) | OG_DTYPE_BIT(OG_F8_E8M0))
 #define OG_DTYPES_4BIT (OG_DTYPE_BIT(OG_U4) | OG_DTYPE_BIT(OG_I4) | OG_DTYPE_BIT(OG_F4_E2M1))
-#define OG_DTYPES_STORAGE (OG_DTYPES_F8 | OG_DTYPES_4BIT)
+#define OG_DTYPES_PACKED_INTEGER                                                                   \
+    (OG_DTYPE_BIT(OG_U4) | OG_DTYPE_BIT(OG_I4) | OG_DTYPE_BIT(OG_U2) | OG_DTYPE_BIT(OG_I2))
+#define OG_DTYPES_PACKED_FLOAT                                                                     \
+    (OG_DTYPE_BIT(OG_F4_E2M1) | OG_DTYPE_BIT(OG_F6_E2M3) | OG_DTYPE_BIT(OG_F6_E3M2))
+#define OG_DTYPES_PACKED (OG_DTYPES_PACKED_INTEGER | OG_DTYPES_PACKED_FLOAT)
+#define OG_DTYPES_STORAGE (OG_DTYPES_F8 | OG_DTYPES_PACKED)
+/* Those whose elements have addresses, so that any op that only moves elements can take them. */
+#define OG_DTYPES_ADDRESSED (OG_DTYPES_ALL | OG_DTYPES_F8)
 #define OG_DTYPES_ANY (OG_DTYPES_ALL | OG_DTYPES_STORAGE)
 
 static inline bool og_dtype_in(og_dtype dtype, og_dtypes set) {
@@ -36,7 +43,16 @@ static inline bool og_dtype_in(og_dtype dtype, og_dtypes set) {
 
 /* Storage types included. */
 static inline bool og_dtype_is_float(og_dtype dtype) {
-    return og_dtype_in(dtype, OG_DTYPES_FLOAT | OG_DTYPES_F8 | OG_DTYPE_BIT(OG_F4_E2M1));
+    return og_dtype_in(dtype, OG_DTYPES_FLOAT | OG_DTYPES_F8 | OG_DTYPES_PACKED_FLOAT);
+}
+
+static inline bool og_dtype_is_packed(og_dtype dtype) {
+    return og_dtype_in(dtype, OG_DTYPES_PACKED);
+}
+
+/* For integer types. */
+static inline bool og_dtype_is_signed(og_dtype dtype) {
+    return og_dtype_in(dtype, OG_DTYPES_SIGNED | OG_DTYPE_BIT(OG_I4) | OG_DTYPE_BIT(OG_I2));
 }
 
 /* The bytes that hold `count` elements. */
@@ -44,7 +60,8 @@ static inline size_t og_dtype_bytes(og_dtype dtype, int64_t count) {
     return ((size_t)count * (size_t)og_dtype_bits(dtype) + 7) / 8;
 }
 
-/* The bytes that hold one element, which is also their alignment. It is no step for 4-bit types. */
+/* The bytes that hold one element, which is also their alignment. It is no step for packed types.
+ */
 static inline size_t og_dtype_size(og_dtype dtype) {
     return og_dtype_bytes(dtype, 1);
 }
@@ -63,6 +80,10 @@ og_narrow_format og_narrow_format_of(og_dtype dtype);
 /* The largest finite value of a float type of at most 16 bits. */
 double og_narrow_float_max(og_dtype dtype);
 
+/* The bits of element `index` of an array, of any type. Storing keeps only as many as fit. */
+uint64_t og_load_bits(const void *data, og_dtype dtype, int64_t index);
+void og_store_bits(void *data, og_dtype dtype, int64_t index, uint64_t bits);
+
 /* Element `index` of an array. Integers above 2^53 lose bits. */
 double og_load_double(const void *data, og_dtype dtype, int64_t index);
 
@@ -70,9 +91,9 @@ double og_load_double(const void *data, og_dtype dtype, int64_t index);
 int64_t og_load_int(const void *data, og_dtype dtype, int64_t index);
 
 /* Floats round once, to nearest even. Integers are cut toward zero and then wrap as
- * og_store_int's do; 4-bit ones round to nearest even instead, as in ONNX. A float too large for
- * its type becomes infinite, or else NaN, or else the largest. A bool is whether the value differs
- * from zero. */
+ * og_store_int's do; packed ones round to nearest even instead, as in ONNX, and give 0 out of
+ * range. A float too large for its type becomes infinite, or else NaN, or else the largest. A bool
+ * is whether the value differs from zero. */
 void og_store_double(void *data, og_dtype dtype, int64_t index, double value);
 
 /* Narrower integers keep the low bits. */

@@ -191,6 +191,7 @@ static og_node *add_node(og_builder *b, const og_node *model, og_value *const *i
     node->sources = model->sources;
     node->is_internal = model->is_internal;
     node->is_reserved = model->is_reserved;
+    node->sums_exactly = model->sums_exactly;
     node->partition = (b->origin != NULL ? b->origin : model)->partition;
     node->generation = b->origin != NULL ? b->origin->generation : 0;
     node->pinned = is_pinned(b, model);

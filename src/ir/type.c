@@ -44,15 +44,15 @@ bool og_type_is_static(const og_type *type) {
 void og_copy_tensor(const og_type *type, void *to, const int64_t *to_strides, const void *from,
                     const int64_t *from_strides) {
     const int rank = type->rank;
-    if (!og_dtype_in(type->dtype, OG_DTYPES_4BIT)) {
+    if (!og_dtype_is_packed(type->dtype)) {
         og_copy_strided(rank, type->dims, og_dtype_size(type->dtype), to, to_strides, from,
                         from_strides);
         return;
     }
     int64_t index[OG_MAX_RANK] = {0};
     for (bool more = og_type_count(type) > 0; more; more = og_next_index(rank, type->dims, index))
-        og_store_int(to, OG_U4, og_offset_of(rank, index, to_strides),
-                     og_load_int(from, OG_U4, og_offset_of(rank, index, from_strides)));
+        og_store_bits(to, type->dtype, og_offset_of(rank, index, to_strides),
+                      og_load_bits(from, type->dtype, og_offset_of(rank, index, from_strides)));
 }
 
 bool og_shapes_conflict(const og_type *a, const og_type *b) {

@@ -51,7 +51,7 @@ static og_status run_concat(const og_kernel_args *args, og_error *err) {
 }
 
 const og_op_def og_op_concat = {OG_ROW("Concat", 1, OG_VARIADIC),
-                                .dtypes = {OG_DTYPES_ALL},
+                                .dtypes = {OG_DTYPES_ADDRESSED},
                                 .attrs = {{"axis", OG_KIND_INT, .required = true}},
                                 .fusion = OG_FUSION_INJECTIVE,
                                 .infer = infer_concat,
@@ -184,15 +184,18 @@ static og_value *build_filler(og_builder *b, const og_node *node) {
 static void expand_pad(og_builder *b, const og_node *node, og_value **outputs) {
     const pad_mode mode = (pad_mode)og_attr_choice(node, "mode");
     og_value *x = og_input(node, 0), *filler = mode == CONSTANT ? build_filler(b, node) : NULL;
+    const og_dtype dtype = x->type->dtype, moved = og_dtype_is_packed(dtype) ? OG_F32 : dtype;
+    x = og_build_cast(b, x, moved);
+    filler = og_build_cast(b, filler, moved);
     margins pads = {0};
     resolve_margins(node, &pads, NULL);
     for (int axis = x->type->rank - 1; x != NULL && axis >= 0; axis--)
         x = pad_axis(b, mode, x, filler, axis, pads.before[axis], pads.after[axis]);
-    outputs[0] = x;
+    outputs[0] = og_build_cast(b, x, dtype);
 }
 
 static const og_op_def pad = {OG_ROW("Pad", 2, 4),
-                              .dtypes = {OG_DTYPES_ALL, OG_DTYPES_I64, 0, OG_DTYPES_INDEX},
+                              .dtypes = {OG_DTYPES_ANY, OG_DTYPES_I64, 0, OG_DTYPES_INDEX},
                               .attrs = {{"mode", OG_KIND_STRING, .choices = pad_modes}},
                               .shape_inputs = OG_INPUT_BIT(1) | OG_INPUT_BIT(3),
                               .detail = "pads",

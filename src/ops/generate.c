@@ -149,7 +149,7 @@ static og_status run_shape(const og_kernel_args *args, og_error *err) {
 
 const og_op_def og_op_shape = {
     OG_ROW("Shape", 1, 1),
-    .dtypes = {OG_DTYPES_ALL},
+    .dtypes = {OG_DTYPES_ANY},
     .attrs = {{"start", OG_KIND_INT}, {"end", OG_KIND_INT, {.i = INT64_MAX}}},
     .traits = OG_TRAIT_READS_ONLY_TYPES,
     .infer = infer_shape,
@@ -167,7 +167,7 @@ static og_status run_size(const og_kernel_args *args, og_error *err) {
     return OG_OK;
 }
 
-static const og_op_def size = {OG_ROW("Size", 1, 1), .dtypes = {OG_DTYPES_ALL},
+static const og_op_def size = {OG_ROW("Size", 1, 1), .dtypes = {OG_DTYPES_ANY},
                                .traits = OG_TRAIT_READS_ONLY_TYPES, .infer = infer_size,
                                .reference = run_size};
 

@@ -56,7 +56,7 @@ static og_status run_gather(const og_kernel_args *args, og_error *err) {
 }
 
 const og_op_def og_op_gather = {OG_ROW("Gather", 2, 2),
-                                .dtypes = {OG_DTYPES_ALL, OG_DTYPES_INDEX},
+                                .dtypes = {OG_DTYPES_ADDRESSED, OG_DTYPES_INDEX},
                                 .attrs = {{"axis", OG_KIND_INT}},
                                 .fusion = OG_FUSION_INJECTIVE,
                                 .infer = infer_gather,

@@ -127,16 +127,10 @@ og_status og_list_as_shape(const og_list *list, og_dtype dtype, og_type *out_typ
 
 og_status og_check_dtype_code(int64_t code, og_error *err) {
     static const char *const unsupported[] = {
-        [0] = "undefined",   [8] = "string",          [14] = "complex64",
-        [15] = "complex128", [17] = "float8e4m3fn",   [18] = "float8e4m3fnuz",
-        [19] = "float8e5m2", [20] = "float8e5m2fnuz", [21] = "uint4",
-        [22] = "int4",       [23] = "float4e2m1",     [24] = "float8e8m0",
-        [25] = "uint2",      [26] = "int2",           [27] = "float6e2m3",
-        [28] = "float6e3m2",
-    };
-    if ((uint64_t)code >= OG_COUNT_OF(unsupported))
-        return og_fail(err, OG_UNSUPPORTED, "element type %" PRId64 " is unknown", code);
-    if (!og_dtype_in((og_dtype)code, OG_DTYPES_ALL))
+        [0] = "undefined", [8] = "string", [14] = "complex64", [15] = "complex128"};
+    if ((uint64_t)code < OG_COUNT_OF(unsupported) && unsupported[code] != NULL)
         return og_fail(err, OG_UNSUPPORTED, "element type %s is not supported", unsupported[code]);
+    if ((uint64_t)code > INT_MAX || og_dtype_bits((og_dtype)code) == 0)
+        return og_fail(err, OG_UNSUPPORTED, "element type %" PRId64 " is unknown", code);
     return OG_OK;
 }

@@ -94,7 +94,7 @@ static og_status infer_flatten(const og_node *node, og_type *outputs, og_error *
     return OG_OK;
 }
 
-static const og_op_def flatten = {OG_ROW("Flatten", 1, 1), .dtypes = {OG_DTYPES_ALL},
+static const og_op_def flatten = {OG_ROW("Flatten", 1, 1), .dtypes = {OG_DTYPES_ANY},
                                   .attrs = {{"axis", OG_KIND_INT, {.i = 1}}},
                                   .infer = infer_flatten, KEEPS_ORDER};
 
@@ -138,7 +138,7 @@ static og_status infer_unsqueeze(const og_node *node, og_type *outputs, og_error
 }
 
 #define TAKES_AXES(name, inference)                                                                \
-    (&(const og_op_def){OG_ROW(name, 1, 2), .dtypes = {OG_DTYPES_ALL, OG_DTYPES_I64},              \
+    (&(const og_op_def){OG_ROW(name, 1, 2), .dtypes = {OG_DTYPES_ANY, OG_DTYPES_I64},              \
                         .attrs = {{"axes", OG_KIND_INTS}}, .shape_inputs = OG_INPUT_BIT(1),        \
                         .infer = (inference), KEEPS_ORDER})
 

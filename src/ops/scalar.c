@@ -21,12 +21,12 @@ og_scalar og_scalar_highest(og_dtype dtype) {
     if (og_dtype_is_float(dtype))
         return (og_scalar){.real = INFINITY};
     const int bits = dtype == OG_BOOL ? 1 : og_dtype_bits(dtype);
-    return (og_scalar){.natural = UINT64_MAX >> (64 - bits + og_dtype_in(dtype, OG_DTYPES_SIGNED))};
+    return (og_scalar){.natural = UINT64_MAX >> (64 - bits + og_dtype_is_signed(dtype))};
 }
 
 og_scalar og_scalar_lowest(og_dtype dtype) {
     if (og_dtype_is_float(dtype))
         return (og_scalar){.real = -INFINITY};
-    const bool is_signed = og_dtype_in(dtype, OG_DTYPES_SIGNED);
+    const bool is_signed = og_dtype_is_signed(dtype);
     return (og_scalar){.natural = is_signed ? ~og_scalar_highest(dtype).natural : 0};
 }

@@ -121,11 +121,12 @@ static bool view_slice(const og_node *node, int output, const int64_t *input_str
     return true;
 }
 
-const og_op_def og_op_slice = {
-    OG_ROW("Slice", 3, 5),
-    .dtypes = {OG_DTYPES_ALL, OG_DTYPES_INDEX, OG_DTYPES_INDEX, OG_DTYPES_INDEX, OG_DTYPES_INDEX},
-    .shape_inputs = OG_INPUT_BIT(1) | OG_INPUT_BIT(2) | OG_INPUT_BIT(3) | OG_INPUT_BIT(4),
-    .infer = infer_slice, .view = view_slice};
+const og_op_def og_op_slice = {OG_ROW("Slice", 3, 5),
+                               .dtypes = {OG_DTYPES_ADDRESSED, OG_DTYPES_INDEX, OG_DTYPES_INDEX,
+                                          OG_DTYPES_INDEX, OG_DTYPES_INDEX},
+                               .shape_inputs = OG_INPUT_BIT(1) | OG_INPUT_BIT(2) | OG_INPUT_BIT(3) |
+                                               OG_INPUT_BIT(4),
+                               .infer = infer_slice, .view = view_slice};
 
 static void expand_slice_1(og_builder *b, const og_node *node, og_value **outputs) {
     og_value *starts = og_build_attr_ints(b, node, "starts");
@@ -217,7 +218,7 @@ static const og_op_def split = {
     .name = "Split",
     .inputs = {1, 2},
     .outputs = {1, OG_VARIADIC},
-    .dtypes = {OG_DTYPES_ALL, OG_DTYPES_I64 | OG_DTYPES_FLOAT}, /* floats in opset 1 */
+    .dtypes = {OG_DTYPES_ADDRESSED, OG_DTYPES_I64 | OG_DTYPES_FLOAT}, /* floats in opset 1 */
     .attrs = {{"axis", OG_KIND_INT}, {"split", OG_KIND_INTS}, {"num_outputs", OG_KIND_INT}},
     .shape_inputs = OG_INPUT_BIT(1),
     .output_count = count_parts,
@@ -242,7 +243,7 @@ static bool view_expand(const og_node *node, int output, const int64_t *input_st
     return true;
 }
 
-const og_op_def og_op_expand = {OG_ROW("Expand", 2, 2), .dtypes = {OG_DTYPES_ALL, OG_DTYPES_I64},
+const og_op_def og_op_expand = {OG_ROW("Expand", 2, 2), .dtypes = {OG_DTYPES_ANY, OG_DTYPES_I64},
                                 .shape_inputs = OG_INPUT_BIT(1), .infer = infer_expand,
                                 .view = view_expand};
 

@@ -89,7 +89,8 @@ const og_op_def og_op_abs =
     FUNCTION("Abs", OG_DTYPES_NUMBER, og_infer_same, fabs, integer_magnitude);
 const og_op_def og_op_erf = FUNCTION("Erf", OG_DTYPES_NUMBER, og_infer_same, erf);
 const og_op_def og_op_not = FUNCTION("Not", OG_DTYPES_BOOL, infer_predicate, is_zero);
-const og_op_def og_op_is_nan = FUNCTION("IsNaN", OG_DTYPES_FLOAT, infer_predicate, is_nan);
+const og_op_def og_op_is_nan =
+    FUNCTION("IsNaN", OG_DTYPES_FLOAT | OG_DTYPES_F8, infer_predicate, is_nan);
 const og_op_def og_op_sqrt = REAL_FUNCTION("Sqrt", sqrt);
 const og_op_def og_op_reciprocal = REAL_FUNCTION("Reciprocal", reciprocal);
 const og_op_def og_op_exp = REAL_FUNCTION("Exp", exp);
@@ -107,10 +108,7 @@ static og_status cast_to(const og_node *node, int64_t code, og_type *outputs, og
 }
 
 static og_status infer_cast(const og_node *node, og_type *outputs, og_error *err) {
-    const int64_t to = og_attr_int(node, "to");
-    if (to >= OG_F8_E4M3 && to <= OG_F8_E8M0)
-        return retype(node, (og_dtype)to, outputs);
-    return cast_to(node, to, outputs, err);
+    return cast_to(node, og_attr_int(node, "to"), outputs, err);
 }
 
 /* In the order of round_modes. */
@@ -200,10 +198,23 @@ static og_status infer_cast_like(const og_node *node, og_type *outputs, og_error
     return cast_to(node, og_input_type(node, 1)->dtype, outputs, err);
 }
 
+static void expand_cast_like(og_builder *b, const og_node *node, og_value **outputs) {
+    const og_dtype to = og_output_type(node, 0)->dtype;
+    if (!og_dtype_in(to, OG_DTYPES_F8)) {
+        expand_to_cast(b, node, outputs);
+        return;
+    }
+    const og_attr mode = {
+        "round_mode", OG_KIND_STRING, {.string = round_modes[og_attr_choice(node, "round_mode")]}};
+    outputs[0] = og_build(b, &og_op_cast, OG_IN(og_input(node, 0)),
+                          OG_ATTRS(OG_INT_ATTR("to", to),
+                                   OG_INT_ATTR("saturate", og_attr_int(node, "saturate")), mode));
+}
+
 static const og_op_def cast_like = {
-    OG_ROW("CastLike", 2, 2), .dtypes = {OG_DTYPES_ALL, OG_DTYPES_ALL},
+    OG_ROW("CastLike", 2, 2), .dtypes = {OG_DTYPES_ANY, OG_DTYPES_ANY},
     .attrs = {CAST_ATTRS},    .traits = OG_TRAIT_INLINE | OG_TRAIT_OWN_TYPES,
-    .infer = infer_cast_like, .expand = expand_to_cast};
+    .infer = infer_cast_like, .expand = expand_cast_like};
 
 const og_op_entry og_unary_ops[] = {
     {&og_op_neg, 1, {OG_CONSUMED_INPUTS}},

@@ -11,7 +11,8 @@
 enum { MOST_TERMS = 24, DEEPEST = 16, FAILED = -1 };
 
 #define STORED_DTYPES                                                                              \
-    (OG_DTYPES_16BIT_FLOAT | OG_DTYPES_STORAGE | OG_DTYPE_BIT(OG_I8) | OG_DTYPE_BIT(OG_U8))
+    (OG_DTYPES_16BIT_FLOAT | OG_DTYPES_F8 | OG_DTYPES_4BIT | OG_DTYPE_BIT(OG_I8) |                 \
+     OG_DTYPE_BIT(OG_U8))
 
 /* Where the frame's elements lie in a value, were that dense; 0 along the axes that it lacks. */
 typedef struct placement {

@@ -4,7 +4,6 @@ import warnings
 
 import numpy as np
 import pytest
-from ml_dtypes import bfloat16
 from onnx import TensorProto, numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 
@@ -12,8 +11,8 @@ import support
 from ops.cases import CASES
 
 OPS = {case.op for case in CASES}
-TYPES = {*range(TensorProto.FLOAT, TensorProto.UINT64 + 1), TensorProto.BFLOAT16}
-TYPES.remove(TensorProto.STRING)
+TYPES = {*range(TensorProto.FLOAT, TensorProto.FLOAT6E3M2 + 1)}
+TYPES -= {TensorProto.STRING, TensorProto.COMPLEX64, TensorProto.COMPLEX128}
 
 # ONNX Runtime gives the results of these.
 BADLY_RECORDED = {
@@ -50,15 +49,6 @@ def by_name(ports, values):
     return {port.name: np.asarray(x) for port, x in zip(ports, arrays, strict=True)}
 
 
-def retyped(tensors, types):
-    """The command exchanges bfloat16 as float32. `types` has the new type for those by name."""
-    return {name: x.astype(types.get(name, x.dtype)) for name, x in tensors.items()}
-
-
-def bfloats(tensors):
-    return [name for name, x in tensors.items() if x.dtype == bfloat16]
-
-
 @pytest.mark.parametrize("case", NODE_CASES, ids=lambda case: case.name)
 def test_node_case(case):
     graph, (inputs, outputs) = case.model.graph, case.data_sets[0]
@@ -66,7 +56,6 @@ def test_node_case(case):
         assert "not supported" in support.refusal(case.model)
         return
     feeds, expected = by_name(graph.input, inputs), by_name(graph.output, outputs)
-    feeds = retyped(feeds, dict.fromkeys(bfloats(feeds), np.float32))
     if "training_dropout" in case.name:
         assert "training mode" in support.refusal(case.model, feeds)
         return
@@ -74,5 +63,4 @@ def test_node_case(case):
         expected = support.run_onnxruntime(case.model, feeds)
     for engine in ("reference", "cpu"):
         results = support.run(case.model, feeds, engine=engine)
-        results = retyped(results, dict.fromkeys(bfloats(expected), bfloat16))
-        support.assert_close(results, expected, label=engine)
+        support.assert_close(support.retyped_like(results, expected), expected, label=engine)

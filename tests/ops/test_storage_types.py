@@ -1,13 +1,16 @@
-"""Casts through the 8-bit and 4-bit types, against ml_dtypes and the onnx package."""
+"""Casts through the types of 2 to 8 bits, against ml_dtypes and the onnx package."""
 
 import ml_dtypes
 import numpy as np
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from support import assert_same_bits, make_model, node, run
+from support import assert_same_bits, convert, make_model, node, run
 
 F8 = ["float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz"]
+PACKED_FLOATS = ["float4_e2m1fn", "float6_e2m3fn", "float6_e3m2fn"]
+PACKED_INTEGERS = ["int4", "uint4", "int2", "uint2"]
+STORAGE = [*F8, "float8_e8m0fnu", *PACKED_FLOATS, *PACKED_INTEGERS]
 
 
 def there_and_back(x, dtype, **attributes):
@@ -47,9 +50,10 @@ def test_8_bit_floats_round_to_nearest_even(name, saturate):
     assert_same(there_and_back(x, name, saturate=saturate), x.clip(-limit, limit).astype(name))
 
 
-def test_4_bit_floats_always_saturate():
-    x = awkward_values("float4_e2m1fn")[:-1]
-    assert_same(there_and_back(x, "float4_e2m1fn"), x.astype("float4_e2m1fn"))
+@pytest.mark.parametrize("name", PACKED_FLOATS)
+def test_packed_floats_always_saturate(name):
+    x = awkward_values(name)[:-1]
+    assert_same(there_and_back(x, name), x.astype(name))
 
 
 @pytest.mark.parametrize("mode", ["up", "down", "nearest"])
@@ -66,7 +70,51 @@ def test_powers_of_two_out_of_range():
     assert np.isnan(there_and_back(x, "float8_e8m0fnu", saturate=0)).all()
 
 
-@pytest.mark.parametrize("name", ["int4", "uint4"])
-def test_4_bit_integers_round_and_keep_their_low_bits(name):
+@pytest.mark.parametrize("name", PACKED_INTEGERS)
+def test_packed_integers_round_and_give_zero_out_of_range(name):
     x = np.arange(-20, 20.25, 0.25, dtype="f")
-    assert_same(there_and_back(x, name), np.rint(x).astype(np.int8).astype(name))
+    whole, limits = np.rint(x).astype(int), ml_dtypes.iinfo(name)
+    assert_same(there_and_back(x, name), whole * ((whole >= limits.min) & (whole <= limits.max)))
+
+
+def every_value(name):
+    """In an order that is not the codes', and a count that fills no whole bytes."""
+    bits = (ml_dtypes.iinfo if "int" in name else ml_dtypes.finfo)(name).bits
+    values = (np.arange(2**bits + 3) * 5 % 2**bits).astype(np.uint8).view(name)
+    return values[np.isfinite(values.astype("f"))]
+
+
+@pytest.mark.parametrize("raw", [True, False])
+@pytest.mark.parametrize("name", STORAGE)
+def test_stored_elements_load_and_survive_our_formats(name, raw, tmp_path):
+    x = every_value(name)
+    to = helper.np_dtype_to_tensor_dtype(x.dtype)
+    model = make_model([node("Cast", "x", "y", to=TensorProto.FLOAT)], {}, "y", opset=28)
+    stored = helper.make_tensor("x", to, x.shape, x, raw=raw)
+    model.graph.initializer.append(stored)
+    path = tmp_path / "model.onnx"
+    path.write_bytes(model.SerializeToString())
+    for file in (path, convert(path, tmp_path / "a.og"), convert(path, tmp_path / "a.json")):
+        assert_same(run(file, {})["y"], numpy_helper.to_array(stored))
+
+
+@pytest.mark.parametrize("engine", ["reference", "cpu"])
+@pytest.mark.parametrize("name", STORAGE)
+def test_elements_are_moved(name, engine):
+    x = np.resize(every_value(name), (3, 5, 7))
+    nodes = [
+        node("Unsqueeze", "x axes", "a"),
+        node("Flatten", "a", "b", axis=3),
+        node("Transpose", "b", "c"),
+        node("Pad", "c pads", "d", mode="reflect"),
+        node("Pad", "d pads filler", "y"),
+        node("Shape", "x", "shape"),
+        node("ConstantOfShape", "shape", "z", value=numpy_helper.from_array(x[0, 0, 1:2])),
+    ]
+    stored = {"axes": [0], "pads": [1, 2, 0, 1], "filler": x[0, 0, 1]}
+    wide = x.astype("f")
+    results = run(make_model(nodes, {"x": x}, "y z", stored, opset=25), {"x": x}, engine=engine)
+    margins = [(1, 0), (2, 1)]
+    reflected = np.pad(wide.reshape(15, 7).T, margins, "reflect")
+    assert_same(results["y"], np.pad(reflected, margins, constant_values=wide[0, 0, 1]))
+    assert_same(results["z"], np.full(x.shape, wide[0, 0, 1]))

@@ -78,7 +78,7 @@ static void arrange_axes(copy *c, const og_group *group) {
 static og_status compile(const og_compiler *compiler, og_group *group, og_call *call,
                          og_error *err) {
     enum { FEWEST_ROWS = 64 }; /* so that a transposition still sees whole blocks */
-    if (og_dtype_in(og_operand_type(group->outputs)->dtype, OG_DTYPES_4BIT)) {
+    if (og_dtype_is_packed(og_operand_type(group->outputs)->dtype)) {
         *call = (og_call){copy_packed, group, "copy"};
         return OG_OK;
     }

@@ -99,7 +99,7 @@ enum { OG_MAX_TILE_OPERANDS = 136, OG_MAX_TEMPORARIES = 72 };
 #define OG_DTYPES_NARROWED                                                                         \
     (OG_DTYPES_16BIT_FLOAT | (OG_DTYPES_F8 & ~OG_DTYPE_BIT(OG_F8_E8M0)) | OG_DTYPE_BIT(OG_I8) |    \
      OG_DTYPE_BIT(OG_U8) | OG_DTYPES_BOOL)
-#define OG_DTYPES_WIDENED (OG_DTYPES_NARROWED | OG_DTYPES_STORAGE | OG_DTYPES_INDEX)
+#define OG_DTYPES_WIDENED (OG_DTYPES_NARROWED | OG_DTYPES_F8 | OG_DTYPES_4BIT | OG_DTYPES_INDEX)
 
 /* A function that a program calls on contiguous floats. The result overlaps no source. */
 typedef struct og_callout {

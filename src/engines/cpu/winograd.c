@@ -41,7 +41,7 @@ static double cost_with(int size, const og_node *node) {
 
 int og_winograd_size(const og_node *node) {
     if (node->op != &og_op_conv || og_input_type(node, 0)->rank != 4 ||
-        og_attr_int(node, "group") != 1 || !og_is_constant(og_input(node, 1)))
+        og_attr_int(node, "group") != 1 || !og_is_constant(og_input(node, 1)) || node->sums_exactly)
         return 0;
     const og_window window = og_window_of(node);
     for (const og_window_axis *axis = window.axes; axis < window.axes + 2; axis++)

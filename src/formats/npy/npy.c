@@ -48,20 +48,21 @@ static owned_tensor *copy_dense(const og_allocator *allocator, const og_type *ty
 
 /* The type in which NumPy holds the values of `dtype`. */
 static og_dtype carrier_of(og_dtype dtype) {
-    if (dtype == OG_U4 || dtype == OG_I4)
-        return dtype == OG_U4 ? OG_U8 : OG_I8;
+    if (og_dtype_in(dtype, OG_DTYPES_PACKED_INTEGER))
+        return og_dtype_is_signed(dtype) ? OG_I8 : OG_U8;
     return og_dtype_in(dtype, OG_DTYPES_STORAGE | OG_DTYPE_BIT(OG_BF16)) ? OG_F32 : dtype;
 }
 
-static og_status check_fits_4_bits(const og_type *type, const void *elements, og_error *err) {
-    const int lowest = type->dtype == OG_I8 ? -8 : 0;
+static og_status check_fits(const og_type *type, const void *elements, int bits, og_error *err) {
+    const int lowest = type->dtype == OG_I8 ? -(1 << (bits - 1)) : 0;
+    const int highest = lowest + (1 << bits) - 1;
     const int64_t count = og_type_count(type);
     for (int64_t i = 0; i < count; i++) {
         const int64_t value = og_load_int(elements, type->dtype, i);
-        if (value < lowest || value > lowest + 15)
+        if (value < lowest || value > highest)
             return og_fail(err, OG_INVALID_FILE,
-                           "it holds %" PRId64 ", but 4 bits hold only %d to %d", value, lowest,
-                           lowest + 15);
+                           "it holds %" PRId64 ", but %d bits hold only %d to %d", value, bits,
+                           lowest, highest);
     }
     return OG_OK;
 }
@@ -109,7 +110,7 @@ static og_status decode(const og_allocator *allocator, og_bytes file, og_dtype w
     const bool converts =
         wanted != type->dtype && type->dtype == (wanted == OG_F16 ? OG_F32 : carrier_of(wanted));
     if (converts && !og_dtype_is_float(wanted))
-        OG_TRY(check_fits_4_bits(type, (const char *)file.data + header.size, err));
+        OG_TRY(check_fits(type, (const char *)file.data + header.size, og_dtype_bits(wanted), err));
 
     int64_t column_major[OG_MAX_RANK];
     for (int axis = 0; axis < type->rank; axis++)

@@ -7,7 +7,7 @@
 #define OG_ONEDNN_PREFIX "onednn."
 
 /* By og_dtype; NULL for one that oneDNN lacks. */
-static const char *const og_onednn_dtypes[OG_F8_E8M0 + 1] = {[OG_DTYPE_UNSET] = "undef",
+static const char *const og_onednn_dtypes[OG_F6_E3M2 + 1] = {[OG_DTYPE_UNSET] = "undef",
                                                              [OG_F32] = "f32",
                                                              [OG_BF16] = "bf16",
                                                              [OG_F16] = "f16",

@@ -1,8 +1,6 @@
 /* Reading tensors and their types. */
 #include "formats/onnx/importer.h"
 
-#include <string.h>
-
 enum { EXTERNAL_LOCATION = 1 };
 
 /* A few bytes of file can describe any amount of zeros. */
@@ -96,17 +94,19 @@ static og_status read_fixed(og_importer *im, const og_wire_runs *runs, og_litera
     return OG_OK;
 }
 
-/* The entries for a 16-bit float are its bit patterns. */
+/* An entry is a narrow float's bits, or a whole byte of 2-bit or 4-bit elements. */
 static og_status read_varints(og_importer *im, const og_wire_runs *runs, og_literal *literal) {
     const og_type *type = &literal->type;
-    OG_TRY(check_amount(im, type, (size_t)og_varints_count(runs), (size_t)og_type_count(type),
-                        "elements"));
+    const bool in_bytes = 8 % og_dtype_bits(type->dtype) == 0 && og_dtype_is_packed(type->dtype);
+    OG_TRY(check_amount(im, type, (size_t)og_varints_count(runs),
+                        in_bytes ? og_type_bytes(type) : (size_t)og_type_count(type),
+                        in_bytes ? "bytes of data" : "elements"));
     void *elements;
     OG_TRY(allocate_elements(im, literal, &elements));
-    const og_dtype stored = og_dtype_is_float(type->dtype) ? OG_U16 : type->dtype;
     int64_t value, index = 0;
     for (og_varints varints = {runs}; og_varints_next(&varints, &value);)
-        og_store_int(elements, stored, index++, value);
+        og_store_bits(elements, in_bytes ? OG_U8 : type->dtype, index++,
+                      type->dtype == OG_BOOL ? value != 0 : (uint64_t)value);
     return OG_OK;
 }
 
@@ -187,14 +187,13 @@ static og_status scatter_entries(og_importer *im, const og_literal *values,
                        og_shape_text(&expected).text);
     void *elements;
     OG_TRY(allocate_elements(im, dense, &elements));
-    const size_t size = og_dtype_size(dense->type.dtype);
+    const og_dtype dtype = dense->type.dtype;
     for (int64_t entry = 0; entry < count; entry++) {
         const int64_t offset = entry_offset(indices, entry, &dense->type);
         if (offset < 0)
             return og_fail(im->err, OG_INVALID_FILE, "sparse index %" PRId64 " is outside %s",
                            entry, og_shape_text(&dense->type).text);
-        memcpy((char *)elements + (size_t)offset * size,
-               (const char *)values->data + (size_t)entry * size, size);
+        og_store_bits(elements, dtype, offset, og_load_bits(values->data, dtype, entry));
     }
     return OG_OK;
 }

@@ -24,12 +24,9 @@ typedef struct element_list {
 static og_status take_element(og_json_reader *r, json_object *value, void *out) {
     element_list *list = out;
     const int64_t index = list->count++;
-    if (!og_dtype_in(list->dtype, OG_DTYPES_4BIT))
-        return og_json_get_element(
-            value, list->dtype, list->items + index * (int64_t)og_dtype_size(list->dtype), r->err);
-    uint8_t code = 0;
-    OG_TRY(og_json_get_element(value, list->dtype, &code, r->err));
-    og_store_int(list->items, OG_U4, index, code);
+    uint64_t bits = 0;
+    OG_TRY(og_json_get_element(value, list->dtype, &bits, r->err));
+    og_store_bits(list->items, list->dtype, index, bits);
     return OG_OK;
 }
 

@@ -74,7 +74,7 @@ static void put_float(og_sink *sink, og_dtype dtype, const void *element) {
             return;
         }
     }
-    og_json_print(sink, "\"0x%0*" PRIx64 "\"", og_dtype_bits(dtype) / 4, bits);
+    og_json_print(sink, "\"0x%0*" PRIx64 "\"", 2 * (int)og_dtype_size(dtype), bits);
 }
 
 void og_json_put_element(og_sink *sink, og_dtype dtype, const void *element) {

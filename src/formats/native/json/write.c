@@ -98,10 +98,8 @@ static void put_uid(og_sink *sink, const og_value *value) {
 static void put_elements(writer *w, og_dtype dtype, const void *elements, int64_t count) {
     const bool outer = enter(w, '[', FLAT);
     for (int64_t i = 0; i < count; i++) {
-        const bool is_packed = og_dtype_in(dtype, OG_DTYPES_4BIT);
-        const char code = (char)(is_packed ? og_load_int(elements, OG_U4, i) : 0);
-        og_json_put_element(item(w), dtype,
-                            is_packed ? &code : (const char *)elements + i * og_dtype_size(dtype));
+        const uint64_t bits = og_load_bits(elements, dtype, i);
+        og_json_put_element(item(w), dtype, &bits);
     }
     leave(w, ']', outer);
 }
