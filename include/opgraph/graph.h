@@ -35,6 +35,13 @@ typedef enum og_fpmath_mode {
     OG_FPMATH_TF32 = 4
 } og_fpmath_mode;
 
+/* A text about a model that has no effect on it. ONNX's own fields have the keys
+ * "onnx.producer_name", "onnx.domain", "onnx.model_version", "onnx.doc_string" and
+ * "onnx.graph.doc_string". */
+typedef struct og_metadata {
+    const char *key, *value;
+} og_metadata;
+
 /* The three types are defaults, and each may be unset. Apart from giving inputs their type, they
  * only ever turn one floating-point type into another. */
 typedef struct og_graph_options {
@@ -53,6 +60,9 @@ typedef struct og_graph_options {
     bool ports_by_uid;
     bool fpmath_applies_to_int; /* integer weights may be widened to the mode's type */
     og_fpmath_mode fpmath_mode;
+    /* Copied and saved, but never compared. */
+    size_t metadata_count;
+    const og_metadata *metadata;
 } og_graph_options;
 
 /* `options` may be NULL. */

@@ -45,6 +45,9 @@ OG_NODISCARD og_status og_blame(og_change *c, const og_node *node, og_status sta
 /* A name that is NULL or empty gives NULL. */
 OG_NODISCARD og_status og_copy_name(og_change *c, const char *name, const char **out_copy);
 
+/* Points the options to copies of their name and metadata. */
+OG_NODISCARD og_status og_copy_option_texts(og_change *c, og_graph_options *options);
+
 /* Order (order.c). */
 
 /* Calls `meet` with each node that must run directly before the node, or after it, until that

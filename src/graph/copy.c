@@ -25,7 +25,7 @@ static og_status start_copy(og_change *c, const og_graph *from, og_graph *to, in
                     from->editor->next_uid};
     OG_NEED(c, out->values != NULL && out->nodes != NULL && og_share_storages(to, from));
     to->options = from->options;
-    return og_copy_name(c, from->options.name, &to->options.name);
+    return og_copy_option_texts(c, &to->options);
 }
 
 static og_status copy_type(const copier *k, const og_type *type, const og_type **out_type) {

@@ -12,6 +12,27 @@ static og_status check_default(const char *what, og_dtype dtype, og_error *err) 
     return OG_OK;
 }
 
+static og_status copy_metadata(og_change *c, const og_metadata *given, og_metadata *copy) {
+    if (given->key == NULL || given->value == NULL)
+        return og_fail(c->err, OG_INVALID_ARGUMENT, "a key or a value of the metadata is NULL");
+    *copy = (og_metadata){og_arena_string(c->graph->arena, given->key, strlen(given->key)),
+                          og_arena_string(c->graph->arena, given->value, strlen(given->value))};
+    OG_NEED(c, copy->key != NULL && copy->value != NULL);
+    return OG_OK;
+}
+
+og_status og_copy_option_texts(og_change *c, og_graph_options *options) {
+    og_metadata *copies = NULL;
+    if (options->metadata_count > 0 && options->metadata == NULL)
+        return og_fail(c->err, OG_INVALID_ARGUMENT, "the metadata is NULL");
+    if (options->metadata_count > 0)
+        OG_NEED(c, copies = OG_NEW(c->graph->arena, og_metadata, options->metadata_count));
+    for (size_t i = 0; i < options->metadata_count; i++)
+        OG_TRY(copy_metadata(c, &options->metadata[i], &copies[i]));
+    options->metadata = copies;
+    return og_copy_name(c, options->name, &options->name);
+}
+
 static og_status set_options(og_change *c, const og_graph_options *given) {
     og_graph_options options, *own = &c->graph->options;
     OG_TRY(og_read_struct("og_graph_options", given, &options, sizeof options, c->err));
@@ -21,7 +42,7 @@ static og_status set_options(og_change *c, const og_graph_options *given) {
     if ((unsigned)options.fpmath_mode >= OG_COUNT_OF(og_fpmath_modes))
         return og_fail(c->err, OG_INVALID_ARGUMENT, "%d is not an og_fpmath_mode",
                        (int)options.fpmath_mode);
-    OG_TRY(og_copy_name(c, options.name, &options.name));
+    OG_TRY(og_copy_option_texts(c, &options));
     if (!options.has_preferred_engine)
         options.preferred_engine = 0;
     if (options.compute_dtype != own->compute_dtype || options.io_dtype != own->io_dtype ||

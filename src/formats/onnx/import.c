@@ -305,6 +305,7 @@ static og_status import_model(og_importer *im, og_bytes file) {
     OG_TRY(og_onnx_find_ops(im, model.graph));
     scope outermost = {im->root, {.arena = &im->scratch}};
     OG_TRY(import_graph(im, &outermost, model.graph));
+    OG_TRY(og_onnx_read_metadata(im, &model));
     OG_TRY(og_adopt_and_infer(im->root, im->err));
     return check_outputs(im, model.graph);
 }

@@ -46,4 +46,7 @@ OG_NODISCARD og_status og_onnx_map_external(og_importer *im, const og_onnx_tenso
 OG_NODISCARD og_status og_onnx_read_type(og_importer *im, const og_onnx_type *source,
                                          og_type *out_type);
 
+/* Gives the root the model's descriptive fields and properties (metadata.c). */
+OG_NODISCARD og_status og_onnx_read_metadata(og_importer *im, const og_onnx_model *model);
+
 #endif

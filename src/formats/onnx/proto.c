@@ -14,6 +14,10 @@ static const og_wire_schema entry_schema = SCHEMA(og_onnx_entry,
     {1, OG_WIRE_STRING, offsetof(og_onnx_entry, key)},
     {2, OG_WIRE_STRING, offsetof(og_onnx_entry, value)});
 
+static const og_wire_schema property_schema = SCHEMA(og_onnx_property,
+    {1, OG_WIRE_BYTES, offsetof(og_onnx_property, key)},
+    {2, OG_WIRE_BYTES, offsetof(og_onnx_property, value)});
+
 static const og_wire_schema tensor_schema = SCHEMA(og_onnx_tensor,
     {1, OG_WIRE_VARINTS, offsetof(og_onnx_tensor, dims)},
     {2, OG_WIRE_INT, offsetof(og_onnx_tensor, data_type)},
@@ -84,6 +88,7 @@ static const og_wire_schema graph_schema = SCHEMA(og_onnx_graph,
     {2, OG_WIRE_STRING, offsetof(og_onnx_graph, name)},
     {5, OG_WIRE_MESSAGES, offsetof(og_onnx_graph, initializers), &tensor_schema,
      NAMED("initializer", og_onnx_tensor)},
+    {10, OG_WIRE_BYTES, offsetof(og_onnx_graph, doc_string)},
     {11, OG_WIRE_MESSAGES, offsetof(og_onnx_graph, inputs), &value_info_schema,
      NAMED("input", og_onnx_value_info)},
     {12, OG_WIRE_MESSAGES, offsetof(og_onnx_graph, outputs), &value_info_schema,
@@ -96,6 +101,11 @@ static const og_wire_schema opset_schema = SCHEMA(og_onnx_opset,
 
 static const og_wire_schema model_schema = SCHEMA(og_onnx_model,
     {1, OG_WIRE_INT, offsetof(og_onnx_model, ir_version)},
+    {2, OG_WIRE_BYTES, offsetof(og_onnx_model, producer_name)},
+    {4, OG_WIRE_BYTES, offsetof(og_onnx_model, domain)},
+    {5, OG_WIRE_OPTION, offsetof(og_onnx_model, model_version)},
+    {6, OG_WIRE_BYTES, offsetof(og_onnx_model, doc_string)},
+    {14, OG_WIRE_MESSAGES, offsetof(og_onnx_model, metadata_props), &property_schema},
     {7, OG_WIRE_MESSAGE, offsetof(og_onnx_model, graph), &graph_schema},
     {8, OG_WIRE_MESSAGES, offsetof(og_onnx_model, opset_imports), &opset_schema});
 // clang-format on

@@ -14,6 +14,11 @@ typedef struct og_onnx_entry {
     const char *key, *value;
 } og_onnx_entry;
 
+/* Its texts may hold any bytes. */
+typedef struct og_onnx_property {
+    og_bytes key, value;
+} og_onnx_property;
+
 typedef struct og_onnx_tensor {
     const char *name;
     og_wire_runs dims;
@@ -86,6 +91,7 @@ typedef struct og_onnx_node {
 
 struct og_onnx_graph {
     const char *name;
+    og_bytes doc_string;
     OG_ARRAY(og_onnx_node) nodes;
     OG_ARRAY(og_onnx_tensor) initializers;
     OG_ARRAY(og_onnx_sparse_tensor) sparse_initializers;
@@ -99,6 +105,9 @@ typedef struct og_onnx_opset {
 
 typedef struct og_onnx_model {
     int64_t ir_version;
+    og_bytes producer_name, domain, doc_string;
+    og_wire_option model_version;
+    OG_ARRAY(og_onnx_property) metadata_props;
     const og_onnx_graph *graph;
     OG_ARRAY(og_onnx_opset) opset_imports;
 } og_onnx_model;

@@ -61,8 +61,22 @@ static og_status expect_name(file_reader *file, int key, const char *what, const
     return OG_OK;
 }
 
+typedef struct options_reader {
+    og_graph_options options;
+    og_arena *arena;
+    OG_ARRAY(og_metadata) metadata;
+} options_reader;
+
+static og_status read_metadata(og_field_reader *f, options_reader *o) {
+    og_metadata entry;
+    OG_TRY(og_field_text(f, &entry.key));
+    OG_TRY(expect_field(f, OG_OPTIONS_METADATA, "a value for a key of the metadata"));
+    OG_TRY(og_field_text(f, &entry.value));
+    return OG_PUSH(o->arena, &o->metadata, entry) ? OG_OK : og_fail_no_memory(f->err);
+}
+
 static og_status take_option(og_field_reader *f, void *state) {
-    og_graph_options *options = state;
+    og_graph_options *options = &((options_reader *)state)->options;
     switch (f->key) {
     case OG_OPTIONS_NAME:
         return og_field_text(f, &options->name);
@@ -85,15 +99,19 @@ static og_status take_option(og_field_reader *f, void *state) {
         return OG_OK;
     case OG_OPTIONS_FPMATH_APPLIES_TO_INT:
         return og_field_bool(f, &options->fpmath_applies_to_int);
+    case OG_OPTIONS_METADATA:
+        return read_metadata(f, state);
     default:
         return og_skip_field(f);
     }
 }
 
-static og_status read_options(og_field_reader *f, og_graph *graph) {
-    og_graph_options options = {sizeof options};
-    OG_TRY(og_read_record(f, take_option, &options));
-    return og_graph_set_options(graph, &options, f->err);
+static og_status read_options(og_field_reader *f, graph_reader *g) {
+    options_reader o = {{sizeof o.options}, &g->arena};
+    OG_TRY(og_read_record(f, take_option, &o));
+    o.options.metadata = o.metadata.items;
+    o.options.metadata_count = o.metadata.count;
+    return og_graph_set_options(g->graph, &o.options, f->err);
 }
 
 static og_status take_dim(og_field_reader *f, void *shape) {
@@ -368,7 +386,7 @@ static og_status take_graph_field(og_field_reader *f, void *state) {
     give_back_pages(g->file);
     switch (f->key) {
     case OG_GRAPH_OPTIONS:
-        return read_options(f, g->graph);
+        return read_options(f, g);
     case OG_GRAPH_TENSOR:
         return read_tensor(f, g);
     case OG_GRAPH_NODE:

@@ -55,6 +55,10 @@ static void put_options(og_sink *sink, const og_graph_options *options) {
     put_unless_zero(sink, OG_OPTIONS_PORTS_BY_UID, options->ports_by_uid);
     put_unless_zero(sink, OG_OPTIONS_FPMATH_MODE, options->fpmath_mode);
     put_unless_zero(sink, OG_OPTIONS_FPMATH_APPLIES_TO_INT, options->fpmath_applies_to_int);
+    for (size_t i = 0; i < options->metadata_count; i++) {
+        og_put_text(sink, OG_OPTIONS_METADATA, options->metadata[i].key);
+        og_put_text(sink, OG_OPTIONS_METADATA, options->metadata[i].value);
+    }
     og_put_varint(sink, OG_END);
 }
 

@@ -303,8 +303,20 @@ static og_status take_engine(og_json_reader *r, json_object *value, void *out) {
     return og_json_take_signed(r, value, &options->preferred_engine);
 }
 
+typedef OG_ARRAY(og_metadata) metadata_list;
+
+static og_status take_metadata(og_json_reader *r, json_object *value, void *out) {
+    og_metadata entry;
+    OG_TRY(
+        og_json_take_object(r, value,
+                            MEMBERS({"key", og_json_take_text, &entry.key, OG_JSON_REQUIRED},
+                                    {"value", og_json_take_text, &entry.value, OG_JSON_REQUIRED})));
+    return OG_PUSH(&r->scratch, (metadata_list *)out, entry) ? OG_OK : og_fail_no_memory(r->err);
+}
+
 static og_status take_graph(og_json_reader *r, json_object *value, void *graph) {
     og_graph_options options = {sizeof options};
+    metadata_list metadata = {0};
     graph_reader g = {r, graph, .labels = {&r->scratch}};
     OG_TRY(og_json_take_object(
         r, value,
@@ -317,9 +329,12 @@ static og_status take_graph(og_json_reader *r, json_object *value, void *graph) 
                 {"preferred_engine", take_engine, &options},
                 {"ports_by_uid", og_json_take_bool, &options.ports_by_uid},
                 {"override_shapes", og_json_take_bool, &options.override_shapes},
+                {"metadata", take_metadata, &metadata, OG_JSON_LIST},
                 {"tensors", take_tensor, graph, OG_JSON_LIST},
                 {"nodes", take_node, &g, OG_JSON_LIST}, {"nodes", take_controls, &g, OG_JSON_LIST},
                 {"outputs", take_output, graph, OG_JSON_LIST | OG_JSON_REQUIRED})));
+    options.metadata = metadata.items;
+    options.metadata_count = metadata.count;
     return og_graph_set_options(graph, &options, r->err);
 }
 

@@ -263,6 +263,17 @@ static og_status put_node(writer *w, og_listing *listing, const og_node *node) {
     return OG_OK;
 }
 
+static void put_metadata(writer *w, const og_graph_options *options) {
+    const bool outer = enter_member(w, "metadata", '[', TALL);
+    for (size_t i = 0; i < options->metadata_count; i++) {
+        const bool list = enter_record(w);
+        og_json_put_text(member(w, "key"), options->metadata[i].key);
+        og_json_put_text(member(w, "value"), options->metadata[i].value);
+        leave(w, '}', list);
+    }
+    leave(w, ']', outer);
+}
+
 static void put_options(writer *w, const og_graph_options *options) {
     put_name(w, options->name);
     put_dtype(w, "compute_dtype", options->compute_dtype);
@@ -275,6 +286,8 @@ static void put_options(writer *w, const og_graph_options *options) {
         og_json_print(member(w, "preferred_engine"), "%" PRId64, options->preferred_engine);
     put_flag(w, "override_shapes", options->override_shapes);
     put_flag(w, "ports_by_uid", options->ports_by_uid);
+    if (options->metadata_count > 0)
+        put_metadata(w, options);
 }
 
 static void put_output(writer *w, const og_graph_output *output) {
