@@ -140,7 +140,7 @@ OG_API OG_NODISCARD og_status og_descriptor_execute(const og_descriptor *plan,
 
 /* Validates the graph, and gives a graph descriptor of all that was declared of it, apart from
  * internal attributes. It shares the weights, and may outlive the graph. `with_handle` also makes
- * the graph's context its handle, and finalizes it. */
+ * the graph's context its handle, and finalizes it, for which it needs an op. */
 OG_API OG_NODISCARD og_status og_graph_lower(const og_graph *graph, bool with_handle,
                                              og_descriptor **out_descriptor, og_error *err);
 

@@ -33,7 +33,8 @@ OG_API OG_NODISCARD og_status og_node_set_output(og_node *node, size_t index, og
                                                  og_error *err);
 
 /* Makes all that read `value` read `replacement`, except for the producer of that and an Assign
- * that overwrites `value`. An output of the graph keeps its name. */
+ * that overwrites `value`. An output of the graph keeps the name by which a run knows it, but takes
+ * the uid of `replacement`. */
 OG_API OG_NODISCARD og_status og_value_replace_uses(og_value *value, og_value *replacement,
                                                     og_error *err);
 

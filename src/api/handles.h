@@ -32,6 +32,13 @@ typedef struct og_run_input {
     og_block copy; /* of a scalar passed by value, or of one of the run's own outputs */
 } og_run_input;
 
+/* The memory of a bound input or, counting on from those, output. */
+typedef struct og_tenancy {
+    og_reach reach;
+    size_t port;
+    const struct og_tenancy *rival; /* one that it overlaps; NULL if there is none */
+} og_tenancy;
+
 typedef struct og_progress {
     og_watcher watcher; /* first, so that the one leads to the other */
     void (*tell)(void *state, size_t done, size_t total);
@@ -47,11 +54,16 @@ struct og_run {
     og_tensor *outputs;
     bool has_outputs;
     bool has_checked_overlaps; /* of the present bindings */
+    og_tenancy *tenancies;     /* room for finding those */
     og_arena report;
     og_progress progress;
     const struct og_stopwatch *stopwatch; /* while a profile is being reported */
     og_run *next_idle;                    /* in a pool */
 };
+
+/* Refuses a written variable that overlaps an input, and finds the outputs' buffers that kernels
+ * can write to directly. */
+OG_NODISCARD og_status og_check_overlaps(og_run *run, og_error *err);
 
 /* An address to bind where a run is only to be prepared, and the elements are not at hand. */
 void *og_stand_in(void);

@@ -21,7 +21,9 @@ og_status og_run_create(og_session *session, og_run **out_run, og_error *err) {
     run->buffers = OG_NEW(arena, og_binding, outputs);
     run->results = OG_NEW(arena, og_result, outputs);
     run->outputs = OG_NEW(arena, og_tensor, outputs);
-    if (!run->input_states || !run->inputs || !run->buffers || !run->results || !run->outputs) {
+    run->tenancies = OG_NEW(arena, og_tenancy, inputs + outputs);
+    if (!run->tenancies || !run->input_states || !run->inputs || !run->buffers || !run->results ||
+        !run->outputs) {
         og_run_destroy(run);
         return og_fail_no_memory(err);
     }
@@ -196,40 +198,10 @@ og_status og_run_prepare(og_run *run, og_error *err) {
     return og_runner_prepare(&run->runner, run->inputs, err);
 }
 
-/* Whether kernels can write to the buffer, and read back from it, without harm to another. */
-static bool can_write_directly(const og_run *run, const og_binding *buffer) {
-    for (size_t i = 0; i < og_session_input_count(run->session); i++)
-        if (run->input_states[i].is_bound && og_bindings_overlap(buffer, &run->inputs[i]))
-            return false;
-    for (size_t i = 0; i < og_session_output_count(run->session); i++) {
-        const og_binding *other = run->results[i].buffer;
-        if (other != NULL && other != buffer && og_bindings_overlap(buffer, other))
-            return false;
-    }
-    return true;
-}
-
-static og_status check_overlaps(og_run *run, og_error *err) {
-    const og_ports *inputs = &run->session->inputs;
-    for (size_t i = 0; i < inputs->count; i++) {
-        const bool is_written = run->session->graph->inputs.items[i].value->writer != NULL;
-        for (size_t k = 0; is_written && k < inputs->count; k++)
-            if (k != i && run->input_states[k].is_bound &&
-                og_bindings_overlap(&run->inputs[i], &run->inputs[k]))
-                return og_fail(err, OG_INVALID_ARGUMENT, "variable '%s' overlaps input '%s'",
-                               inputs->items[i].name, inputs->items[k].name);
-    }
-    for (og_result *result = run->results; result < run->results + run->session->outputs.count;
-         result++)
-        result->is_direct = result->buffer != NULL && can_write_directly(run, result->buffer);
-    run->has_checked_overlaps = true;
-    return OG_OK;
-}
-
 og_status og_run_execute(og_run *run, og_error *err) {
     OG_TRY(start(run, err));
     if (!run->has_checked_overlaps)
-        OG_TRY(check_overlaps(run, err));
+        OG_TRY(og_check_overlaps(run, err));
     const size_t count = og_session_output_count(run->session);
     OG_TRY(og_runner_execute(&run->runner, run->inputs, run->results, err));
     for (size_t i = 0; i < count; i++) {

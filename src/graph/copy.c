@@ -143,6 +143,10 @@ static og_status copy_controls(copier *k, const og_node *node, og_node *copy) {
 }
 
 static og_status copy_node(copier *k, const og_node *node) {
+    if (k->depth > 0 && og_is_write(node))
+        return og_fail(k->c->err, OG_UNSUPPORTED,
+                       "%s writes a variable, which a subgraph cannot have",
+                       og_node_text(node).text);
     og_node *copy = k->nodes[node->index] =
         og_ir_add_node(k->to, node->op, OG_NO_ATTRS, node->input_count, node->output_count, NULL);
     OG_NEED(k->c, copy);

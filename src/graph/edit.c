@@ -83,6 +83,9 @@ static og_status replace_uses(og_change *c, og_value *value, og_value *replaceme
         if (output != NULL && output->name == NULL) {
             OG_WILL_CHANGE(c, output->name);
             output->name = value->name;
+            if (value->name == NULL)
+                OG_TRY(
+                    og_copy_name(c, og_uid_text(c->graph, value->uid.number).text, &output->name));
         }
         OG_TRY(og_connect(c, moving.items[i], replacement));
     }

@@ -244,7 +244,7 @@ static void move_innermost(int rank, int axis, int *order) {
 static void find_axis_order(int rank, const int64_t *strides, int *order) {
     for (int axis = 0; axis < rank; axis++) {
         int at = axis;
-        for (; at > 0 && strides[order[at - 1]] < strides[axis]; at--)
+        for (; at > 0 && llabs(strides[order[at - 1]]) < llabs(strides[axis]); at--)
             order[at] = order[at - 1];
         order[at] = axis;
     }
@@ -253,13 +253,21 @@ static void find_axis_order(int rank, const int64_t *strides, int *order) {
     move_innermost(rank, 1, order);
 }
 
+static bool is_broadcast(const og_value *value) {
+    for (int axis = 0; value->strides != NULL && axis < value->type->rank; axis++)
+        if (value->strides[axis] == 0 && value->type->dims[axis] != 1)
+            return true;
+    return false;
+}
+
 /* The input whose layout the result takes; NULL if there is none. */
 static const og_value *layout_model(const og_node *node, const og_type *type) {
     if (node->op->traits & OG_TRAIT_KEEPS_LAYOUT)
         return og_input(node, 0) && og_input_type(node, 0)->rank == type->rank ? og_input(node, 0)
                                                                                : NULL;
     for (int i = 0; i < node->input_count && og_fusion_of(node->op) == OG_FUSION_ELEMENTWISE; i++)
-        if (og_input(node, i) != NULL && og_same_shape(og_input_type(node, i), type))
+        if (og_input(node, i) != NULL && og_same_shape(og_input_type(node, i), type) &&
+            !is_broadcast(og_input(node, i)))
             return og_input(node, i);
     return NULL;
 }
@@ -269,7 +277,7 @@ static og_status find_strides(og_change *c, const og_node *node, facts *found) {
     const og_value *model = layout_model(node, type);
     if (found->strides != NULL || !og_type_is_static(type))
         return OG_OK;
-    const bool has_model = model != NULL && model->strides != NULL;
+    const bool has_model = model != NULL && model->strides != NULL && !is_broadcast(model);
     const int innermost =
         node->op->innermost_axis != NULL ? node->op->innermost_axis(node, type->rank) : -1;
     if (!has_model && innermost < 0)

@@ -25,12 +25,11 @@ static bool find_span(const og_binding *tensor, span *out) {
     return true;
 }
 
-bool og_bindings_overlap(const og_binding *a, const og_binding *b) {
-    span in_a, in_b;
-    find_span(a, &in_a);
-    find_span(b, &in_b);
-    const int64_t distance = (int64_t)((uintptr_t)b->data - (uintptr_t)a->data);
-    return in_a.low < in_b.high + distance && in_b.low + distance < in_a.high;
+og_reach og_binding_reach(const og_binding *tensor) {
+    span around;
+    find_span(tensor, &around);
+    const uintptr_t first = (uintptr_t)tensor->data;
+    return (og_reach){first + (uintptr_t)around.low, first + (uintptr_t)around.high};
 }
 
 static og_status read_layout(const og_tensor *tensor, og_binding *out, og_error *err) {

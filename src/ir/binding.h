@@ -19,8 +19,12 @@ OG_NODISCARD og_status og_binding_read(const og_tensor *given, og_binding *out, 
 OG_NODISCARD og_status og_binding_read_unaligned(const og_tensor *given, og_binding *out,
                                                  og_error *err);
 
-/* Whether the spans of memory that they reach over have a byte in common. */
-bool og_bindings_overlap(const og_binding *a, const og_binding *b);
+/* The addresses from a tensor's lowest element up to the end of its highest. */
+typedef struct og_reach {
+    uintptr_t low, high;
+} og_reach;
+
+og_reach og_binding_reach(const og_binding *tensor);
 
 static inline bool og_binding_is_dense(const og_binding *tensor) {
     return og_is_dense(tensor->type.rank, tensor->type.dims, tensor->strides);

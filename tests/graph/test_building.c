@@ -183,6 +183,16 @@ TEST(a_result_keeps_its_inputs_order_of_axes) {
     og_graph_destroy(graph);
 }
 
+TEST(a_broadcast_or_reversed_axis_keeps_its_place) {
+    for (int64_t stride = -3; stride <= 0; stride += 3) {
+        og_graph *graph = new_graph();
+        og_value *x = new_value(graph, DESC(OG_ROLE_INPUT, .dtype = OG_F32, SHAPE(2, 3),
+                                            .strides = (int64_t[]){stride, 1}));
+        assert_strides(apply(graph, OP("Neg", VALUES(x))), SHAPE(3, 1));
+        og_graph_destroy(graph);
+    }
+}
+
 TEST(a_declared_shape_must_fit_and_fills_in) {
     og_graph *graph = new_graph();
     og_value *x = new_value(graph, DESC(OG_ROLE_INPUT, .dtype = OG_F32, SHAPE(OG_UNKNOWN, 3),
@@ -404,6 +414,7 @@ int main(void) {
         cmocka_unit_test(default_types_convert_around_each_op),
         cmocka_unit_test(a_nodes_own_compute_type_beats_the_graphs),
         cmocka_unit_test(a_result_keeps_its_inputs_order_of_axes),
+        cmocka_unit_test(a_broadcast_or_reversed_axis_keeps_its_place),
         cmocka_unit_test(a_declared_shape_must_fit_and_fills_in),
         cmocka_unit_test(constness_and_small_constants_propagate),
         cmocka_unit_test(an_input_of_open_shape_can_have_a_default),

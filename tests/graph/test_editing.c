@@ -138,6 +138,19 @@ TEST(replacing_uses_can_wrap_a_value_and_keeps_an_outputs_name) {
     og_graph_destroy(d.graph);
 }
 
+TEST(an_output_without_a_name_still_goes_by_its_old_uid) {
+    og_graph *graph = new_graph();
+    og_value *x = new_input(graph, "x", SHAPE(2));
+    og_value *old =
+        apply(graph, OP("Relu", VALUES(x), .output_count = 1, .output_uids = (uint64_t[]){7}));
+    add_output(graph, old);
+    assert_ok(og_value_replace_uses(old, apply(graph, OP("Abs", VALUES(x))), &last_error));
+    const runner r = start_runner(graph, NULL);
+    assert_string_equal(og_session_output(r.session, 0)->name, "7");
+    stop_runner(r);
+    og_graph_destroy(graph);
+}
+
 TEST(inserting_after_changes_one_input_alone) {
     const diamond d = make_diamond();
     og_value *made = NULL;
@@ -394,6 +407,7 @@ int main(void) {
         cmocka_unit_test(inputs_can_be_swapped_reconnected_added_and_dropped),
         cmocka_unit_test(an_edit_that_breaks_something_later_is_refused),
         cmocka_unit_test(replacing_uses_can_wrap_a_value_and_keeps_an_outputs_name),
+        cmocka_unit_test(an_output_without_a_name_still_goes_by_its_old_uid),
         cmocka_unit_test(inserting_after_changes_one_input_alone),
         cmocka_unit_test(inserting_before_keeps_the_value_and_its_slot),
         cmocka_unit_test(an_output_can_pass_to_another_producer),

@@ -88,6 +88,41 @@ TEST(a_variable_needs_memory_of_its_own) {
     og_graph_destroy(graph);
 }
 
+TEST(an_overlap_is_found_behind_shorter_inputs) {
+    og_graph *graph = new_graph();
+    og_value *w = new_variable(graph, "w", SHAPE(2)), *wide = new_input(graph, "wide", SHAPE(8));
+    og_value *narrow = new_input(graph, "narrow", SHAPE(2));
+    apply(graph, OP("Assign", VALUES(w, narrow)));
+    float memory[10] = {0, 7, 8};
+    const runner r = start_runner(graph, NULL);
+    bind_value(r, wide, memory);
+    bind_value(r, narrow, memory + 1);
+    bind_value(r, w, memory + 7);
+    assert_refused(og_run_execute(r.run, &last_error), OG_INVALID_ARGUMENT,
+                   "variable 'w' overlaps input 'wide'");
+    bind_value(r, w, memory + 8);
+    execute(r);
+    assert_true(memory[8] == 7 && memory[9] == 8);
+    stop_runner(r);
+    og_graph_destroy(graph);
+}
+
+TEST(a_subgraph_cannot_write_to_what_it_is_passed) {
+    og_graph *graph = new_graph(), *branch = new_graph();
+    og_value *passed = new_value(branch, DESC(OG_ROLE_INPUT, .rank = OG_UNKNOWN));
+    add_output(branch, apply(branch, OP("Assign", VALUES(passed, passed))));
+    og_value *condition = new_value(graph, DESC(OG_ROLE_INPUT, .dtype = OG_BOOL));
+    assert_refused(og_graph_add_op(graph,
+                                   OP("If", VALUES(condition, new_input(graph, "x", SHAPE(2))),
+                                      OP_ATTRS(OG_GRAPH_ATTR("then_branch", branch),
+                                               OG_GRAPH_ATTR("else_branch", branch)),
+                                      .capture_count = 1),
+                                   NULL, &last_error),
+                   OG_UNSUPPORTED, "writes a variable");
+    og_graph_destroy(branch);
+    og_graph_destroy(graph);
+}
+
 TEST(a_variable_can_decide_a_shape_and_a_report_leaves_it_alone) {
     og_graph *graph = new_graph();
     og_value *count = new_value(graph, DESC(OG_ROLE_VARIABLE, .dtype = OG_I64, SHAPE(1)));
@@ -233,6 +268,8 @@ int main(void) {
         cmocka_unit_test(a_write_makes_the_next_version_and_follows_all_readers),
         cmocka_unit_test(a_write_that_nothing_reads_survives),
         cmocka_unit_test(a_variable_needs_memory_of_its_own),
+        cmocka_unit_test(an_overlap_is_found_behind_shorter_inputs),
+        cmocka_unit_test(a_subgraph_cannot_write_to_what_it_is_passed),
         cmocka_unit_test(a_variable_can_decide_a_shape_and_a_report_leaves_it_alone),
         cmocka_unit_test(a_write_converts_to_its_variables_type),
         cmocka_unit_test(views_fusion_and_stages_see_the_version_that_they_were_given),
