@@ -21,6 +21,17 @@ static float point(int index, float limit) {
     return index % 4 == 1 ? ldexpf(even, -(index % 61)) : even;
 }
 
+/* Results that round to 0, 1 or an infinity from far out must be just those. */
+static void check_value(og_isa isa, double (*exact)(double), float x, float actual) {
+    const double expected = exact(x);
+    const float rounded = (float)expected;
+    const bool is_limit = fabsf(x) >= 200 && exact(2.0 * x) == expected;
+    const bool is_same = actual == rounded && !signbit(actual) == !signbit(rounded);
+    const bool is_near = !is_limit && fabs(actual - expected) < 5e-7 * fabs(expected);
+    if (!is_same && !is_near && !(isnan(actual) && isnan(expected)))
+        fail_now("%s: f(%g) is %.9g, not %.9g", og_isa_name(isa), x, actual, expected);
+}
+
 static void check_function(og_opcode opcode, double (*exact)(double), float limit) {
     static float values[POINTS];
     og_isa best;
@@ -29,18 +40,13 @@ static void check_function(og_opcode opcode, double (*exact)(double), float limi
         for (int i = 0; i < POINTS; i++)
             values[i] = point(i, limit);
         apply(isa, opcode, values, POINTS);
-        for (int i = 0; i < POINTS; i++) {
-            const double expected = exact(point(i, limit));
-            if (!(fabs(values[i] - expected) <= 5e-7 * fabs(expected)))
-                fail_now("%s: f(%g) is %.9g, not %.9g", og_isa_name(isa), point(i, limit),
-                         values[i], expected);
-        }
-        const float extremes[] = {NAN, INFINITY, -INFINITY, 3e38F, -3e38F, 200, -200};
+        for (int i = 0; i < POINTS; i++)
+            check_value(isa, exact, point(i, limit), values[i]);
+        const float extremes[] = {NAN, INFINITY, -INFINITY, 3e38F, -3e38F, 200, -200, 0, -0.0F};
         memcpy(values, extremes, sizeof extremes);
         apply(isa, opcode, values, COUNT_OF(extremes));
-        assert_true(isnan(values[0]));
-        for (size_t i = 1; i < COUNT_OF(extremes); i++)
-            assert_true(values[i] == (float)exact(extremes[i]));
+        for (size_t i = 0; i < COUNT_OF(extremes); i++)
+            check_value(isa, exact, extremes[i], values[i]);
     }
 }
 
@@ -60,12 +66,25 @@ TEST(tanh_is_accurate) {
     check_function(OG_OPCODE_TANH, tanh, 10);
 }
 
+TEST(log_is_accurate) {
+    const float limits[] = {1e-30F, 2, 3e38F};
+    for (size_t i = 0; i < COUNT_OF(limits); i++)
+        check_function(OG_OPCODE_LOG, log, limits[i]);
+}
+
+TEST(sin_and_cos_are_accurate) {
+    const float limits[] = {7, 20000};
+    for (size_t i = 0; i < COUNT_OF(limits); i++) {
+        check_function(OG_OPCODE_SIN, sin, limits[i]);
+        check_function(OG_OPCODE_COS, cos, limits[i]);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(exp_is_accurate),
-        cmocka_unit_test(sigmoid_is_accurate),
-        cmocka_unit_test(erf_is_accurate),
-        cmocka_unit_test(tanh_is_accurate),
+        cmocka_unit_test(exp_is_accurate), cmocka_unit_test(sigmoid_is_accurate),
+        cmocka_unit_test(erf_is_accurate), cmocka_unit_test(tanh_is_accurate),
+        cmocka_unit_test(log_is_accurate), cmocka_unit_test(sin_and_cos_are_accurate),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -19,6 +19,13 @@ OG_INLINE og_vf each_lane(float (*function)(float), og_vf x) {
     return x;
 }
 
+/* The C library takes the wide angles. */
+OG_INLINE og_vf wave(og_vf x, float shift, float (*exact)(float)) {
+    const og_vmask is_wide = og_vf_less_equal(og_vf_splat(OG_WIDEST_ANGLE), og_vf_abs(x));
+    const og_vf near = og_vf_sine(x, shift);
+    return og_vf_sum(truth(is_wide)) == 0 ? near : og_vf_select(is_wide, each_lane(exact, x), near);
+}
+
 OG_INLINE og_vf times_sigmoid(og_vf x, og_vf argument) {
     return x / (1.0F + og_vf_exp(-argument));
 }
@@ -57,9 +64,9 @@ OG_INLINE og_vf evaluate(og_opcode opcode, og_vf a, og_vf b, og_vf c, float para
     case OG_OPCODE_SQRT:          return og_vf_sqrt(a);
     case OG_OPCODE_RECIPROCAL:    return one / a;
     case OG_OPCODE_EXP:           return og_vf_full_exp(a);
-    case OG_OPCODE_LOG:           return each_lane(logf, a);
-    case OG_OPCODE_SIN:           return each_lane(sinf, a);
-    case OG_OPCODE_COS:           return each_lane(cosf, a);
+    case OG_OPCODE_LOG:           return og_vf_log(a);
+    case OG_OPCODE_SIN:           return wave(a, 0, sinf);
+    case OG_OPCODE_COS:           return wave(a, 0.5F, cosf);
     case OG_OPCODE_ERF:           return og_vf_erf(a);
     case OG_OPCODE_TANH:          return og_vf_tanh(a);
     case OG_OPCODE_FLOOR:         return each_lane(floorf, a);

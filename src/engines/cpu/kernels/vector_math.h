@@ -45,6 +45,11 @@ OG_INLINE og_vf og_vf_polynomial(og_vf x, const float *coefficients, int count) 
     return sum;
 }
 
+/* To the nearest whole number, for magnitudes under 2^22. */
+OG_INLINE og_vf og_vf_round_small(og_vf x) {
+    return x + 0x1.8p23F - 0x1.8p23F;
+}
+
 /* Results under 2e-38 are 0, so that no slow denormal comes of a masked softmax. */
 OG_INLINE og_vf og_vf_exp(og_vf x) {
     static const float series[] = {0.00829031505F, 0.0418979302F, 0.166676357F,
@@ -65,6 +70,40 @@ OG_INLINE og_vf og_vf_full_exp(og_vf x) {
     const og_vmask is_tiny = og_vf_less(x, og_vf_splat(-80));
     const og_vf raised = og_vf_exp(og_vf_select(is_tiny, x + 32.0F, x));
     return raised * og_vf_select(is_tiny, og_vf_splat(1.26641655e-14F), og_vf_splat(1));
+}
+
+/* With x = m * 2^e and m near 1, that is 2 * atanh((m - 1) / (m + 1)) + e * log(2). */
+OG_INLINE og_vf og_vf_log(og_vf x) {
+    static const float series[] = {2.0F / 9, 2.0F / 7, 2.0F / 5, 2.0F / 3, 2};
+    const int32_t root_of_half = 0x3F3504F3, fraction = (1 << 23) - 1;
+    const og_vf zero = og_vf_splat(0), infinity = og_vf_splat(INFINITY);
+    const og_vmask is_tiny = og_vf_less(x, og_vf_splat(0x1p-126F));
+    const og_vi bits = (og_vi)og_vf_abs(og_vf_select(is_tiny, x * 0x1p23F, x)) - root_of_half;
+    const og_vf m = (og_vf)((bits & fraction) + root_of_half);
+    const og_vf e =
+        __builtin_convertvector(bits >> 23, og_vf) - og_vf_select(is_tiny, og_vf_splat(23), zero);
+    const og_vf ratio = (m - 1.0F) / (m + 1.0F);
+    const og_vf result =
+        og_vf_fma(e, og_vf_splat((float)M_LN2), ratio * og_vf_polynomial(ratio * ratio, series, 5));
+    const og_vf not_positive = og_vf_select(og_vf_equal(x, zero), -infinity, og_vf_splat(NAN));
+    return og_vf_select(og_vf_less(zero, x), og_vf_select(og_vf_less(x, infinity), result, x),
+                        not_positive);
+}
+
+/* sin(x + shift * pi), for a shift of 0 or 0.5 and magnitudes under OG_WIDEST_ANGLE. Multiples of
+ * pi are taken off in parts so short that the products are exact. */
+enum { OG_WIDEST_ANGLE = 12000 };
+OG_INLINE og_vf og_vf_sine(og_vf x, float shift) {
+    static const float pi[] = {0x1.92p1F, 0x1.fb4p-11F, 0x1.444p-23F, 0x1.68c234p-38F};
+    static const float series[] = {-1.0F / 39916800, 1.0F / 362880, -1.0F / 5040,
+                                   1.0F / 120,       -1.0F / 6,     1};
+    const og_vf turns = og_vf_round_small(x * (float)M_1_PI + shift);
+    OG_UNROLL
+    for (int i = 0; i < 4; i++)
+        x = og_vf_fma(turns - shift, og_vf_splat(-pi[i]), x);
+    const og_vf sine = x * og_vf_polynomial(x * x, series, 6);
+    const og_vf half = turns * 0.5F;
+    return og_vf_select(og_vf_equal(og_vf_round_small(half), half), sine, -sine);
 }
 
 /* x * top(x^2) / bottom(x^2), and from `limit` on, which is over 1, exactly 1 or -1. */
