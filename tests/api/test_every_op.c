@@ -75,6 +75,7 @@ static og_value *add_source(og_graph *graph, const char *text) {
 typedef struct attr_draft {
     char word[MOST];
     numbers list;
+    const char *strings[MOST];
     sample sample;
     og_graph *graph;
 } attr_draft;
@@ -87,6 +88,12 @@ static og_attr read_attr(const char *kind, attr_draft *d) {
         fail_now("%s has no attribute %s", kind, d->word);
     if (spec->kind == OG_KIND_STRING)
         return (og_attr)OG_STRING_ATTR(d->word, text);
+    if (spec->kind == OG_KIND_STRINGS) {
+        int count = 0;
+        while (text != NULL)
+            d->strings[count++] = strsep(&text, ",");
+        return (og_attr)OG_STRINGS_ATTR(d->word, d->strings, count);
+    }
     if (spec->kind == OG_KIND_TENSOR)
         return (og_attr)OG_TENSOR_ATTR(d->word, read_tensor(text, &d->sample));
     if (spec->kind == OG_KIND_GRAPH) {
@@ -101,8 +108,7 @@ static og_attr read_attr(const char *kind, attr_draft *d) {
                              [OG_KIND_FLOAT] = OG_FLOAT_ATTR(d->word, d->list.floats[0]),
                              [OG_KIND_INTS] = OG_INTS_ATTR(d->word, d->list.ints, d->list.count),
                              [OG_KIND_FLOATS] =
-                                 OG_FLOATS_ATTR(d->word, d->list.floats, d->list.count),
-                             [OG_KIND_STRINGS] = {0}};
+                                 OG_FLOATS_ATTR(d->word, d->list.floats, d->list.count)};
     return forms[spec->kind];
 }
 

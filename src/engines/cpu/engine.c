@@ -4,6 +4,7 @@
 #include "engines/cpu/translate.h"
 #include "ops/flow/flow.h"
 #include "ops/gradients.h"
+#include "ops/recurrent/recurrence.h"
 #include "ops/resample.h"
 
 #include <math.h>
@@ -38,6 +39,7 @@ static const struct {
     {&og_op_gather, &og_lower_gather},
     {&og_op_gather_nd, &og_lower_gather},
     {&og_op_resize, &og_lower_resize},
+    {&og_op_recurrence, &og_lower_recurrence},
 };
 
 static bool has_right_types(const og_lowering *lowering, const og_node *node, og_dtypes dtypes) {

@@ -7,6 +7,7 @@
 
 #include "base/cpu.h"
 #include "base/number.h"
+#include "ops/recurrent/cell.h"
 
 #include <stdbool.h>
 
@@ -238,6 +239,18 @@ typedef struct og_winograd_output {
 /* False if a sum is not finite. */
 typedef bool og_winograd_output_kernel(int size, const og_winograd_output *output);
 
+/* `count` hidden units of one sequence, at one step. ops/recurrent/recurrence.h has the terms. */
+typedef struct og_cell_row {
+    const og_cell *cell;
+    int64_t count, hidden;
+    const float *projected, *extra; /* with their gates `hidden` apart; `extra` may be NULL */
+    const float *products;          /* of the state and the weights */
+    int64_t product_stride;         /* between gates */
+    const float *state;
+    float *memory, *next_state;
+} og_cell_row;
+typedef void og_cell_kernel(const og_cell_row *row);
+
 typedef struct og_kernels {
     int lanes, tile_vectors;
     og_gemm_kernel *gemm;
@@ -257,6 +270,8 @@ typedef struct og_kernels {
     og_winograd_weights_kernel *winograd_weights;
     og_winograd_input_kernel *winograd_input;
     og_winograd_output_kernel *winograd_output;
+    og_cell_kernel *cell_step;
+    og_cell_kernel *cell_reset; /* of a GRU that resets first: leaves that state in the memory */
 } og_kernels;
 
 extern const og_kernels og_kernels_portable, og_kernels_avx2, og_kernels_avx512;

@@ -26,7 +26,7 @@ extern const og_lowering og_lower_copy, og_lower_elementwise, og_lower_matmul, o
 extern const og_lowering og_lower_depthwise, og_lower_pool, og_lower_attention, og_lower_row_norm;
 extern const og_lowering og_lower_group_norm, og_lower_softmax, og_lower_reduce, og_lower_gather;
 extern const og_lowering og_lower_resize, og_lower_custom, og_lower_conv_weights, og_lower_winners;
-extern const og_lowering og_lower_max_pool_backward, og_lower_norm_backward;
+extern const og_lowering og_lower_max_pool_backward, og_lower_norm_backward, og_lower_recurrence;
 
 /* Positions in og_engine.knobs. */
 enum { OG_CPU_WINOGRAD };

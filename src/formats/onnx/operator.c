@@ -84,10 +84,11 @@ og_status og_onnx_find_ops(og_importer *im, const og_onnx_graph *graph) {
 /* The first IR version left the type out, which then is what the op expects. */
 static og_attr_kind kind_of(const og_onnx_attribute *source, og_attr_kind expected) {
     static const og_attr_kind kinds[] = {
-        [OG_ONNX_FLOAT] = OG_KIND_FLOAT,   [OG_ONNX_INT] = OG_KIND_INT,
-        [OG_ONNX_STRING] = OG_KIND_STRING, [OG_ONNX_TENSOR] = OG_KIND_TENSOR,
-        [OG_ONNX_GRAPH] = OG_KIND_GRAPH,   [OG_ONNX_FLOATS] = OG_KIND_FLOATS,
-        [OG_ONNX_INTS] = OG_KIND_INTS,     [OG_ONNX_SPARSE_TENSOR] = OG_KIND_TENSOR};
+        [OG_ONNX_FLOAT] = OG_KIND_FLOAT,         [OG_ONNX_INT] = OG_KIND_INT,
+        [OG_ONNX_STRING] = OG_KIND_STRING,       [OG_ONNX_TENSOR] = OG_KIND_TENSOR,
+        [OG_ONNX_GRAPH] = OG_KIND_GRAPH,         [OG_ONNX_FLOATS] = OG_KIND_FLOATS,
+        [OG_ONNX_INTS] = OG_KIND_INTS,           [OG_ONNX_STRINGS] = OG_KIND_STRINGS,
+        [OG_ONNX_SPARSE_TENSOR] = OG_KIND_TENSOR};
     if (source->type == OG_ONNX_UNDEFINED)
         return expected;
     return (uint64_t)source->type < OG_COUNT_OF(kinds) ? kinds[source->type]
@@ -127,6 +128,17 @@ static og_status read_string(og_importer *im, og_bytes given, const char **out_s
     return OG_OK;
 }
 
+static og_status read_strings(og_importer *im, const og_onnx_names *given,
+                              og_strings *out_strings) {
+    const char **items = OG_NEW(im->root->arena, const char *, given->count);
+    if (items == NULL)
+        return og_fail_no_memory(im->err);
+    for (size_t i = 0; i < given->count; i++)
+        OG_TRY(read_string(im, (og_bytes){given->items[i], strlen(given->items[i])}, &items[i]));
+    *out_strings = (og_strings){items, (int64_t)given->count};
+    return OG_OK;
+}
+
 static og_status read_tensor(og_importer *im, const og_onnx_attribute *source,
                              const og_tensor **out_tensor) {
     const og_literal *literal = NULL;
@@ -158,6 +170,8 @@ static og_status read_value(og_importer *im, const og_onnx_attribute *source, og
         return read_ints(im, &source->ints, &value->ints);
     case OG_KIND_FLOATS:
         return read_floats(im, &source->floats, &value->floats);
+    case OG_KIND_STRINGS:
+        return read_strings(im, &source->strings, &value->strings);
     case OG_KIND_TENSOR:
         return read_tensor(im, source, &value->tensor);
     case OG_KIND_GRAPH:

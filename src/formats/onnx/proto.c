@@ -69,6 +69,7 @@ static const og_wire_schema attribute_schema = SCHEMA(og_onnx_attribute,
     {6, OG_WIRE_MESSAGE, offsetof(og_onnx_attribute, g), &graph_schema},
     {7, OG_WIRE_FIXED32S, offsetof(og_onnx_attribute, floats)},
     {8, OG_WIRE_VARINTS, offsetof(og_onnx_attribute, ints)},
+    {9, OG_WIRE_STRINGS, offsetof(og_onnx_attribute, strings)},
     {20, OG_WIRE_INT, offsetof(og_onnx_attribute, type)},
     {21, OG_WIRE_STRING, offsetof(og_onnx_attribute, ref_attr_name)},
     {22, OG_WIRE_MESSAGE, offsetof(og_onnx_attribute, sparse_tensor), &sparse_tensor_schema});

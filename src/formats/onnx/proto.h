@@ -70,6 +70,8 @@ typedef enum og_onnx_attribute_type {
     OG_ONNX_SPARSE_TENSOR = 11
 } og_onnx_attribute_type;
 
+typedef OG_ARRAY(const char *) og_onnx_names;
+
 typedef struct og_onnx_attribute {
     const char *name, *ref_attr_name;
     int64_t type, i;
@@ -79,9 +81,8 @@ typedef struct og_onnx_attribute {
     const og_onnx_sparse_tensor *sparse_tensor;
     const og_onnx_graph *g;
     og_wire_runs floats, ints;
+    og_onnx_names strings;
 } og_onnx_attribute;
-
-typedef OG_ARRAY(const char *) og_onnx_names;
 
 typedef struct og_onnx_node {
     const char *name, *op_type, *domain, *overload;

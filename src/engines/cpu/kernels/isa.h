@@ -38,5 +38,7 @@ og_depthwise_kernel OG_ISA_NAME(og_depthwise);
 og_winograd_weights_kernel OG_ISA_NAME(og_winograd_weights);
 og_winograd_input_kernel OG_ISA_NAME(og_winograd_input);
 og_winograd_output_kernel OG_ISA_NAME(og_winograd_output);
+og_cell_kernel OG_ISA_NAME(og_cell_step);
+og_cell_kernel OG_ISA_NAME(og_cell_reset);
 
 #endif

@@ -20,4 +20,6 @@ const og_kernels OG_ISA_NAME(og_kernels) = {
     .winograd_weights = OG_ISA_NAME(og_winograd_weights),
     .winograd_input = OG_ISA_NAME(og_winograd_input),
     .winograd_output = OG_ISA_NAME(og_winograd_output),
+    .cell_step = OG_ISA_NAME(og_cell_step),
+    .cell_reset = OG_ISA_NAME(og_cell_reset),
 };
