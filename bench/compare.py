@@ -48,14 +48,17 @@ def table_row(name: str, result: Result, weight_bytes: int, limits: Limits) -> l
     ]
 
 
-def print_table(rows: Sequence[Sequence[str]]) -> None:
-    """In Markdown, ready for the docs."""
-    print("Times are in ms: the minimum (the median). A ratio is the peer's minimum over ours.\n")
-    head = ["model", *RUNTIMES, *(f"{peer} ratio" for peer in PEERS), "roofline", "share"]
+def print_markdown(head: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(head, *rows, strict=True)]
     for row in (head, ["-" * width for width in widths], *rows):
         print("|", " | ".join(map(str.ljust, row, widths)), "|")
     print()
+
+
+def print_table(rows: Sequence[Sequence[str]]) -> None:
+    print("Times are in ms: the minimum (the median). A ratio is the peer's minimum over ours.\n")
+    head = ["model", *RUNTIMES, *(f"{peer} ratio" for peer in PEERS), "roofline", "share"]
+    print_markdown(head, rows)
 
 
 def print_summary(results: dict[str, Result]) -> None:

@@ -25,6 +25,7 @@ class Method:
     threads: int
     rounds: int
     seconds: float
+    peers: tuple[str, ...] = tuple(PEERS)
 
 
 @dataclass
@@ -33,6 +34,7 @@ class Result:
 
     rounds: dict[str, list[dict[str, float]]] = field(default_factory=dict)
     mismatches: set[str] = field(default_factory=set)
+    error: float = 0  # the largest of opgraph's
 
     @property
     def flops(self) -> float:
@@ -68,27 +70,37 @@ def run_once(runtime: str, folder: Path, outputs: Path, method: Method) -> dict[
     return timings
 
 
-def differing_outputs(actual_folder: Path, expected_folder: Path) -> list[str]:
-    def agrees(file: Path) -> bool:
-        actual, expected = np.load(actual_folder / file.name), np.load(file)
-        return (actual.dtype, actual.shape) == (expected.dtype, expected.shape) and bool(
-            np.abs(actual - expected).max() <= TOLERANCE * np.abs(expected).max()
-        )
+def output_errors(actual_folder: Path, expected_folder: Path) -> dict[str, float]:
+    """As shares of the largest magnitudes. Infinite for a NaN, or another shape or type."""
 
-    return [file.stem for file in expected_folder.iterdir() if not agrees(file)]
+    def error(file: Path) -> float:
+        actual, expected = np.load(actual_folder / file.name), np.load(file)
+        if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
+            return np.inf
+        distance = np.abs(actual - expected).max()
+        return float(np.nan_to_num(distance and distance / np.abs(expected).max(), nan=np.inf))
+
+    return {file.stem: error(file) for file in expected_folder.iterdir()}
+
+
+def differing_outputs(actual_folder: Path, expected_folder: Path) -> list[str]:
+    errors = output_errors(actual_folder, expected_folder)
+    return [name for name, error in errors.items() if error > TOLERANCE]
 
 
 def measure(folder: Path, method: Method) -> Result:
     """`folder` holds model.onnx and inputs/."""
-    result = Result()
+    result, runtimes = Result(), ("opgraph", *method.peers)
     for _ in range(method.rounds):
         with tempfile.TemporaryDirectory() as scratch:
-            for runtime in RUNTIMES:
+            for runtime in runtimes:
                 timings = run_once(runtime, folder, Path(scratch, runtime), method)
                 result.rounds.setdefault(runtime, []).append(timings)
             result.mismatches.update(
                 f"{runtime}'s '{name}' differs from {ORACLE}'s"
-                for runtime in RUNTIMES
+                for runtime in runtimes
                 for name in differing_outputs(Path(scratch, runtime), Path(scratch, ORACLE))
             )
+            errors = output_errors(Path(scratch, "opgraph"), Path(scratch, ORACLE))
+            result.error = max(result.error, *errors.values())
     return result

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,7 +74,7 @@ def main() -> None:
     times = time_calls(call, args.runs, args.seconds)
     args.outputs.mkdir(parents=True, exist_ok=True)
     for name, array in zip(names, call(), strict=True):
-        np.save(args.outputs / f"{name}.npy", array)
+        np.save(args.outputs / f"{quote(name, safe='')}.npy", array)
     print(json.dumps({"min_ms": min(times), "median_ms": statistics.median(times)}))
 
 

@@ -10,6 +10,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -248,13 +249,13 @@ def export(case: Case, folder: Path) -> None:
         write(not case.dynamo)
 
 
-def export_atomically(name: str, zoo: Path) -> None:
+def write_atomically(folder: Path, write: Callable[[Path], None]) -> None:
     """A model's folder appears only once it is complete, so an interrupted export is redone."""
-    print(f"exporting {zoo / name}", flush=True)
-    zoo.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".draft-", dir=zoo) as draft:
-        export(build(name), Path(draft, name))
-        Path(draft, name).rename(zoo / name)
+    print(f"writing {folder}", file=sys.stderr)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".draft-", dir=folder.parent) as draft:
+        write(Path(draft, folder.name))
+        Path(draft, folder.name).rename(folder)
 
 
 def main(args: list[str]) -> None:
@@ -262,7 +263,7 @@ def main(args: list[str]) -> None:
         sys.exit(f"{__doc__}\nModels: {' '.join(MODELS)}")
     for name in args[1:] or MODELS:
         if not Path(args[0], name).exists():
-            export_atomically(name, Path(args[0]))
+            write_atomically(Path(args[0], name), partial(export, build(name)))
 
 
 if __name__ == "__main__":
