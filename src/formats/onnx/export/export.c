@@ -68,12 +68,17 @@ og_doc_node *og_export_append(og_exporter *e, og_doc_body *body, const char *dom
     return append(e, body, node);
 }
 
+/* ONNX Runtime forgets the overload of a call inside a function. So a name that is taken gets a
+ * number and a dot before it instead, which Netron leaves out of a box's title. */
 void og_export_function(og_exporter *e, og_doc_body *function, og_doc_node *call) {
     if (!OG_EXPORT_PUSH(e, &e->document.functions, function))
         return;
+    const og_key key = og_key_add_text(og_key_of_text(call->domain), call->op_type);
+    if (og_map_get(&e->functions, key) != NULL)
+        call->op_type = og_export_text(e, "%zu.%s", ++e->overloads, call->op_type);
+    og_export_need(e, og_map_put(&e->functions, key, function));
     function->name = call->op_type;
     function->call = call;
-    call->overload = og_export_text(e, "%zu", ++e->overloads);
 }
 
 og_doc_body *og_export_box(og_exporter *e, og_doc_body *outer, const char *title) {

@@ -19,7 +19,7 @@ og_doc_node *og_export_append(og_exporter *e, og_doc_body *body, const char *dom
 og_doc_node *og_export_unary(og_exporter *e, og_doc_body *body, const char *op_type,
                              const og_value *x, const og_value *y);
 
-/* Makes a body the function that `call` calls, under an overload of its own. */
+/* Makes a body the function that `call` calls, under a name of its own. */
 void og_export_function(og_exporter *e, og_doc_body *function, og_doc_node *call);
 
 /* Values (values.c). Each has one name, which no other in the model has. */

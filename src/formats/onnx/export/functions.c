@@ -1,5 +1,5 @@
 /* An op that ONNX lacks is expanded in a graph of its own, which becomes a function. That holds for
- * one set of attributes and shapes, so each set has its own overload. */
+ * one set of attributes and shapes, so each set has its own function. */
 #include "formats/onnx/export/exporter.h"
 
 enum { MAX_EXPANSION_DEPTH = 32 };
@@ -134,7 +134,7 @@ const char *og_export_define_op(og_exporter *e, const og_node *node, og_doc_node
     const definition *made = definition_of(e, node, call);
     if (made == NULL)
         return NULL;
-    call->overload = made->function.call->overload;
+    call->op_type = made->function.call->op_type;
     return made->obstacle;
 }
 
