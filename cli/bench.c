@@ -1,10 +1,10 @@
 /* opgraph bench: times loading, compiling and warm executions. */
 #include "commands.h"
+#include "progress.h"
 #include "text.h"
 
+#include <math.h>
 #include <stdlib.h>
-
-enum { DEFAULT_RUNS = 10, DEFAULT_SECONDS = 1 };
 
 typedef struct timings {
     double compile_ms;
@@ -14,7 +14,7 @@ typedef struct timings {
 
 static bool time_one_run(og_run *run, timings *times, og_error *err) {
     if (times->runs == times->capacity) {
-        times->capacity = 2 * times->capacity + DEFAULT_RUNS;
+        times->capacity = 2 * times->capacity + 1;
         double *grown = reallocarray(times->run_ms, times->capacity, sizeof *grown);
         if (grown == NULL)
             return fail(err, "out of memory");
@@ -41,13 +41,15 @@ static bool measure(const workload *work, timings *times, og_error *err) {
         if (og_run_execute(work->run, err) != OG_OK)
             return false;
 
-    const bool limited = opts->runs > 0 || opts->seconds > 0;
-    const size_t runs = limited ? (size_t)opts->runs : DEFAULT_RUNS;
-    const double end = now_ms() + 1e3 * (limited ? opts->seconds : DEFAULT_SECONDS);
-    do {
+    const double first = now_ms();
+    for (double share = 0; share < 1;) {
         if (!time_one_run(work->run, times, err))
             return false;
-    } while (times->runs < runs || now_ms() < end);
+        share = fmin(opts->runs > 0 ? (double)times->runs / opts->runs : 1,
+                     opts->seconds > 0 ? (now_ms() - first) / (1e3 * opts->seconds) : 1);
+        show_progress("timing", share, 1);
+    }
+    hide_progress();
     qsort(times->run_ms, times->runs, sizeof *times->run_ms, compare_doubles);
     return true;
 }

@@ -9,6 +9,9 @@ bool run_command(workload *work, og_error *err);
 bool bench_command(workload *work, og_error *err);
 bool info_command(workload *work, og_error *err);
 bool view_command(workload *work, og_error *err);
+bool profile_command(workload *work, og_error *err);
+bool verify_command(workload *work, og_error *err);
+bool rules_command(workload *work, og_error *err);
 bool convert_command(workload *work, og_error *err);
 bool engines_command(workload *work, og_error *err);
 

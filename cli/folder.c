@@ -73,7 +73,7 @@ static bool load_input(workload *work, size_t index, const phrase *strays, og_er
     if (og_npy_load(work->context, file.text, port->dtype, &work->inputs[index].loaded, err) !=
         OG_OK)
         return false;
-    const og_tensor *tensor = work->inputs[index].loaded;
+    const og_tensor *tensor = work->inputs[index].bound = work->inputs[index].loaded;
     const shape *wanted = options_shape(work->opts, port->name);
     if (wanted != NULL && !has_shape(tensor, wanted))
         return fail(err, "%s: --shape asks for %s, but the file holds %s", file.text,
@@ -109,13 +109,17 @@ static bool create_folder(const char *folder, og_error *err) {
     return true;
 }
 
+bool save_tensor(og_context *context, const char *folder, const char *name, const og_tensor *tensor,
+                 og_error *err) {
+    return create_folder(folder, err) &&
+           og_npy_save(context, file_path(folder, name).text, tensor, err) == OG_OK;
+}
+
 bool save_outputs(const workload *work, og_error *err) {
-    if (!create_folder(work->opts->outputs, err))
-        return false;
-    for (size_t i = 0; i < og_session_output_count(work->session); i++) {
-        const path file = file_path(work->opts->outputs, og_session_output(work->session, i)->name);
-        if (og_npy_save(work->context, file.text, og_run_output(work->run, i), err) != OG_OK)
+    const char *folder = work->opts->outputs;
+    for (size_t i = 0; i < og_session_output_count(work->session); i++)
+        if (!save_tensor(work->context, folder, og_session_output(work->session, i)->name,
+                         og_run_output(work->run, i), err))
             return false;
-    }
     return true;
 }

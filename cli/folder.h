@@ -7,7 +7,11 @@
 /* Binds the files in the --inputs folder. An input that has a default needs no file. */
 bool load_inputs(workload *work, og_error *err);
 
-/* Writes the last execution's outputs to the --outputs folder, which is created if need be. */
+/* Creates the folder if need be. */
+bool save_tensor(og_context *context, const char *folder, const char *name, const og_tensor *tensor,
+                 og_error *err);
+
+/* Writes the last execution's outputs to the --outputs folder. */
 bool save_outputs(const workload *work, og_error *err);
 
 #endif

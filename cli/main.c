@@ -18,7 +18,7 @@ typedef struct command {
 
 static const command commands[] = {
     {"run", "Run a model once.", "Without --outputs, a summary of each output is printed.",
-     TAKES_WORKLOAD | TAKES_OUTPUTS, run_command},
+     TAKES_WORKLOAD | TAKES_OUTPUTS | TAKES_FETCH, run_command},
     {"bench", "Time a model.",
      "Without --runs or --seconds, at least 10 runs and 1 second are timed.",
      TAKES_WORKLOAD | TAKES_OUTPUTS | TAKES_TIMING | TAKES_JSON, bench_command},
@@ -27,19 +27,28 @@ static const command commands[] = {
      TAKES_WORKLOAD | TAKES_GROUPS | TAKES_JSON, info_command},
     {"view", "Show a model, or what the compiler made of it.",
      "Without --output, Netron is opened on it.", TAKES_WORKLOAD | TAKES_VIEW, view_command},
+    {"profile", "Time each fused group, and each kind of op.",
+     "A time is the median over the runs, of which there are as many as for bench.",
+     TAKES_WORKLOAD | TAKES_TIMING | TAKES_JSON | TAKES_TRACE, profile_command},
+    {"verify", "Compare the optimised plan with the reference engine.",
+     "On a mismatch, it names the first tensor that differs and the rule or kernel behind that,\n"
+     "saves a small model that shows it, and exits with 1.",
+     TAKES_WORKLOAD | TAKES_CHECKS, verify_command},
     {"convert", "Save a model in another format.",
      "JSON keeps tensors of over 1 kB in a side file beside OUT.\n"
      "A vendor's format keeps weights in OUT.inputs, and needs open shapes fixed by --shape.",
      TAKES_TARGET, convert_command},
     {"engines", "List the engines and their knobs.", "With a model, they are also ranked for it.",
      TAKES_NO_MODEL, engines_command},
+    {"rules", "List the rewrite rules.", "With a model, each comes with how often it fires.",
+     TAKES_WORKLOAD | TAKES_NO_MODEL, rules_command},
 };
 static const command *const commands_end = commands + sizeof commands / sizeof *commands;
 
 static void print_overview(FILE *stream) {
     fputs("Usage: opgraph COMMAND MODEL [OPTION]...\n"
           "       opgraph convert MODEL OUT [--to FORMAT]\n"
-          "       opgraph engines [MODEL]\n"
+          "       opgraph engines|rules [MODEL]\n"
           "       opgraph --help | --version\n\nCommands:\n",
           stream);
     for (const command *each = commands; each < commands_end; each++)
@@ -59,8 +68,9 @@ static int perform(const command *chosen, const options *opts) {
     }
     og_error err;
     workload work = {.opts = opts};
-    const bool done = (!(chosen->takes & TAKES_WORKLOAD) || workload_open(&work, opts, &err)) &&
-                      chosen->perform(&work, &err);
+    const bool needs_session = (chosen->takes & TAKES_WORKLOAD) && opts->model != NULL;
+    const bool done =
+        (!needs_session || workload_open(&work, opts, &err)) && chosen->perform(&work, &err);
     workload_close(&work);
     if (!done)
         tell("%s", err.message);

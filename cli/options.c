@@ -94,6 +94,8 @@ static const struct {
     [HELP] = {"help", NULL, 0, "print this help"},
 };
 
+enum { DEFAULT_RUNS = 10, DEFAULT_SECONDS = 1 };
+
 /* What getopt_long returns for an operand, and for the first long option. */
 enum { OPERAND = 1, FIRST_CODE = 256 };
 
@@ -314,6 +316,10 @@ bool options_parse(options *opts, unsigned takes, int argc, char **argv, og_erro
     for (int at = optind; at < argc; at++) /* what follows "--" */
         if (!add_operand(opts, takes, argv[at], err))
             return false;
+    if (opts->runs == 0 && opts->seconds == 0) {
+        opts->runs = DEFAULT_RUNS;
+        opts->seconds = DEFAULT_SECONDS;
+    }
     if (opts->model == NULL && !opts->help && !(takes & TAKES_NO_MODEL))
         return fail(err, "no model was given");
     return opts->help || !(takes & TAKES_TARGET) || complete_target(opts, err);

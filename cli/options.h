@@ -37,7 +37,7 @@ typedef struct options {
     size_t shape_count;
     int threads;
     int warmup; /* holds its default */
-    int runs;
+    int runs;   /* it and `seconds` hold their defaults if neither was given */
     double seconds, tolerance;
     bool json, groups, optimize, no_weights, profile, help;
 } options;

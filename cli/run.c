@@ -1,6 +1,7 @@
 /* opgraph run: executes a model once. */
 #include "commands.h"
 #include "element.h"
+#include "progress.h"
 #include "text.h"
 
 #include <inttypes.h>
@@ -45,7 +46,7 @@ static void print_summary(const char *name, const og_tensor *tensor) {
 }
 
 bool run_command(workload *work, og_error *err) {
-    if (!bind_inputs(work, err) || og_run_execute(work->run, err) != OG_OK)
+    if (!bind_inputs(work, err) || !execute_with_progress(work->run, "running", err))
         return false;
     if (work->opts->outputs != NULL)
         return save_outputs(work, err);

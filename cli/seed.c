@@ -49,22 +49,32 @@ static int64_t count_elements(const shape *chosen) {
     return count;
 }
 
+typedef struct seeded_tensor {
+    og_tensor tensor;
+    shape shape;
+    uint64_t elements[];
+} seeded_tensor;
+
 static bool seed_input(workload *work, size_t index, const shape *chosen, og_error *err) {
     const og_port *port = og_session_input(work->session, index);
     const int64_t count = count_elements(chosen);
-    void *data =
-        count < 0 ? NULL : calloc((size_t)count + 1, (size_t)(og_dtype_bits(port->dtype) + 7) / 8);
-    if (data == NULL)
+    seeded_tensor *seeded = count < 0 ? NULL
+                                      : calloc((size_t)count + sizeof *seeded,
+                                               (size_t)(og_dtype_bits(port->dtype) + 7) / 8);
+    if (seeded == NULL)
         return fail(err, "input '%s': out of memory for %s", port->name,
                     describe_type(port->dtype, chosen->rank, chosen->dims).text);
-    work->inputs[index].seeded = data;
-    const og_tensor tensor = {sizeof tensor, port->dtype, chosen->rank, chosen->dims, .data = data};
-    if (og_run_bind_input(work->run, port->name, &tensor, err) != OG_OK)
+    seeded->shape = *chosen;
+    seeded->tensor = (og_tensor){sizeof(og_tensor), port->dtype, chosen->rank, seeded->shape.dims,
+                                 .data = seeded->elements};
+    work->inputs[index] = (input_storage){&seeded->tensor, .seeded = seeded};
+    /* Binding checks the shape before it is filled, but copies a scalar that is passed by value. */
+    if (og_run_bind_input(work->run, port->name, &seeded->tensor, err) != OG_OK)
         return false;
     uint64_t state = index;
     for (int64_t i = 0; i < count; i++)
-        element_set_random(&tensor, i, next_random(&state));
-    return true;
+        element_set_random(&seeded->tensor, i, next_random(&state));
+    return og_run_bind_input(work->run, port->name, &seeded->tensor, err) == OG_OK;
 }
 
 bool seed_inputs(workload *work, og_error *err) {

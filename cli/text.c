@@ -1,5 +1,7 @@
 #include "text.h"
 
+#include "progress.h"
+
 #include <inttypes.h>
 #include <stdarg.h>
 #include <string.h>
@@ -41,17 +43,22 @@ void print_text(FILE *stream, const char *text) {
     }
 }
 
-void print_json_string(const char *text) {
-    putchar('"');
+void write_json_string(FILE *stream, const char *text) {
+    fputc('"', stream);
     while (*text != '\0') {
         const char *start = text;
         const int32_t code = next_character(&text);
         if (is_printable(code))
-            printf("%s%.*s", code == '"' || code == '\\' ? "\\" : "", (int)(text - start), start);
+            fprintf(stream, "%s%.*s", code == '"' || code == '\\' ? "\\" : "", (int)(text - start),
+                    start);
         else
-            printf("\\u%04x", code == NOT_UTF8 ? 0xFFFD : code);
+            fprintf(stream, "\\u%04x", code == NOT_UTF8 ? 0xFFFD : code);
     }
-    putchar('"');
+    fputc('"', stream);
+}
+
+void print_json_string(const char *text) {
+    write_json_string(stdout, text);
 }
 
 static void append_formatted(char *buffer, size_t capacity, const char *format, va_list args) {
@@ -73,6 +80,7 @@ void tell(const char *format, ...) {
     va_start(args, format);
     append_formatted(message, sizeof message, format, args);
     va_end(args);
+    hide_progress();
     print_text(stderr, message);
     fputc('\n', stderr);
 }

@@ -12,7 +12,8 @@
 /* Writes control characters and bytes that are not UTF-8 as \xNN. */
 void print_text(FILE *stream, const char *text);
 
-/* Writes a quoted string to stdout. Bytes that are not UTF-8 become U+FFFD. */
+/* Both write a quoted string, the second to stdout. Bytes that are not UTF-8 become U+FFFD. */
+void write_json_string(FILE *stream, const char *text);
 void print_json_string(const char *text);
 
 /* Writes "opgraph: ", the message and a newline to stderr. */

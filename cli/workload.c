@@ -1,6 +1,7 @@
 #include "workload.h"
 
 #include "engines.h"
+#include "rules.h"
 #include "text.h"
 
 #include <stdlib.h>
@@ -24,24 +25,67 @@ static bool check_input_name(const workload *work, const char *name, og_error *e
     return fail(err, "--shape: the model has no input '%s'; its inputs are: %s", name, names.text);
 }
 
-static bool open_session(workload *work, og_error *err) {
-    const options *opts = work->opts;
+bool open_session(const options *opts, og_context *context, const og_graph *graph,
+                  og_session **out_session, og_error *err) {
     og_attr *knobs = calloc(opts->knob_count + 1, sizeof *knobs);
     if (knobs == NULL)
         return fail(err, "out of memory");
-    const og_session_options session_options = {sizeof session_options,
-                                                .engine = opts->engine,
-                                                .disabled = opts->disabled,
-                                                .load = &opts->load,
-                                                .engine_demand = opts->engine_demand,
-                                                .knob_count = opts->knob_count,
-                                                .knobs = knobs};
-    const double start = now_ms();
+    const og_session_options wanted = {sizeof wanted,
+                                       .engine = opts->engine,
+                                       .disabled = opts->disabled,
+                                       .load = &opts->load,
+                                       .engine_demand = opts->engine_demand,
+                                       .knob_count = opts->knob_count,
+                                       .knobs = knobs,
+                                       .trace = opts->traced_rules ? trace_rule : NULL,
+                                       .trace_state = (void *)opts->traced_rules};
     const bool is_open =
-        read_knobs(opts, work->context, knobs, err) &&
-        og_session_open(work->context, opts->model, &session_options, &work->session, err) == OG_OK;
-    work->load_ms = now_ms() - start;
+        read_knobs(opts, context, knobs, err) &&
+        check_traced_rules(opts->traced_rules, context, err) &&
+        (graph != NULL ? og_session_open_graph(graph, &wanted, out_session, err)
+                       : og_session_open(context, opts->model, &wanted, out_session, err)) == OG_OK;
     free(knobs);
+    return is_open;
+}
+
+og_value *find_tensor(const og_graph *graph, const char *name) {
+    char *rest;
+    const uint64_t uid = strtoull(name, &rest, 10);
+    og_value *value = og_graph_find_named_value(graph, name);
+    return value == NULL && *rest == '\0' && rest != name ? og_graph_find_value(graph, uid) : value;
+}
+
+/* The tensor keeps its type, though a graph may have another default for its outputs. */
+static bool fetch(og_graph *graph, const char *name, og_error *err) {
+    og_value *value = find_tensor(graph, name);
+    if (value == NULL)
+        return fail(err, "--fetch: the model has no tensor '%s' outside its subgraphs", name);
+    og_value_info info = {sizeof info};
+    og_value_desc desc = {sizeof desc};
+    og_value_get_info(value, &info);
+    if (info.is_output)
+        return true;
+    if (info.role == OG_ROLE_RESULT) {
+        if (og_value_get_desc(value, &desc, err) != OG_OK)
+            return false;
+        desc.dtype = info.dtype;
+        if (og_value_set_desc(value, &desc, err) != OG_OK)
+            return false;
+    }
+    return og_graph_add_output(graph, value, err) == OG_OK;
+}
+
+static bool load_model(workload *work, og_error *err) {
+    const options *opts = work->opts;
+    const double start = now_ms();
+    og_graph *graph = NULL;
+    bool is_open = opts->fetch_count == 0 || og_graph_load_with(work->context, opts->model,
+                                                                &opts->load, &graph, err) == OG_OK;
+    for (size_t i = 0; is_open && i < opts->fetch_count; i++)
+        is_open = fetch(graph, opts->fetches[i], err);
+    is_open = is_open && open_session(opts, work->context, graph, &work->session, err);
+    og_graph_destroy(graph);
+    work->load_ms = now_ms() - start;
     return is_open;
 }
 
@@ -49,7 +93,7 @@ bool workload_open(workload *work, const options *opts, og_error *err) {
     *work = (workload){.opts = opts};
     if (opts->precision != NULL && strcmp(opts->precision, "f32") != 0)
         return fail(err, "--precision %s is not supported yet", opts->precision);
-    if (!open_context(opts, &work->context, err) || !open_session(work, err))
+    if (!open_context(opts, &work->context, err) || !load_model(work, err))
         return false;
 
     const size_t input_count = og_session_input_count(work->session);

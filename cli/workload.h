@@ -4,10 +4,11 @@
 
 #include "options.h"
 
-/* Who owns an input's elements. At most one of the two is set. */
 typedef struct input_storage {
+    const og_tensor *bound; /* NULL if the input has its default */
+    /* What that is: at most one of the two. */
     og_tensor *loaded;
-    void *seeded;
+    struct seeded_tensor *seeded;
 } input_storage;
 
 typedef struct workload {
@@ -24,6 +25,13 @@ typedef struct workload {
 /* Loads the model, and binds nothing yet. The result needs workload_close either way. */
 bool workload_open(workload *work, const options *opts, og_error *err);
 void workload_close(workload *work);
+
+/* Opens a session on `graph` or, if that is NULL, on the options' model. */
+bool open_session(const options *opts, og_context *context, const og_graph *graph,
+                  og_session **out_session, og_error *err);
+
+/* A tensor goes by its name, or by its uid. NULL if there is none. */
+og_value *find_tensor(const og_graph *graph, const char *name);
 
 /* Milliseconds on a monotonic clock. */
 double now_ms(void);

@@ -1,10 +1,11 @@
-/* A plugin is a shared library that brings an engine, and perhaps ops. It needs only these headers,
- * and links with nothing of opgraph's: what it may call is handed to it. */
+/* A plugin is a shared library that brings an engine, and perhaps ops and rules. It needs only
+ * these headers, and links with nothing of opgraph's: what it may call is handed to it. */
 #ifndef OPGRAPH_PLUGIN_H
 #define OPGRAPH_PLUGIN_H
 
 #include "opgraph/engine.h"
 #include "opgraph/registry.h"
+#include "opgraph/rewrite.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -25,6 +26,10 @@ typedef struct og_plugin_host {
     og_status (*value_get_desc)(const og_value *value, og_value_desc *out_desc, og_error *err);
     og_status (*inference_set_output)(og_inference *inference, size_t index, og_dtype dtype,
                                       int rank, const int64_t *dims, og_error *err);
+    og_status (*rewriter_add_op)(og_rewriter *rewriter, const og_op_desc *desc,
+                                 og_value **out_results, og_error *err);
+    og_status (*rewriter_add_constant)(og_rewriter *rewriter, const og_tensor *tensor,
+                                       og_value **out_value, og_error *err);
 } og_plugin_host;
 
 typedef struct og_plugin {
@@ -33,14 +38,16 @@ typedef struct og_plugin {
     const og_custom_engine *engine;
     size_t op_count;
     const og_custom_op *const *ops;
+    size_t rule_count;
+    const og_custom_rule *const *rules;
 } og_plugin;
 
 /* What a plugin defines. `host` lives as long as the plugin is loaded. NULL declines. */
 OG_API const og_plugin *opgraph_plugin(const og_plugin_host *host);
 
 /* Loads the library at `path`, which is searched for nowhere else, and so runs its code. It stays
- * loaded as long as the context lives. If one of its ops is refused, its engine and the ops before
- * that one stay registered. */
+ * loaded as long as the context lives. If one of its ops or rules is refused, its engine and those
+ * before that one stay registered. */
 OG_API OG_NODISCARD og_status og_load_plugin(og_context *context, const char *path, og_error *err);
 
 #ifdef __cplusplus

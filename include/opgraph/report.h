@@ -56,6 +56,7 @@ typedef struct og_group_report {
      */
     double milliseconds;
     size_t repeats;
+    const char *main_op; /* the kind of the first op that `kernel` computes */
 } og_group_report;
 
 typedef struct og_plan_report {

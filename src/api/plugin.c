@@ -16,7 +16,9 @@ static const og_plugin_host host = {.struct_size = sizeof host,
                                     .node_get_attr = og_node_get_attr,
                                     .value_get_info = og_value_get_info,
                                     .value_get_desc = og_value_get_desc,
-                                    .inference_set_output = og_inference_set_output};
+                                    .inference_set_output = og_inference_set_output,
+                                    .rewriter_add_op = og_rewriter_add_op,
+                                    .rewriter_add_constant = og_rewriter_add_constant};
 
 static og_status read_plugin(void *library, og_plugin *out_plugin, og_error *err) {
     const void *symbol = dlsym(library, "opgraph_plugin");
@@ -34,6 +36,8 @@ static og_status read_plugin(void *library, og_plugin *out_plugin, og_error *err
     OG_TRY(og_read_struct("og_plugin", plugin, out_plugin, sizeof *out_plugin, err));
     if (out_plugin->op_count > 0 && out_plugin->ops == NULL)
         return og_fail(err, OG_INVALID_ARGUMENT, "the plugin's ops are NULL");
+    if (out_plugin->rule_count > 0 && out_plugin->rules == NULL)
+        return og_fail(err, OG_INVALID_ARGUMENT, "the plugin's rules are NULL");
     return OG_OK;
 }
 
@@ -54,6 +58,8 @@ static og_status load(og_context *context, const char *path, og_error *err) {
     }
     for (size_t i = 0; i < plugin.op_count; i++)
         OG_TRY(og_register_op(context, plugin.ops[i], err));
+    for (size_t i = 0; i < plugin.rule_count; i++)
+        OG_TRY(og_register_rule(context, plugin.rules[i], err));
     return OG_OK;
 }
 

@@ -65,10 +65,16 @@ static size_t append(char *end, size_t offset, const char *name) {
     return offset + 1 + strlen(name);
 }
 
+static const char *main_op(const og_step *step) {
+    if (step->group->node_count > 0)
+        return step->group->nodes[0]->op->name;
+    return step->writes_variable ? step->origin->op->name : "Copy";
+}
+
 static size_t append_ops(const og_step *step, char *end) {
     const og_group *group = step->group;
     if (group->node_count == 0 && step->role == OG_STEP_HOSTS)
-        return append(end, 0, step->writes_variable ? step->origin->op->name : "Copy");
+        return append(end, 0, main_op(step));
     size_t length = 0;
     for (int i = 0; i < group->node_count; i++)
         length = append(end, length, group->nodes[i]->op->name);
@@ -137,7 +143,8 @@ static og_group_report *report_group(const og_map *computed, const og_plan *plan
                                 .dtype = type->dtype,
                                 .rank = type->rank,
                                 .dims = type->dims,
-                                .calls = calls};
+                                .calls = calls,
+                                .main_op = main_op(step)};
     if (group->node_count > 0 && group->nodes[0]->op->flops != NULL)
         report->flops = group->nodes[0]->op->flops(group->nodes[0]);
     for (const og_step *each = fused.first; each < fused.end; each++)

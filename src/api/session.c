@@ -26,6 +26,8 @@ static og_status prepare(og_session *session, const og_program_options *options,
         OG_TRY(og_forget_lengths(graph, err));
     session->has_program = true;
     OG_TRY(og_program_init(&session->program, graph, options, err));
+    session->program.options.optimize |=
+        og_find_knob(&session->program, "reference.rules", NULL)->b;
     if (!graph->options.override_shapes)
         OG_TRY(og_refine_outputs(session, err));
     return og_report_model(session, err);

@@ -39,11 +39,17 @@ static og_status compile(const og_compiler *compiler, og_group *group, og_call *
     return OG_OK;
 }
 
+static const og_knob rules = {sizeof rules, "rules",
+                              "rewrite the graph even if no other engine takes part", OG_KIND_BOOL};
+static const og_knob *const knobs[] = {&rules};
+
 const og_engine og_reference_engine = {
     .struct_size = sizeof(og_engine),
     .version = OG_ENGINE_VERSION,
     .name = "reference",
     .description = "every op as it was written, slowly, with sums in double",
+    .knobs = knobs,
+    .knob_count = OG_COUNT_OF(knobs),
     .cost = cost,
     .accepts = accepts,
     .choose_layouts = og_choose_dense_layouts,
