@@ -13,6 +13,7 @@ bool is_float(og_dtype dtype) {
 
 /* Where a float is rounded to a few bits, the least change before can tip it by a whole step. */
 leeway leeway_of(og_dtype dtype, bool comes_from_floats) {
+    dtype &= ~(OG_SEQUENCE | OG_OPTIONAL);
     const int bits = og_dtype_bits(dtype);
     if (is_float(dtype))
         return (leeway){bits == 64        ? 1e-10
@@ -66,16 +67,39 @@ static void append_position(phrase *text, const og_tensor *tensor, int64_t index
     }
 }
 
+static comparison compare_items(const og_tensor *actual, const og_tensor *expected,
+                                leeway allowed) {
+    const og_tensor *const *items = actual->data, *const *wanted = expected->data;
+    for (int64_t i = 0; i < expected->dims[0]; i++) {
+        const comparison item = compare_tensors(items[i], wanted[i], allowed);
+        if (!item.differs)
+            continue;
+        comparison result = {.differs = true};
+        append(result.finding.text, sizeof(phrase), "has an item %" PRId64 " that %s", i,
+               item.finding.text);
+        return result;
+    }
+    return (comparison){.finding = {"matches"}};
+}
+
+static phrase describe_tensor(const og_tensor *tensor) {
+    return tensor != NULL ? describe_type(tensor->dtype, tensor->rank, tensor->dims)
+                          : (phrase){"empty"};
+}
+
 comparison compare_tensors(const og_tensor *actual, const og_tensor *expected, leeway allowed) {
     comparison result = {.differs = true};
     char *text = result.finding.text;
-    const phrase type = describe_type(actual->dtype, actual->rank, actual->dims),
-                 wanted = describe_type(expected->dtype, expected->rank, expected->dims);
+    const phrase type = describe_tensor(actual), wanted = describe_tensor(expected);
     if (strcmp(type.text, wanted.text) != 0) {
         append(text, sizeof(phrase), "is %s, but the reference engine's is %s", type.text,
                wanted.text);
         return result;
     }
+    if (actual == NULL || expected == NULL)
+        return (comparison){.finding = {"matches"}};
+    if (expected->dtype & OG_SEQUENCE)
+        return compare_items(actual, expected, allowed);
     const double largest = largest_magnitude(expected);
     const double limit = is_float(expected->dtype) ? allowed.share * largest
                          : allowed.is_quantised    ? fmax(allowed.share * largest, 1)

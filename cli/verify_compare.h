@@ -20,7 +20,7 @@ typedef struct comparison {
     phrase finding; /* such as "matches, within 1e-07" */
 } comparison;
 
-/* Both are dense. NaNs and infinities must be just where they are expected. */
+/* Both are as a run gives them. NaNs and infinities must be just where they are expected. */
 comparison compare_tensors(const og_tensor *actual, const og_tensor *expected, leeway allowed);
 
 int64_t element_count(const og_tensor *tensor);

@@ -164,7 +164,7 @@ static void mark_ports(const subject *model, const bool *kept) {
 static bool pin_input(og_graph *graph, const record *input, og_error *err) {
     og_value *value = og_graph_find_value(graph, input->info.uid);
     og_value_desc desc = {sizeof desc};
-    if (input->expected == NULL)
+    if (input->expected == NULL || (input->info.dtype & (OG_SEQUENCE | OG_OPTIONAL)))
         return true;
     if (og_value_get_desc(value, &desc, err) != OG_OK)
         return false;

@@ -18,6 +18,10 @@ endforeach()
 target_compile_definitions(test_formats_native_fixtures PRIVATE
                            FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/formats/native/fixtures")
 
+add_library(wrong_plugin MODULE cli/wrong_plugin.c)
+target_include_directories(wrong_plugin PRIVATE ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(wrong_plugin PRIVATE m)
+
 # The API's tests open models that a script writes, with the python3 that is first on ctest's PATH.
 add_test(NAME api/write_models COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/api/write_models.py)
 set_tests_properties(api/write_models PROPERTIES FIXTURES_SETUP api_models)
