@@ -75,6 +75,7 @@ static size_t play(const scenario *scene, size_t failing_request, float *result)
                                   &last_error));
     SURVIVE(og_run_prepare(run, &last_error));
     SURVIVE(og_run_report(run, &plan, &last_error));
+    SURVIVE(og_run_profile(run, 2, &plan, &last_error));
     SURVIVE(og_run_execute(run, &last_error));
     memcpy(result, og_run_output(run, 0)->data, scene->output_size * sizeof(float));
     og_run_destroy(run);

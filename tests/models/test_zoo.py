@@ -14,6 +14,7 @@ from support import (
     ROOT,
     assert_close,
     assert_same_bits,
+    command,
     convert,
     load_tensors,
     run,
@@ -41,6 +42,12 @@ def test_matches_onnxruntime_with_the_same_bits_at_any_thread_count(case, isa):
 
 def test_runs_on_the_tuned_path(case, assert_tuned):
     assert_tuned(case.model, case.inputs)
+
+
+def test_verify_passes(case):
+    process = command("verify", case.model, "--inputs", case.model.with_name("inputs"))
+    assert process.returncode == 0, process.stdout + process.stderr
+    assert process.stdout.count(" matches, ") == len(case.expected)
 
 
 def test_accepts_seeded_inputs(case):
