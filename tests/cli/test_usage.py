@@ -10,13 +10,18 @@ from support import OPGRAPH, ROOT, command
 
 ALWAYS = {"--shape", "--attention-scale", "--left-bound", "--plugin", "--help"}
 ENGINES = {"--engine", "--prefer-engine", "--require-engine", "--knob"}
-COMMON = ALWAYS | ENGINES | {"--inputs", "--threads", "--disable", "--precision"}
+COMMON = ALWAYS | ENGINES | {"--inputs", "--threads", "--disable", "--trace-rules", "--precision"}
+TIMING = {"--warmup", "--runs", "--seconds", "--json"}
 OPTIONS = {
-    "run": COMMON | {"--outputs"},
-    "bench": COMMON | {"--outputs", "--warmup", "--runs", "--seconds", "--json"},
+    "run": COMMON | {"--outputs", "--fetch"},
+    "bench": COMMON | TIMING | {"--outputs"},
     "info": COMMON | {"--groups", "--json"},
-    "convert": ALWAYS | {"--to"},
+    "view": COMMON | {"--output", "--stage", "--no-weights", "--profile"},
+    "profile": COMMON | TIMING | {"--trace"},
+    "verify": COMMON | {"--tolerance", "--reproducer"},
+    "convert": ALWAYS | {"--to", "--optimize"},
     "engines": ALWAYS,
+    "rules": COMMON,
 }
 
 
@@ -57,6 +62,8 @@ def test_help_and_the_manual_list_each_option(name, flag):
         ("run m -xy", "unknown option '-xy'"),
         ("run m --left-bound 1", "--left-bound takes exclusive or inclusive, not '1'"),
         ("info m --attention-scale=x", "--attention-scale takes rsqrt or one, not 'x'"),
+        ("view m --stage last", "--stage takes imported, optimized or fused, not 'last'"),
+        ("verify m --tolerance 0", "--tolerance takes a number above 0"),
         ("run m --json", "unknown option '--json'"),
         ("info m --outputs o", "unknown option '--outputs'"),
         ("info m --json=yes", "--json takes no value"),
@@ -69,7 +76,10 @@ def test_help_and_the_manual_list_each_option(name, flag):
         ("convert m a.og b", "but also got 'b'"),
         ("convert m folder.og/out", "names no format, so --to is needed"),
         ("convert m out.bin", "names no format"),
-        ("convert m out --to xml", "--to takes onnx, og, json, onednn or hipdnn, not 'xml'"),
+        (
+            "convert m out --to xml",
+            "--to takes onnx, onnx-json, og, json, onednn or hipdnn, not 'xml'",
+        ),
         ("convert m a.og --threads 2", "unknown option '--threads'"),
         ("run m --to og", "unknown option '--to'"),
         *((f"run m --threads {n}", f"not '{n}'") for n in ("0", "-2", "two", "2.5", 2**31, 2**70)),
