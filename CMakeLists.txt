@@ -112,6 +112,10 @@ target_link_libraries(op_reference PRIVATE opgraph_static)
 
 add_subdirectory(bench)
 
+if(OG_BUILD_TESTS OR SKBUILD)
+  add_subdirectory(python)
+endif()
+
 if(OG_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -20,11 +20,11 @@ THREADS ?= 2
 ROUNDS ?= 3
 
 BUILD_PACKAGES := gcc libc6-dev cmake ninja-build libjson-c-dev
-TEST_PACKAGES := $(BUILD_PACKAGES) g++ libcmocka-dev locales
+TEST_PACKAGES := $(BUILD_PACKAGES) g++ libcmocka-dev locales python3-dev
 LINT_PACKAGES := $(TEST_PACKAGES) clang-format clang-tidy shellcheck
 CONFIGURE := cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
 COMPILE := cmake --build $(BUILD) --parallel $(JOBS)
-C_FILES = $(shell find bench cli examples include scripts src tests -name '*.[ch]')
+C_FILES = $(shell find bench cli examples include python scripts src tests -name '*.[ch]')
 
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 export OPGRAPH := $(abspath $(BUILD))/opgraph
@@ -51,12 +51,12 @@ test: $(VENV)/test.installed
 	$(CONFIGURE) -DOG_BUILD_TESTS=ON
 	$(COMPILE)
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
-	$(VENV)/bin/pytest tests --ignore tests/models
+	env $$(cat $(BUILD)/python/environment) $(VENV)/bin/pytest tests --ignore tests/models
 
 test-models: zoo oracle
-	@scripts/install-packages $(BUILD_PACKAGES)
-	$(CONFIGURE)
-	$(COMPILE) --target opgraph
+	@scripts/install-packages $(TEST_PACKAGES)
+	$(CONFIGURE) -DOG_BUILD_TESTS=ON
+	$(COMPILE) --target opgraph python_package
 	$(VENV)/bin/pytest tests/models
 
 test-all: test test-models

@@ -17,6 +17,14 @@ from onnx import ModelProto, ValueInfoProto, helper, numpy_helper
 
 ROOT = Path(__file__).resolve().parent.parent
 OPGRAPH = Path(os.environ.get("OPGRAPH", ROOT / "build" / "opgraph")).resolve()
+PYTHON_BUILD = OPGRAPH.with_name("python")
+
+# What a Python needs to import the package. The command must not inherit it: it checks for leaks.
+PYTHON_ENVIRONMENT = {
+    "PYTHONPATH": str(PYTHON_BUILD),
+    **{name: os.environ.pop(name) for name in ("LD_PRELOAD", "LSAN_OPTIONS") if name in os.environ},
+}
+
 ISAS = ("avx512", "avx2", "portable")
 
 # As shares of the largest finite magnitude that is expected.

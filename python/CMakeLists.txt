@@ -1,0 +1,32 @@
+# The extension module. It keeps to the limited API, so that one build serves every later Python.
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+file(GLOB native_sources CONFIGURE_DEPENDS native/*.c)
+add_library(python_package MODULE ${native_sources})
+target_compile_definitions(python_package PRIVATE Py_LIMITED_API=0x030B0000)
+target_link_libraries(python_package PRIVATE opgraph_static Python::Module)
+target_link_options(python_package PRIVATE LINKER:--exclude-libs,ALL)
+set_target_properties(python_package PROPERTIES PREFIX "" OUTPUT_NAME _native SUFFIX .abi3.so
+                      LIBRARY_OUTPUT_DIRECTORY opgraph)
+
+if(SKBUILD)
+  install(TARGETS python_package DESTINATION opgraph)
+  install(TARGETS opgraph DESTINATION ${SKBUILD_SCRIPTS_DIR})
+  return()
+endif()
+
+# For the tests, this folder of the build is a whole package.
+file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} opgraph/*.py)
+file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/opgraph)
+foreach(module IN LISTS modules)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${module} ${CMAKE_CURRENT_BINARY_DIR}/${module} SYMBOLIC)
+endforeach()
+
+# AddressSanitizer must be in Python from the start, and with it the C++ library, whose exceptions
+# it intercepts. Python frees little when it ends, so leaks cannot be told.
+set(environment "")
+if(OG_SANITIZE MATCHES address)
+  execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libasan.so
+                  OUTPUT_VARIABLE asan OUTPUT_STRIP_TRAILING_WHITESPACE)
+  set(environment "LD_PRELOAD=${asan}:libstdc++.so.6 LSAN_OPTIONS=detect_leaks=0")
+endif()
+file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/environment "${environment}")
