@@ -59,24 +59,50 @@ static bool same_kind(const og_group_report *a, const og_group_report *b) {
            strcmp(a->calls, b->calls) == 0;
 }
 
+typedef struct kind_total {
+    size_t count; /* 0 unless the group is the first of its kind */
+    double flops, bytes;
+} kind_total;
+
+static kind_total total_from(const og_plan_report *plan, size_t first) {
+    kind_total total = {0};
+    for (size_t i = 0; i < plan->group_count; i++) {
+        const og_group_report *group = plan->groups[i];
+        if (!same_kind(group, plan->groups[first]))
+            continue;
+        if (i < first)
+            break;
+        total =
+            (kind_total){total.count + 1, total.flops + group->flops, total.bytes + group->bytes};
+    }
+    return total;
+}
+
 /* One row for each kind of group, in order of first use. */
 static void print_group_kinds(const og_plan_report *plan) {
     for (size_t i = 0; i < plan->group_count; i++) {
-        size_t first = 0;
-        while (!same_kind(plan->groups[first], plan->groups[i]))
-            first++;
-        if (first < i)
+        const kind_total total = total_from(plan, i);
+        if (total.count == 0)
             continue;
-        size_t count = 0;
-        double flops = 0;
-        for (size_t other = i; other < plan->group_count; other++)
-            if (same_kind(plan->groups[other], plan->groups[i])) {
-                count++;
-                flops += plan->groups[other]->flops;
-            }
-        print_group_row(count, plan->groups[i], flops);
+        print_group_row(total.count, plan->groups[i], total.flops);
         putchar('\n');
     }
+}
+
+/* That engine is slow, so a large tensor here is where the time goes. */
+static void print_untuned(const og_plan_report *plan) {
+    bool has_any = false;
+    fputs("On the reference engine", stdout);
+    for (size_t i = 0; i < plan->group_count; i++) {
+        const og_group_report *group = plan->groups[i];
+        const kind_total total =
+            strcmp(group->engine, "reference") == 0 ? total_from(plan, i) : (kind_total){0};
+        if (total.count > 0)
+            printf("\n%7zu  %s, moving %s", total.count, group->ops,
+                   with_prefix(total.bytes, "B").text);
+        has_any |= total.count > 0;
+    }
+    puts(has_any ? "" : ": nothing");
 }
 
 static void print_plan(const og_plan_report *plan, bool each_group) {
@@ -84,6 +110,7 @@ static void print_plan(const og_plan_report *plan, bool each_group) {
     printf("%7s  %-10s %-20s %11s  ops\n", each_group ? "step" : "count", "engine", "kernel",
            "work");
     (each_group ? print_each_group : print_group_kinds)(plan);
+    print_untuned(plan);
     puts(plan->rule_count > 0 ? "Rules fired" : "Rules fired: none");
     print_tallies(plan->rules, plan->rule_count);
     printf("FLOPs: %.0f (%s)\n", plan->flops, with_prefix(plan->flops, "FLOP").text);

@@ -97,6 +97,9 @@ static bool accepts(const og_engine *self, const og_node *node) {
 
 static bool fuses(const og_engine *self, const og_group *group, const og_node *producer) {
     (void)self;
+    OG_FOR_USES (use, producer->outputs[0])
+        if (!og_can_feed(producer, use->node))
+            return false;
     if (og_is_elementwise(producer))
         return true;
     const og_lowering *lowering = find_lowering(producer, true);

@@ -87,14 +87,36 @@ typedef enum og_opcode {
     OG_OPCODE_IS_NONZERO,
     OG_OPCODE_WHERE,
     OG_OPCODE_CALL,
+    /* Reads operands in their own types, and writes an integer operand or else a float. */
+    OG_OPCODE_ON_INTEGERS,
 } og_opcode;
+
+/* By their number of sources. */
+typedef enum og_integer_op {
+    OG_INTEGER_COPY,
+    OG_INTEGER_NEG,
+    OG_INTEGER_ABS,
+    OG_INTEGER_ADD,
+    OG_INTEGER_SUB,
+    OG_INTEGER_MUL,
+    OG_INTEGER_DIV,
+    OG_INTEGER_REMAINDER, /* with the sign of the dividend */
+    OG_INTEGER_MODULO,    /* with that of the divisor */
+    OG_INTEGER_MIN,
+    OG_INTEGER_MAX,
+    OG_INTEGER_EQUAL,
+    OG_INTEGER_LESS,
+    OG_INTEGER_LESS_EQUAL,
+    OG_INTEGER_WHERE,
+    OG_INTEGER_CLIP,
+} og_integer_op;
 
 static inline bool og_is_called(og_opcode opcode) {
     return opcode == OG_OPCODE_CALL || opcode == OG_OPCODE_WIDEN || opcode == OG_OPCODE_NARROW ||
-           opcode == OG_OPCODE_NARROW_AS;
+           opcode == OG_OPCODE_NARROW_AS || opcode == OG_OPCODE_ON_INTEGERS;
 }
 
-enum { OG_MAX_TILE_OPERANDS = 136, OG_MAX_TEMPORARIES = 72 };
+enum { OG_MAX_TILE_OPERANDS = 136, OG_MAX_TEMPORARIES = 72, OG_PROGRAM_BLOCK = 512 };
 
 /* The types that programs can narrow to, and those that they can widen from. */
 #define OG_DTYPES_NARROWED                                                                         \
@@ -116,6 +138,7 @@ typedef struct og_instruction {
     bool saturates; /* whether narrowing to an 8-bit float stops at the largest finite one */
     union {
         float parameter;
+        og_integer_op integer_op;
         const og_callout *callout;
     };
 } og_instruction;
@@ -141,6 +164,10 @@ static inline void og_tile_advance(og_tile_operand *operand, int64_t step, int64
 /* One of the three conversions, on a block whose result has a column stride of 1. */
 typedef void og_convert_kernel(const og_instruction *instruction, const og_tile_operand *from,
                                const og_tile_operand *to, int64_t rows, int64_t columns);
+
+/* The same for OG_OPCODE_ON_INTEGERS, with up to OG_PROGRAM_BLOCK elements. */
+typedef void og_integer_kernel(og_integer_op op, const og_tile_operand *sources,
+                               const og_tile_operand *result, int64_t rows, int64_t columns);
 
 /* Runs an elementwise program on a tile of any size, a block that fits the first cache at a time.
  */

@@ -1,5 +1,6 @@
 /* Every value is held as a float. A node of a narrower type is computed in float32 and then rounded
- * to its type, so fusing drops no rounding. */
+ * to its type, so fusing drops no rounding. Only nodes on integers read and write their own types.
+ */
 #include "engines/cpu/translate.h"
 
 #include "ops/custom.h"
@@ -70,7 +71,7 @@ static const struct translation *find_translation(const og_op_def *op) {
     return NULL;
 }
 
-bool og_can_translate(const og_node *node) {
+static bool computes_in_floats(const og_node *node) {
     const struct translation *found = find_translation(node->op);
     if (found == NULL || node->input_count > MOST_SOURCES)
         return false;
@@ -84,6 +85,61 @@ bool og_can_translate(const og_node *node) {
             results = F32 | OG_DTYPES_BOOL; /* by way of a float, others would round twice */
     }
     return og_dtype_in(og_output_type(node, 0)->dtype, results);
+}
+
+/* All that int64 can hold. */
+#define WHOLE ((OG_DTYPES_INTEGER & ~OG_DTYPE_BIT(OG_U64)) | OG_DTYPES_BOOL)
+
+static const struct integer_translation {
+    const og_op_def *op;
+    og_integer_op integer_op;
+    bool swaps; /* the two inputs */
+} integer_translations[] = {
+    {&og_op_cast, OG_INTEGER_COPY},
+    {&og_op_neg, OG_INTEGER_NEG},
+    {&og_op_abs, OG_INTEGER_ABS},
+    {&og_op_add, OG_INTEGER_ADD},
+    {&og_op_sub, OG_INTEGER_SUB},
+    {&og_op_mul, OG_INTEGER_MUL},
+    {&og_op_div, OG_INTEGER_DIV},
+    {&og_op_mod, OG_INTEGER_MODULO},
+    {&og_op_min, OG_INTEGER_MIN},
+    {&og_op_max, OG_INTEGER_MAX},
+    {&og_op_equal, OG_INTEGER_EQUAL},
+    {&og_op_less, OG_INTEGER_LESS},
+    {&og_op_less_or_equal, OG_INTEGER_LESS_EQUAL},
+    {&og_op_greater, OG_INTEGER_LESS, true},
+    {&og_op_greater_or_equal, OG_INTEGER_LESS_EQUAL, true},
+    {&og_op_where, OG_INTEGER_WHERE},
+    {&og_op_clip, OG_INTEGER_CLIP},
+};
+
+/* NULL unless the node is computed in integers. */
+static const struct integer_translation *find_integer_translation(const og_node *node) {
+    const struct integer_translation *found = NULL;
+    for (size_t i = 0; i < OG_COUNT_OF(integer_translations); i++)
+        if (integer_translations[i].op == node->op)
+            found = &integer_translations[i];
+    if (found == NULL || computes_in_floats(node) ||
+        (node->op->inputs.max == OG_VARIADIC && node->input_count > 2))
+        return NULL;
+    const og_dtypes ends = node->op == &og_op_cast ? WHOLE | F32 : WHOLE;
+    const bool fits = og_dtype_in(og_input_type(node, 0)->dtype, ends) &&
+                      og_dtype_in(og_output_type(node, 0)->dtype, ends);
+    return fits ? found : NULL;
+}
+
+bool og_can_translate(const og_node *node) {
+    return computes_in_floats(node) || find_integer_translation(node) != NULL;
+}
+
+static bool stores_integers(const og_node *node) {
+    return find_integer_translation(node) != NULL &&
+           og_dtype_in(og_output_type(node, 0)->dtype, OG_DTYPES_INTEGER);
+}
+
+bool og_can_feed(const og_node *producer, const og_node *reader) {
+    return !stores_integers(producer) && find_integer_translation(reader) == NULL;
 }
 
 /* Until temporaries are handed out, a value is an operand's slot, or FIRST_RESULT plus the position
@@ -111,16 +167,20 @@ static int emit_binary(translator *t, og_opcode opcode, int a, int b) {
     return emit(t, (og_instruction){opcode}, a, b, b);
 }
 
+static int slot_of(const translator *t, const og_value *value) {
+    const og_program_input *input = t->source->inputs;
+    while (input->value != value)
+        input++;
+    return input->slot;
+}
+
 static int read_value(translator *t, const og_value *value) {
     const og_program_source *source = t->source;
     for (int i = 0; i < source->node_count; i++)
         if (source->nodes[i] == value->producer)
             return t->results[i];
-    const og_program_input *input = source->inputs;
-    while (input->value != value)
-        input++;
-    return value->type->dtype == OG_F32 ? input->slot
-                                        : emit_binary(t, OG_OPCODE_WIDEN, input->slot, input->slot);
+    const int slot = slot_of(t, value);
+    return value->type->dtype == OG_F32 ? slot : emit_binary(t, OG_OPCODE_WIDEN, slot, slot);
 }
 
 static void call_map(const void *params, int64_t count, const float *const *sources,
@@ -145,8 +205,24 @@ static og_instruction instruction_for(translator *t, const og_node *node) {
     return instruction;
 }
 
+static int emit_on_integers(translator *t, const og_node *node,
+                            const struct integer_translation *how) {
+    int in[MOST_SOURCES];
+    for (int port = 0; port < MOST_SOURCES; port++)
+        in[port] = slot_of(t, og_input(node, og_input(node, port) != NULL ? port : 0));
+    og_instruction instruction = {OG_OPCODE_ON_INTEGERS, .integer_op = how->integer_op};
+    if (node->op == &og_op_mod && og_attr_int(node, "fmod"))
+        instruction.integer_op = OG_INTEGER_REMAINDER;
+    if (node->op == &og_op_clip && og_input(node, 2) == NULL)
+        instruction.integer_op = OG_INTEGER_MAX;
+    return emit(t, instruction, in[how->swaps], in[!how->swaps], in[2]);
+}
+
 /* The node's result, before it is rounded to its type. */
 static int emit_node(translator *t, const og_node *node) {
+    const struct integer_translation *on_integers = find_integer_translation(node);
+    if (on_integers != NULL)
+        return emit_on_integers(t, node, on_integers);
     int in[MOST_SOURCES] = {0};
     for (int port = 0; port < MOST_SOURCES; port++)
         in[port] = og_input(node, port) != NULL ? read_value(t, og_input(node, port)) : in[0];
@@ -183,7 +259,7 @@ static void emit_nodes(translator *t) {
         const int value = t->results[i] = emit_node(t, node);
         if (i < last && needs_rounding(node))
             t->results[i] = emit_narrowing(t, OG_OPCODE_NARROW_AS, node, value);
-        else if (i == last && og_output_type(node, 0)->dtype != OG_F32)
+        else if (i == last && og_output_type(node, 0)->dtype != OG_F32 && !stores_integers(node))
             emit_narrowing(t, OG_OPCODE_NARROW, node, value);
         else if (i == last && (t->length == 0 || value != FIRST_RESULT + t->length - 1))
             emit_binary(t, OG_OPCODE_COPY, value, value);

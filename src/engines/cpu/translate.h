@@ -7,6 +7,10 @@
 /* Whether a program can compute the elementwise node. */
 bool og_can_translate(const og_node *node);
 
+/* Whether a program that has `reader` can compute its input too. Integers that a float cannot hold
+ * pass only through memory. */
+bool og_can_feed(const og_node *producer, const og_node *reader);
+
 typedef struct og_program_input {
     const og_value *value;
     int slot;

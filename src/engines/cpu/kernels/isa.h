@@ -24,6 +24,7 @@ og_gemm_kernel OG_ISA_NAME(og_gemm);
 og_program_kernel OG_ISA_NAME(og_run_program);
 og_program_kernel OG_ISA_NAME(og_run_calling_program);
 og_convert_kernel OG_ISA_NAME(og_convert);
+og_integer_kernel OG_ISA_NAME(og_run_integers);
 og_copy_kernel OG_ISA_NAME(og_copy);
 og_norm_kernel OG_ISA_NAME(og_norm);
 og_norm_backward_kernel OG_ISA_NAME(og_norm_backward);

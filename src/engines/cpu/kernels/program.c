@@ -7,7 +7,7 @@
 #include <stdalign.h>
 #include <string.h>
 
-enum { BLOCK = 512, TEMPORARY_FLOATS = 16 * BLOCK };
+enum { BLOCK = OG_PROGRAM_BLOCK, TEMPORARY_FLOATS = 16 * BLOCK };
 
 OG_INLINE og_vf truth(og_vmask mask) {
     return og_vf_select(mask, og_vf_splat(1), og_vf_splat(0));
@@ -165,6 +165,7 @@ static void run_step(og_opcode opcode, const step *s) {
     // clang-format off
     switch (opcode) {
     case OG_OPCODE_CALL: case OG_OPCODE_WIDEN: case OG_OPCODE_NARROW: case OG_OPCODE_NARROW_AS:
+    case OG_OPCODE_ON_INTEGERS:
         break; /* see run_apart */
     OG_MAP_CASE(COPY); OG_MAP_CASE(ADD); OG_MAP_CASE(SUB); OG_MAP_CASE(MUL); OG_MAP_CASE(DIV);
     OG_MAP_CASE(POW); OG_MAP_CASE(MIN); OG_MAP_CASE(MAX); OG_MAP_CASE(NEG); OG_MAP_CASE(ABS);
@@ -184,6 +185,11 @@ static void run_step(og_opcode opcode, const step *s) {
 static void run_apart(const og_instruction *instruction, const step *s) {
     if (instruction->opcode == OG_OPCODE_CALL) {
         call_out(instruction->callout, s);
+        return;
+    }
+    if (instruction->opcode == OG_OPCODE_ON_INTEGERS) {
+        OG_ISA_NAME(og_run_integers)
+        (instruction->integer_op, s->sources, &s->result, s->rows, s->columns);
         return;
     }
     if (og_is_called(instruction->opcode)) {
