@@ -212,7 +212,8 @@ static og_node *add_node(og_builder *b, const og_node *model, og_value *const *i
 /* `source` is the user's node that `model` is, if it is one. */
 static void build(og_builder *b, const og_node *model, const og_node *source,
                   og_value *const *inputs, og_value **outputs) {
-    const bool may_merge = b->known != NULL && !is_pinned(b, model);
+    const bool may_merge =
+        b->known != NULL && !is_pinned(b, model) && !(model->op->traits & OG_TRAIT_MAY_DRAW);
     const og_key identity = may_merge ? node_identity(model, inputs) : (og_key){0};
     og_value **results = may_merge ? recall(b, identity) : NULL;
     if (results == NULL && b->status == OG_OK) {

@@ -51,7 +51,9 @@ typedef enum og_trait {
      */
     OG_TRAIT_SHAPED_BY_RESULTS = 1 << 11,
     /* An input may be a sequence or an optional of its listed types, and inference checks which. */
-    OG_TRAIT_CONTAINERS = 1 << 12
+    OG_TRAIT_CONTAINERS = 1 << 12,
+    /* A composite whose expansion may draw random numbers, so equal nodes are not merged. */
+    OG_TRAIT_MAY_DRAW = 1 << 13
 } og_trait;
 
 /* What a reference kernel works on. Types are static and are read from the node. Tensors are dense
@@ -61,6 +63,7 @@ typedef struct og_kernel_args {
     const void *const *inputs;
     void *const *outputs;
     const atomic_bool *cancel; /* may be NULL */
+    atomic_ullong *draws;      /* counts the calls of random kernels; NULL while folding */
 } og_kernel_args;
 
 /* A kernel whose work outgrows its tensors gives up, with any result, once this is so. */

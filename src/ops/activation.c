@@ -111,10 +111,10 @@ typedef struct recipe {
 } recipe;
 
 static void expand_recipe(og_builder *b, const og_node *node, og_value **outputs) {
-    const og_dtype dtype = og_input_type(node, 0)->dtype;
-    og_value *x = og_build_cast(b, og_input(node, 0), og_working_dtype(dtype));
+    og_value *x = og_build_real(b, node, 0);
     if (x != NULL)
-        outputs[0] = og_build_cast(b, ((const recipe *)node->op->detail)->build(b, node, x), dtype);
+        outputs[0] =
+            og_build_result(b, node, ((const recipe *)node->op->detail)->build(b, node, x));
 }
 
 static og_value *add_to_relu(og_builder *b, og_value *x, og_value *term) {
@@ -128,23 +128,54 @@ static og_value *leaky_relu(og_builder *b, const og_node *node, og_value *x) {
     return add_to_relu(b, x, og_build_scaled(b, og_build_with_scalar(b, &og_op_min, x, 0), alpha));
 }
 
-static og_value *elu(og_builder *b, const og_node *node, og_value *x) {
-    og_value *decay = og_build_unary(b, &og_op_exp, og_build_with_scalar(b, &og_op_min, x, 0));
-    og_value *dip = og_build_with_scalar(b, &og_op_sub, decay, 1);
-    return add_to_relu(b, x, og_build_scaled(b, dip, og_attr_float(node, "alpha")));
+/* x above 0, and below it alpha * (Exp(rate * x) - 1). */
+static og_value *exponential_unit(og_builder *b, og_value *x, double alpha, double rate) {
+    og_value *exponent = og_build_scaled(b, og_build_with_scalar(b, &og_op_min, x, 0), rate);
+    og_value *dip = og_build_with_scalar(b, &og_op_sub, og_build_unary(b, &og_op_exp, exponent), 1);
+    return add_to_relu(b, x, og_build_scaled(b, dip, alpha));
 }
 
-/* Relu(x) + Log(1 + e), where e = Exp(-|x|), which cannot overflow. What rounding takes off 1 + e
- * is added back by the logarithm's slope there, so that a tiny e is not lost. */
+static og_value *elu(og_builder *b, const og_node *node, og_value *x) {
+    return exponential_unit(b, x, og_attr_float(node, "alpha"), 1);
+}
+
+static og_value *selu(og_builder *b, const og_node *node, og_value *x) {
+    return og_build_scaled(b, elu(b, node, x), og_attr_float(node, "gamma"));
+}
+
+static og_value *celu(og_builder *b, const og_node *node, og_value *x) {
+    return exponential_unit(b, x, og_attr_float(node, "alpha"), 1 / og_attr_float(node, "alpha"));
+}
+
+/* Relu(x) + Log(1 + Exp(-|x|)), which cannot overflow. */
 static og_value *softplus(og_builder *b, const og_node *node, og_value *x) {
     (void)node;
-    og_value *e = og_build_unary(b, &og_op_exp,
-                                 og_build_unary(b, &og_op_neg, og_build_unary(b, &og_op_abs, x)));
-    og_value *sum = og_build_with_scalar(b, &og_op_add, e, 1);
-    og_value *lost = og_build_binary(b, &og_op_sub, e, og_build_with_scalar(b, &og_op_sub, sum, 1));
-    og_value *mend = og_build_binary(b, &og_op_div, lost, sum);
-    return add_to_relu(b, x,
-                       og_build_binary(b, &og_op_add, og_build_unary(b, &og_op_log, sum), mend));
+    og_value *exponent = og_build_unary(b, &og_op_neg, og_build_unary(b, &og_op_abs, x));
+    return add_to_relu(b, x, og_build_log1p(b, og_build_unary(b, &og_op_exp, exponent)));
+}
+
+static og_value *mish(og_builder *b, const og_node *node, og_value *x) {
+    return og_build_binary(b, &og_op_mul, x, og_build_unary(b, &og_op_tanh, softplus(b, node, x)));
+}
+
+static og_value *softsign(og_builder *b, const og_node *node, og_value *x) {
+    (void)node;
+    og_value *size = og_build_unary(b, &og_op_abs, x);
+    return og_build_binary(b, &og_op_div, x, og_build_with_scalar(b, &og_op_add, size, 1));
+}
+
+static og_value *thresholded_relu(og_builder *b, const og_node *node, og_value *x) {
+    og_value *passes = og_build_with_scalar(b, &og_op_greater, x, og_attr_float(node, "alpha"));
+    return og_build_where(b, passes, x, og_build_scalar(b, x->type->dtype, 0));
+}
+
+static og_value *shrink(og_builder *b, const og_node *node, og_value *x) {
+    const double bound = og_attr_float(node, "lambd"), bias = og_attr_float(node, "bias");
+    og_value *is_high = og_build_with_scalar(b, &og_op_greater, x, bound);
+    og_value *lowered = og_build_with_scalar(b, &og_op_sub, x, bias);
+    og_value *rest = og_build_where(b, is_high, lowered, og_build_scalar(b, x->type->dtype, 0));
+    og_value *is_low = og_build_with_scalar(b, &og_op_less, x, -bound);
+    return og_build_where(b, is_low, og_build_with_scalar(b, &og_op_add, x, bias), rest);
 }
 
 static og_value *ramp(og_builder *b, og_value *x, double slope, double offset) {
@@ -161,10 +192,32 @@ static og_value *hard_swish(og_builder *b, const og_node *node, og_value *x) {
     return og_build_binary(b, &og_op_mul, x, ramp(b, x, 1.0 / 6, 0.5));
 }
 
-#define RECIPE(name, builder, ...)                                                                 \
-    (&(const og_op_def){OG_ROW(name, 1, 1), .dtypes = {OG_DTYPES_FLOAT}, .attrs = {__VA_ARGS__},   \
+#define TYPED_RECIPE(name, types, builder, ...)                                                    \
+    (&(const og_op_def){OG_ROW(name, 1, 1), .dtypes = {types}, .attrs = {__VA_ARGS__},             \
                         .traits = OG_TRAIT_ELEMENTWISE, .detail = &(const recipe){builder},        \
                         .infer = og_infer_same, .expand = expand_recipe})
+#define RECIPE(name, ...) TYPED_RECIPE(name, OG_DTYPES_FLOAT, __VA_ARGS__)
+#define SELU(name, alpha, gamma)                                                                   \
+    RECIPE(name, selu, {"alpha", OG_KIND_FLOAT, {.f = (alpha)}},                                   \
+           {"gamma", OG_KIND_FLOAT, {.f = (gamma)}})
+
+static og_status infer_gated(const og_node *node, og_type *outputs, og_error *err) {
+    OG_TRY(og_check_shape(node, 1, "B", og_input_type(node, 0), err));
+    return og_infer_same(node, outputs, err);
+}
+
+/* The row's detail is the gate's activation, which has the same attributes. */
+static void expand_gated(og_builder *b, const og_node *node, og_value **outputs) {
+    og_value *gate =
+        og_build(b, node->op->detail, OG_IN(og_build_working(b, node, 0)), node->attrs);
+    og_value *y = og_build_binary(b, &og_op_mul, gate, og_build_working(b, node, 1));
+    outputs[0] = og_build_result(b, node, y);
+}
+
+#define GATED(name, gate, ...)                                                                     \
+    (&(const og_op_def){OG_ROW(name, 2, 2), .dtypes = {OG_DTYPES_FLOAT}, .attrs = {__VA_ARGS__},   \
+                        .traits = OG_TRAIT_ELEMENTWISE, .detail = &(gate), .infer = infer_gated,   \
+                        .expand = expand_gated})
 
 /* A PRelu row's detail is set where a slope that is a vector goes by channel, as before opset 7. */
 static int slope_trailing_axes(const og_node *node) {
@@ -183,7 +236,7 @@ static void expand_prelu(og_builder *b, const og_node *node, og_value **outputs)
     og_value *slope = og_build_trailing_axes(b, og_input(node, 1), slope_trailing_axes(node));
     og_value *is_negative = og_build_with_scalar(b, &og_op_less, x, 0);
     og_value *scaled = og_build_binary(b, &og_op_mul, x, slope);
-    outputs[0] = og_build(b, &og_op_where, OG_IN(is_negative, scaled, x), OG_NO_ATTRS);
+    outputs[0] = og_build_where(b, is_negative, scaled, x);
 }
 
 static const og_op_def prelu = {OG_ROW("PRelu", 2, 2), .dtypes = {OG_DTYPES_NUMBER},
@@ -209,6 +262,17 @@ const og_op_entry og_activation_ops[] = {
      {OG_CONSUMED_INPUTS}},
     {RECIPE("HardSwish", hard_swish, {0}), 14},
     {RECIPE("Softplus", softplus, {0}), 1},
+    {SELU("Selu-1", 1.6732F, 1.0507F), 1, {OG_CONSUMED_INPUTS}},
+    {SELU("Selu", 1.67326319F, 1.05070102F), 6},
+    {RECIPE("Celu", celu, {"alpha", OG_KIND_FLOAT, {.f = 1}}), 12},
+    {RECIPE("Mish", mish, {0}), 18},
+    {RECIPE("Softsign", softsign, {0}), 1},
+    {RECIPE("ThresholdedRelu", thresholded_relu, {"alpha", OG_KIND_FLOAT, {.f = 1}}), 10},
+    {TYPED_RECIPE("Shrink", OG_DTYPES_NUMBER, shrink, {"bias", OG_KIND_FLOAT},
+                  {"lambd", OG_KIND_FLOAT, {.f = 0.5}}),
+     9},
+    {GATED("GeGLU", og_op_gelu, {"approximate", OG_KIND_STRING, .choices = approximations}), 29},
+    {GATED("SwiGLU", og_op_swish, {"alpha", OG_KIND_FLOAT, {.f = 1}}), 28},
     {&prelu_1, 1, {OG_CONSUMED_INPUTS}},
     {&prelu, 7},
     {0},

@@ -50,8 +50,8 @@ static og_scalar greater_or_equal(og_dtype dtype, og_scalar x, og_scalar y) {
     return less_or_equal(dtype, y, x);
 }
 
-/* Combines the inputs from left to right. From the third on, the output is the left operand. */
-static void combine_inputs(const og_kernel_args *args, og_combiner *combine) {
+/* From the third input on, the output is the left operand. */
+void og_combine_inputs(const og_kernel_args *args, og_combiner *combine) {
     const og_node *node = args->node;
     const og_type *left_type = og_input_type(node, 0), *out = og_output_type(node, 0);
     const og_dtype dtype = left_type->dtype;
@@ -76,7 +76,7 @@ typedef struct formula {
 
 static og_status run_formula(const og_kernel_args *args, og_error *err) {
     (void)err;
-    combine_inputs(args, ((const formula *)args->node->op->detail)->combine);
+    og_combine_inputs(args, ((const formula *)args->node->op->detail)->combine);
     return OG_OK;
 }
 
@@ -123,7 +123,8 @@ static og_status infer_mod(const og_node *node, og_type *outputs, og_error *err)
 
 static og_status run_mod(const og_kernel_args *args, og_error *err) {
     (void)err;
-    combine_inputs(args, og_attr_int(args->node, "fmod") ? truncated_remainder : floored_remainder);
+    og_combine_inputs(args,
+                      og_attr_int(args->node, "fmod") ? truncated_remainder : floored_remainder);
     return OG_OK;
 }
 

@@ -57,15 +57,12 @@ const og_op_def og_op_concat = {OG_ROW("Concat", 1, OG_VARIADIC),
                                 .infer = infer_concat,
                                 .reference = run_concat};
 
-static og_value *build_concat(og_builder *b, og_values pieces, int64_t axis) {
-    return og_build(b, &og_op_concat, pieces, OG_ATTRS(OG_INT_ATTR("axis", axis)));
-}
-
 static void expand_concat_1(og_builder *b, const og_node *node, og_value **outputs) {
     og_value **pieces = og_build_alloc(b, (size_t)node->input_count, sizeof(og_value *));
     for (int i = 0; pieces != NULL && i < node->input_count; i++)
         pieces[i] = og_input(node, i);
-    outputs[0] = build_concat(b, (og_values){pieces, node->input_count}, og_attr_int(node, "axis"));
+    outputs[0] =
+        og_build_concat(b, (og_values){pieces, node->input_count}, og_attr_int(node, "axis"));
 }
 
 static const og_op_def concat_1 = {OG_ROW("Concat-1", 1, OG_VARIADIC),
@@ -170,7 +167,7 @@ static og_value *pad_axis(og_builder *b, pad_mode mode, og_value *x, og_value *f
     pieces[count++] = x;
     if (trailing > 0)
         pieces[count++] = build_margin(b, mode, x, filler, axis, kept, trailing);
-    return count == 1 ? x : build_concat(b, (og_values){pieces, count}, axis);
+    return count == 1 ? x : og_build_concat(b, (og_values){pieces, count}, axis);
 }
 
 static og_value *build_filler(og_builder *b, const og_node *node) {
@@ -210,6 +207,39 @@ static const og_op_def pad = {OG_ROW("Pad", 2, 4),
                                   {"value", OG_KIND_FLOAT}},                                       \
                         .detail = (list), .fusion = OG_FUSION_INJECTIVE, .infer = infer_pad,       \
                         .expand = expand_pad})
+
+static og_status infer_center_crop_pad(const og_node *node, og_type *outputs, og_error *err) {
+    const og_type *x = og_input_type(node, 0);
+    og_list lengths, list;
+    og_axes axes;
+    og_type wanted;
+    OG_TRY(og_list_read(node, 1, "the shape", &lengths, err));
+    OG_TRY(og_list_read(node, OG_NO_INPUT, "axes", &list, err));
+    OG_TRY(og_list_as_shape(&lengths, x->dtype, &wanted, err));
+    outputs[0] = *x;
+    if (!og_has_rank(x))
+        return OG_OK;
+    OG_TRY(og_axes_resolve(&list, x->rank, x->rank, &axes, err));
+    OG_TRY(og_check_vector(node, 1, "the shape", axes.count, err));
+    for (int i = 0; i < axes.count; i++)
+        outputs[0].dims[axes.items[i]] = og_dim_at(&wanted, i);
+    return OG_OK;
+}
+
+static void expand_center_crop_pad(og_builder *b, const og_node *node, og_value **outputs) {
+    og_value *x = og_input(node, 0), *zero = og_build_scalar(b, x->type->dtype, 0);
+    for (int axis = x->type->rank - 1; x != NULL && axis >= 0; axis--) {
+        const int64_t growth = og_output_type(node, 0)->dims[axis] - x->type->dims[axis];
+        x = pad_axis(b, CONSTANT, x, zero, axis, growth / 2, growth - growth / 2);
+    }
+    outputs[0] = x;
+}
+
+static const og_op_def center_crop_pad = {
+    OG_ROW("CenterCropPad", 2, 2),     .dtypes = {OG_DTYPES_ALL, OG_DTYPES_INDEX},
+    .attrs = {{"axes", OG_KIND_INTS}}, .shape_inputs = OG_INPUT_BIT(1),
+    .fusion = OG_FUSION_INJECTIVE,     .infer = infer_center_crop_pad,
+    .expand = expand_center_crop_pad};
 
 static og_status infer_tile(const og_node *node, og_type *outputs, og_error *err) {
     const og_type *x = og_input_type(node, 0);
@@ -274,35 +304,6 @@ static const og_op_def tile_1 = {OG_ROW("Tile-1", 3, 3),
                                  .infer = infer_tile_1,
                                  .expand = expand_tile};
 
-static og_status infer_trilu(const og_node *node, og_type *outputs, og_error *err) {
-    OG_TRY(og_check_rank(node, 0, "the input", 2, OG_MAX_RANK, err));
-    OG_TRY(og_check_single(node, 1, "k", err));
-    return og_infer_same(node, outputs, err);
-}
-
-static og_value *build_positions(og_builder *b, int64_t count) {
-    og_value *zero = og_build_scalar(b, OG_I64, 0), *one = og_build_scalar(b, OG_I64, 1);
-    og_value *limit = og_build_scalar(b, OG_I64, (double)count);
-    return og_build(b, &og_op_range, OG_IN(zero, limit, one), OG_NO_ATTRS);
-}
-
-static void expand_trilu(og_builder *b, const og_node *node, og_value **outputs) {
-    og_value *x = og_input(node, 0), *k = og_input(node, 1);
-    k = k != NULL ? og_build_reshape(b, k, 0, NULL) : og_build_scalar(b, OG_I64, 0);
-    og_value *rows = og_build_trailing_axes(b, build_positions(b, og_dim_at(x->type, -2)), 1);
-    og_value *columns = build_positions(b, og_dim_at(x->type, -1));
-    og_value *diagonals = og_build_binary(b, &og_op_sub, columns, rows);
-    og_value *kept = og_build_binary(
-        b, og_attr_int(node, "upper") ? &og_op_greater_or_equal : &og_op_less_or_equal, diagonals,
-        k);
-    og_value *zero = og_build_scalar(b, x->type->dtype, 0);
-    outputs[0] = og_build(b, &og_op_where, OG_IN(kept, x, zero), OG_NO_ATTRS);
-}
-
-static const og_op_def trilu = {OG_ROW("Trilu", 1, 2), .dtypes = {OG_DTYPES_ALL, OG_DTYPES_I64},
-                                .attrs = {{"upper", OG_KIND_INT, {.i = 1}}}, .infer = infer_trilu,
-                                .expand = expand_trilu};
-
 const og_op_entry og_assembling_ops[] = {
     {&concat_1, 1},
     {&og_op_concat, 4},
@@ -311,6 +312,6 @@ const og_op_entry og_assembling_ops[] = {
     {&pad, 11},
     {&tile_1, 1},
     {&tile, 6},
-    {&trilu, 14},
+    {&center_crop_pad, 18},
     {0},
 };

@@ -1,8 +1,6 @@
 /* PyTorch's attention, in terms of FusedAttention. */
 #include "ops/attention.h"
 
-#include "ops/family.h"
-
 #include <math.h>
 
 enum { QUERIES, KEYS, VALUES, MASK };
@@ -57,13 +55,6 @@ static og_status infer_attention(const og_node *node, og_type *outputs, og_error
     return og_check_broadcasts(node, MASK, "the mask", &scores, err);
 }
 
-og_value *og_build_positions(og_builder *b, int64_t count, int trailing_axes) {
-    og_value *zero = og_build_scalar(b, OG_I64, 0), *one = og_build_scalar(b, OG_I64, 1);
-    og_value *end = og_build_scalar(b, OG_I64, (double)count);
-    return og_build_trailing_axes(b, og_build(b, &og_op_range, OG_IN(zero, end, one), OG_NO_ATTRS),
-                                  trailing_axes);
-}
-
 /* What is added to the scores; NULL if nothing is. */
 static og_value *build_mask(og_builder *b, og_value *mask, og_dtype dtype) {
     if (mask == NULL || mask->type->dtype != OG_BOOL)
@@ -109,16 +100,6 @@ og_head_groups og_head_groups_of(const og_type *q, const og_type *k, const og_ty
         if (shared[i] != 1 && shared[i] != heads)
             return (og_head_groups){heads, shared[i]};
     return (og_head_groups){heads, 0};
-}
-
-og_value *og_build_swapped_last_axes(og_builder *b, og_value *x) {
-    if (x == NULL)
-        return NULL;
-    const int rank = x->type->rank;
-    int64_t perm[OG_MAX_RANK];
-    for (int axis = 0; axis < rank; axis++)
-        perm[axis] = axis < rank - 2 ? axis : 2 * rank - 3 - axis;
-    return og_build_transpose(b, x, rank, perm);
 }
 
 static double scale_of(const og_node *node) {

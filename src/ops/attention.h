@@ -2,6 +2,7 @@
 #ifndef OG_OPS_ATTENTION_H
 #define OG_OPS_ATTENTION_H
 
+#include "ops/family.h"
 #include "ops/fused_attention.h"
 
 /* "ScaledDotProductAttention", as opgraph/layers.h describes it. */
@@ -9,11 +10,6 @@ extern const og_op_def og_op_scaled_attention;
 
 /* The type of a MatMul of two tensors that are not scalars. */
 og_status og_infer_product(const og_type *a, const og_type *b, og_type *out, og_error *err);
-
-/* The int64s from 0 up to but without `count`, followed by some axes of length 1. */
-og_value *og_build_positions(og_builder *b, int64_t count, int trailing_axes);
-
-og_value *og_build_swapped_last_axes(og_builder *b, og_value *x);
 
 /* How the heads, which are the third axis from the end, split so that those of the keys and values
  * broadcast to the queries'. `groups` is 0 if they do so as they are. */

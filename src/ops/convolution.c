@@ -9,7 +9,7 @@ static bool is_transposed(const og_node *node) {
 
 /* The weights start with [output channels, input channels of a group], or if transposed with
  * [input channels, output channels of a group]. */
-static og_status infer_convolution(const og_node *node, og_type *outputs, og_error *err) {
+og_status og_infer_convolution(const og_node *node, int bias, og_type *outputs, og_error *err) {
     const og_type *x = og_input_type(node, 0), *w = og_input_type(node, 1);
     const int64_t groups = og_attr_int(node, "group");
     if (groups < 1)
@@ -23,8 +23,12 @@ static og_status infer_convolution(const og_node *node, og_type *outputs, og_err
                        "weights of shape %s do not fit an input of shape %s with group = %" PRId64,
                        og_shape_text(w).text, og_shape_text(x).text, groups);
     const og_dim channels = is_transposed(node) ? grouped : whole;
-    OG_TRY(og_check_vector(node, 2, "the bias", channels, err));
+    OG_TRY(og_check_vector(node, bias, "the bias", channels, err));
     return og_window_infer(node, channels, outputs, err);
+}
+
+static og_status infer_convolution(const og_node *node, og_type *outputs, og_error *err) {
+    return og_infer_convolution(node, 2, outputs, err);
 }
 
 typedef struct convolution {

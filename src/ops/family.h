@@ -8,11 +8,14 @@
 
 /* Each list ends in an entry without a row. */
 extern const og_op_entry og_activation_ops[], og_arithmetic_ops[], og_assembling_ops[];
-extern const og_op_entry og_control_ops[], og_convolution_ops[], og_generating_ops[];
-extern const og_op_entry og_gradient_ops[], og_hipdnn_ops[];
-extern const og_op_entry og_indexing_ops[], og_matrix_ops[], og_normalisation_ops[];
-extern const og_op_entry og_pooling_ops[], og_reduction_ops[], og_reshaping_ops[];
-extern const og_op_entry og_resizing_ops[], og_softmax_ops[], og_strided_ops[], og_unary_ops[];
+extern const og_op_entry og_bitwise_ops[], og_control_ops[], og_convolution_ops[];
+extern const og_op_entry og_cumulative_ops[], og_determinant_ops[], og_einsum_ops[];
+extern const og_op_entry og_generating_ops[], og_gradient_ops[], og_hipdnn_ops[];
+extern const og_op_entry og_indexing_ops[], og_loss_ops[], og_matrix_ops[];
+extern const og_op_entry og_normalisation_ops[], og_pooling_ops[], og_position_ops[];
+extern const og_op_entry og_random_ops[], og_reduction_ops[], og_reshaping_ops[];
+extern const og_op_entry og_resizing_ops[], og_softmax_ops[], og_strided_ops[];
+extern const og_op_entry og_unary_ops[], og_vector_norm_ops[];
 
 // clang-format off
 /* The start of a row with one output. */
@@ -29,6 +32,9 @@ extern const og_op_entry og_resizing_ops[], og_softmax_ops[], og_strided_ops[], 
 
 /* The output is like the first input. */
 og_status og_infer_same(const og_node *node, og_type *outputs, og_error *err);
+
+/* The same, for an op whose attribute "axis" is one of that input's. */
+og_status og_infer_along_axis(const og_node *node, og_type *outputs, og_error *err);
 
 /* The output has the first input's element type, and the broadcast shape of all inputs. */
 og_status og_infer_broadcast(const og_node *node, og_type *outputs, og_error *err);
@@ -50,6 +56,20 @@ og_status og_check_vector(const og_node *node, int input, const char *role, og_d
                           og_error *err);
 og_status og_check_broadcasts(const og_node *node, int input, const char *role, const og_type *to,
                               og_error *err);
+
+/* Checks that an input, which may be absent or not fully known, has the shape of `wanted`. */
+og_status og_check_shape(const og_node *node, int input, const char *role, const og_type *wanted,
+                         og_error *err);
+
+/* Reads an input that is one number, `least` or more, and decides a shape. Gives `fallback` if it
+ * is absent, and OG_DIM_UNKNOWN while its value is. */
+og_status og_read_length(const og_node *node, int input, const char *role, int64_t least,
+                         og_dim fallback, og_dim *out_length, og_error *err);
+
+/* Reads an attribute that names one of the `allowed` types. If it is unset and its default is 0,
+ * that is the first input's. */
+og_status og_read_dtype(const og_node *node, const char *name, og_dtypes allowed,
+                        og_dtype *out_dtype, og_error *err);
 
 /* Resolves the attribute "axis" against the first input; 0 while its rank is unknown. */
 og_status og_node_axis(const og_node *node, int *out_axis, og_error *err);
@@ -87,12 +107,48 @@ og_status og_axes_resolve(const og_list *list, int rank, int64_t default_count, 
 /* Reads a list as a shape, which is as far unknown as the list is. */
 og_status og_list_as_shape(const og_list *list, og_dtype dtype, og_type *out_type, og_error *err);
 
+/* Multiplies a length by a Resize's scale. */
+og_status og_scale_length(og_dim *length, double scale, og_error *err);
+
 /* Expansions. */
 
 /* What a chain of ops on this float type computes in, so that 16 bits are rounded to only once. */
 static inline og_dtype og_working_dtype(og_dtype dtype) {
     return dtype == OG_F64 ? OG_F64 : OG_F32;
 }
+
+/* An input in its working type, or if it is no float, as it is. NULL if it is absent. */
+og_value *og_build_working(og_builder *b, const og_node *node, int input);
+
+/* The same, but integers become float64. */
+og_value *og_build_real(og_builder *b, const og_node *node, int input);
+
+/* `x` with the shape and the element type of the node's first output. */
+og_value *og_build_result(og_builder *b, const og_node *node, og_value *x);
+
+/* Reshapes `x`, unless it has the shape of `type` already. */
+og_value *og_build_shaped(og_builder *b, og_value *x, const og_type *type);
+
+/* A shape in place: OG_SHAPE(rows, 1). */
+#define OG_SHAPE(...)                                                                              \
+    (&(og_type){.rank = (int)OG_COUNT_OF(((og_dim[]){__VA_ARGS__})), .dims = {__VA_ARGS__}})
+
+og_value *og_build_where(og_builder *b, og_value *condition, og_value *yes, og_value *no);
+og_value *og_build_concat(og_builder *b, og_values pieces, int64_t axis);
+
+/* Log(1 + x) for finite x over -1, without losing a tiny x, in ops that every engine fuses. */
+og_value *og_build_log1p(og_builder *b, og_value *x);
+
+/* One number, in the shape of `type`. */
+og_value *og_build_filled(og_builder *b, og_dtype dtype, const og_type *type, double value);
+
+/* The int64s from 0 up to but without `count`, followed by some axes of length 1. */
+og_value *og_build_positions(og_builder *b, int64_t count, int trailing_axes);
+
+og_value *og_build_swapped_last_axes(og_builder *b, og_value *x);
+
+/* Replaces the last two axes, which are equally long, with their diagonal. */
+og_value *og_build_diagonal(og_builder *b, og_value *x);
 
 /* The node's list attribute as a constant; NULL if it is unset. */
 og_value *og_build_attr_ints(og_builder *b, const og_node *node, const char *name);

@@ -7,39 +7,9 @@
 
 #include <string.h>
 
-/* A window as attributes take it. */
-typedef struct window_lists {
-    int rank;
-    int64_t inputs[OG_MAX_RANK], kernel[OG_MAX_RANK], strides[OG_MAX_RANK], dilations[OG_MAX_RANK];
-    int64_t pads[2 * OG_MAX_RANK];
-    int64_t unmet[OG_MAX_RANK]; /* the input's last cells, which lie beyond the last window */
-} window_lists;
-
-static window_lists lists_of(const og_window *window) {
-    window_lists lists = {.rank = window->rank};
-    for (int i = 0; i < window->rank; i++) {
-        const og_window_axis *axis = &window->axes[i];
-        const int64_t end = (axis->output - 1) * axis->stride +
-                            (axis->kernel - 1) * axis->dilation + 1 - axis->pad_before;
-        lists.inputs[i] = axis->input;
-        lists.kernel[i] = axis->kernel;
-        lists.strides[i] = axis->stride;
-        lists.dilations[i] = axis->dilation;
-        lists.pads[i] = axis->pad_before;
-        lists.pads[window->rank + i] = og_max(end - axis->input, 0);
-        lists.unmet[i] = og_max(axis->input - end, 0);
-    }
-    return lists;
-}
-
 // clang-format off
-#define WINDOW_OF(lists) \
-    OG_INTS_ATTR("kernel_shape", (lists).kernel, (lists).rank), \
-    OG_INTS_ATTR("strides", (lists).strides, (lists).rank), \
-    OG_INTS_ATTR("dilations", (lists).dilations, (lists).rank), \
-    OG_INTS_ATTR("pads", (lists).pads, 2 * (lists).rank)
 #define GRADIENT_WINDOW_OF(lists) \
-    WINDOW_OF(lists), OG_INTS_ATTR("input_shape", (lists).inputs, (lists).rank)
+    OG_WINDOW_OF(lists), OG_INTS_ATTR("input_shape", (lists).inputs, (lists).rank)
 #define GRADIENT_WINDOW_ATTRS \
     {"kernel_shape", OG_KIND_INTS}, {"strides", OG_KIND_INTS}, {"dilations", OG_KIND_INTS}, \
     {"pads", OG_KIND_INTS}, {"input_shape", OG_KIND_INTS}
@@ -216,15 +186,15 @@ const og_op_def og_op_max_pool_backward = {
 
 og_value *og_build_conv_backward_data(og_builder *b, og_value *dy, og_value *w,
                                       const og_window *window, int64_t groups) {
-    const window_lists lists = lists_of(window);
+    const og_window_lists lists = og_window_lists_of(window);
     return og_build(b, &og_op_conv_transpose, OG_IN(dy, w),
-                    OG_ATTRS(WINDOW_OF(lists), OG_INT_ATTR("group", groups),
+                    OG_ATTRS(OG_WINDOW_OF(lists), OG_INT_ATTR("group", groups),
                              OG_INTS_ATTR("output_padding", lists.unmet, lists.rank)));
 }
 
 og_value *og_build_conv_backward_weights(og_builder *b, og_value *x, og_value *dy,
                                          const og_window *window, int64_t groups) {
-    const window_lists lists = lists_of(window);
+    const og_window_lists lists = og_window_lists_of(window);
     return og_build(b, &og_op_conv_backward_weights, OG_IN(x, dy),
                     OG_ATTRS(GRADIENT_WINDOW_OF(lists), OG_INT_ATTR("group", groups)));
 }
@@ -306,7 +276,7 @@ static og_value *build_cell_counts(og_builder *b, const og_window *window) {
 
 og_value *og_build_average_pool_backward(og_builder *b, og_value *dy, const og_window *window,
                                          bool counts_padding) {
-    const window_lists lists = lists_of(window);
+    const og_window_lists lists = og_window_lists_of(window);
     og_value *counts = counts_padding
                            ? og_build_scalar(b, OG_F32, (double)og_window_planes(window).kernel)
                            : build_cell_counts(b, window);
@@ -316,16 +286,16 @@ og_value *og_build_average_pool_backward(og_builder *b, og_value *dy, const og_w
 
 og_value *og_build_max_pool_backward(og_builder *b, og_value *x, og_value *dy,
                                      const og_window *window) {
-    const window_lists lists = lists_of(window);
+    const og_window_lists lists = og_window_lists_of(window);
     const og_dtype dtype = og_window_planes(window).input <= INT32_MAX ? OG_I32 : OG_I64;
     og_value *winners = og_build(b, &og_op_max_pool_winners, OG_IN(x),
-                                 OG_ATTRS(WINDOW_OF(lists), OG_INT_ATTR("to", dtype)));
+                                 OG_ATTRS(OG_WINDOW_OF(lists), OG_INT_ATTR("to", dtype)));
     return og_build_max_pool_backward_at(b, winners, dy, window);
 }
 
 og_value *og_build_max_pool_backward_at(og_builder *b, og_value *winners, og_value *dy,
                                         const og_window *window) {
-    const window_lists lists = lists_of(window);
+    const og_window_lists lists = og_window_lists_of(window);
     if (winners != NULL && winners->type->dtype != OG_I64)
         winners = og_build_cast(b, winners, OG_I32);
     return og_build(b, &og_op_max_pool_backward, OG_IN(winners, dy),

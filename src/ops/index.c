@@ -83,25 +83,34 @@ static og_status infer_gather_elements(const og_node *node, og_type *outputs, og
     return OG_OK;
 }
 
-static og_status run_gather_elements(const og_kernel_args *args, og_error *err) {
-    const og_type *data = og_input_type(args->node, 0), *out = og_output_type(args->node, 0);
-    const int along = og_axis_of(args->node);
+/* Walks the indices, and follows the data but for the axis that they index, whose stride it gives.
+ */
+static og_walk walk_elements(const og_node *node, int64_t *out_stride) {
+    const og_type *data = og_input_type(node, 0), *indices = og_input_type(node, 1);
     int64_t strides[OG_MAX_RANK];
     og_dense_strides(data->rank, data->dims, strides);
+    *out_stride = strides[og_axis_of(node)];
+    strides[og_axis_of(node)] = 0;
     og_walk walk = OG_WALK_START;
-    for (int axis = 0; axis < out->rank; axis++)
-        og_walk_add_axis(
-            &walk, (og_walk_axis){out->dims[axis], .strides = {axis == along ? 0 : strides[axis]}});
+    for (int axis = 0; axis < indices->rank; axis++)
+        og_walk_add_axis(&walk, (og_walk_axis){indices->dims[axis], .strides = {strides[axis]}});
+    return walk;
+}
+
+static og_status run_gather_elements(const og_kernel_args *args, og_error *err) {
+    const size_t size = og_dtype_size(og_input_type(args->node, 0)->dtype);
+    const int along = og_axis_of(args->node);
+    int64_t stride, position;
+    og_walk walk = walk_elements(args->node, &stride);
     OG_FOR_STEPS (&walk) {
-        int64_t position;
         OG_TRY(read_position(args, walk.position, along, &position, err));
         og_copy_elements(args->outputs[0], walk.position, args->inputs[0],
-                         walk.at[0] + position * strides[along], 1, og_dtype_size(data->dtype));
+                         walk.at[0] + position * stride, 1, size);
     }
     return OG_OK;
 }
 
-static const og_op_def gather_elements = {
+const og_op_def og_op_gather_elements = {
     OG_ROW("GatherElements", 2, 2),   .dtypes = {OG_DTYPES_ALL, OG_DTYPES_INDEX},
     .attrs = {{"axis", OG_KIND_INT}}, .fusion = OG_FUSION_INJECTIVE,
     .infer = infer_gather_elements,   .reference = run_gather_elements};
@@ -190,12 +199,15 @@ static og_status infer_scatter_nd(const og_node *node, og_type *outputs, og_erro
     const og_type *updates = og_input_type(node, 2);
     og_type slices;
     OG_TRY(infer_slices(node, 0, &slices, err));
-    bool fits = !og_dims_conflict(updates->rank, slices.rank);
-    for (int axis = 0; fits && axis < slices.rank; axis++)
-        fits = !og_dims_conflict(og_dim_at(updates, axis), slices.dims[axis]);
-    if (!fits)
+    if (og_shapes_conflict(updates, &slices))
         return og_fail(err, OG_INVALID_GRAPH, "the updates have shape %s, but need %s",
                        og_shape_text(updates).text, og_shape_text(&slices).text);
+    return og_infer_same(node, outputs, err);
+}
+
+static og_status infer_scatter_elements(const og_node *node, og_type *outputs, og_error *err) {
+    OG_TRY(infer_gather_elements(node, outputs, err));
+    OG_TRY(og_check_shape(node, 2, "the tensor of updates", og_input_type(node, 1), err));
     return og_infer_same(node, outputs, err);
 }
 
@@ -203,41 +215,70 @@ static const char *const reductions[] = {"none", "add", "mul", "max", "min", NUL
 static og_combiner *const combiners[] = {NULL, og_scalar_add, og_scalar_mul, og_scalar_max,
                                          og_scalar_min};
 
+/* Copies the data to the output, and gives what joins updates to it: NULL if they replace it. */
+static og_combiner *start_scatter(const og_kernel_args *args) {
+    memcpy(args->outputs[0], args->inputs[0], og_type_bytes(og_output_type(args->node, 0)));
+    return combiners[og_attr_choice(args->node, "reduction")];
+}
+
+static void update(const og_kernel_args *args, og_combiner *combine, int64_t to, int64_t from,
+                   int64_t count) {
+    const og_dtype dtype = og_output_type(args->node, 0)->dtype;
+    void *out = args->outputs[0];
+    if (combine == NULL)
+        og_copy_elements(out, to, args->inputs[2], from, count, og_dtype_size(dtype));
+    for (int64_t i = 0; combine != NULL && i < count; i++) {
+        const og_scalar term = og_scalar_load(args->inputs[2], dtype, from + i);
+        og_scalar_store(out, dtype, to + i,
+                        combine(dtype, og_scalar_load(out, dtype, to + i), term));
+    }
+}
+
 static og_status run_scatter_nd(const og_kernel_args *args, og_error *err) {
-    const og_type *type = og_output_type(args->node, 0);
-    const og_dtype dtype = type->dtype;
     const tuple_layout tuples = tuple_layout_of(args->node, 0);
-    og_combiner *combine = combiners[og_attr_choice(args->node, "reduction")];
-    void *out = memcpy(args->outputs[0], args->inputs[0], og_type_bytes(type));
+    og_combiner *combine = start_scatter(args);
     for (int64_t tuple = 0; tuple < tuples.count; tuple++) {
-        const int64_t from = tuple * tuples.slice_size;
         int64_t to;
         OG_TRY(locate_slice(args, &tuples, tuple, &to, err));
-        if (combine == NULL)
-            og_copy_elements(out, to, args->inputs[2], from, tuples.slice_size,
-                             og_dtype_size(dtype));
-        for (int64_t i = 0; combine != NULL && i < tuples.slice_size; i++) {
-            const og_scalar update = og_scalar_load(args->inputs[2], dtype, from + i);
-            og_scalar_store(out, dtype, to + i,
-                            combine(dtype, og_scalar_load(out, dtype, to + i), update));
-        }
+        update(args, combine, to, tuple * tuples.slice_size, tuples.slice_size);
     }
     return OG_OK;
 }
 
-static const og_op_def scatter_nd = {
-    OG_ROW("ScatterND", 3, 3), .dtypes = {OG_DTYPES_ALL, OG_DTYPES_INDEX},
-    .attrs = {{"reduction", OG_KIND_STRING, .choices = reductions}}, .infer = infer_scatter_nd,
-    .reference = run_scatter_nd};
-
-static og_value *build_scatter(og_builder *b, const og_node *node, og_value *data,
-                               og_value *updates, const char *reduction) {
-    return og_build(b, &scatter_nd, OG_IN(data, og_input(node, 1), updates),
-                    OG_ATTRS(OG_STRING_ATTR("reduction", reduction)));
+static og_status run_scatter_elements(const og_kernel_args *args, og_error *err) {
+    const int along = og_axis_of(args->node);
+    og_combiner *combine = start_scatter(args);
+    int64_t stride, position;
+    og_walk walk = walk_elements(args->node, &stride);
+    OG_FOR_STEPS (&walk) {
+        OG_TRY(read_position(args, walk.position, along, &position, err));
+        update(args, combine, walk.at[0] + position * stride, walk.position, 1);
+    }
+    return OG_OK;
 }
 
-static og_value *build_ones(og_builder *b, og_dtype dtype, const og_type *shape) {
-    return og_build_expand(b, og_build_scalar(b, dtype, 1), shape->rank, shape->dims);
+// clang-format off
+#define SCATTER(name, inference, ...) \
+    OG_ROW(name, 3, 3), .dtypes = {OG_DTYPES_ALL, OG_DTYPES_INDEX}, .attrs = {__VA_ARGS__}, \
+    .infer = (inference)
+#define REDUCTION(names) {"reduction", OG_KIND_STRING, .choices = (names)}
+#define AXIS {"axis", OG_KIND_INT}
+// clang-format on
+
+static const og_op_def scatter_nd = {SCATTER("ScatterND", infer_scatter_nd, REDUCTION(reductions)),
+                                     .reference = run_scatter_nd};
+
+const og_op_def og_op_scatter_elements = {
+    SCATTER("ScatterElements", infer_scatter_elements, REDUCTION(reductions), AXIS),
+    .reference = run_scatter_elements};
+
+/* The other forms expand into the row that is their detail. */
+static og_value *build_scatter(og_builder *b, const og_node *node, og_value *data,
+                               og_value *updates, const char *reduction) {
+    const og_attr *axis = og_attr_find(node, "axis");
+    const og_attr attrs[] = {OG_STRING_ATTR("reduction", reduction), axis ? *axis : (og_attr){0}};
+    return og_build(b, node->op->detail, OG_IN(data, og_input(node, 1), updates),
+                    (og_attrs){attrs, 1 + (axis != NULL)});
 }
 
 /* A mean is a scattered sum over a scattered count. Integers round down. */
@@ -247,15 +288,16 @@ static og_value *build_scattered_mean(og_builder *b, const og_node *node) {
     const og_dtype wide = og_dtype_is_float(dtype) ? OG_F64 : dtype == OG_U64 ? OG_U64 : OG_I64;
     og_value *terms = og_build_cast(b, updates, wide);
     og_value *sum = build_scatter(b, node, og_build_cast(b, data, wide), terms, "add");
-    og_value *ones = build_ones(b, wide, updates->type);
-    og_value *count = build_scatter(b, node, build_ones(b, wide, data->type), ones, "add");
+    og_value *ones = og_build_filled(b, wide, updates->type, 1);
+    og_value *count = build_scatter(b, node, og_build_filled(b, wide, data->type, 1), ones, "add");
     if (wide == OG_I64)
         sum = og_build_binary(b, &og_op_sub, sum, og_build_binary(b, &og_op_mod, sum, count));
     return og_build_cast(b, og_build_binary(b, &og_op_div, sum, count), dtype);
 }
 
-static void expand_scatter_nd_29(og_builder *b, const og_node *node, og_value **outputs) {
-    const char *reduction = og_attr_get(node, "reduction").string;
+static void expand_scatter(og_builder *b, const og_node *node, og_value **outputs) {
+    const og_attr *given = og_attr_find(node, "reduction");
+    const char *reduction = given != NULL ? given->value.string : "none";
     outputs[0] = strcmp(reduction, "mean") == 0
                      ? build_scattered_mean(b, node)
                      : build_scatter(b, node, og_input(node, 0), og_input(node, 2), reduction);
@@ -264,15 +306,24 @@ static void expand_scatter_nd_29(og_builder *b, const og_node *node, og_value **
 static const char *const reductions_29[] = {"none", "add", "mul", "max", "min", "mean", NULL};
 
 static const og_op_def scatter_nd_29 = {
-    OG_ROW("ScatterND-29", 3, 3), .dtypes = {OG_DTYPES_ALL, OG_DTYPES_INDEX},
-    .attrs = {{"reduction", OG_KIND_STRING, .choices = reductions_29}}, .infer = infer_scatter_nd,
-    .expand = expand_scatter_nd_29};
+    SCATTER("ScatterND-29", infer_scatter_nd, REDUCTION(reductions_29)), .detail = &scatter_nd,
+    .expand = expand_scatter};
+
+static const og_op_def scatter_elements_29 = {
+    SCATTER("ScatterElements-29", infer_scatter_elements, REDUCTION(reductions_29), AXIS),
+    .detail = &og_op_scatter_elements, .expand = expand_scatter};
+
+static const og_op_def scatter = {SCATTER("Scatter", infer_scatter_elements, AXIS),
+                                  .detail = &og_op_scatter_elements, .expand = expand_scatter};
 
 const og_op_entry og_indexing_ops[] = {
     {&og_op_gather, 1},
-    {&gather_elements, 11},
+    {&og_op_gather_elements, 11},
     {&og_op_gather_nd, 11, {{"batch_dims", 12}}},
     {&scatter_nd, 11, {{"reduction", 16}}},
     {&scatter_nd_29, 29},
+    {&scatter, 9},
+    {&og_op_scatter_elements, 11, {{"reduction", 16}}},
+    {&scatter_elements_29, 29},
     {0},
 };

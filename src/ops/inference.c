@@ -7,6 +7,12 @@ og_status og_infer_same(const og_node *node, og_type *outputs, og_error *err) {
     return OG_OK;
 }
 
+og_status og_infer_along_axis(const og_node *node, og_type *outputs, og_error *err) {
+    int axis;
+    OG_TRY(og_node_axis(node, &axis, err));
+    return og_infer_same(node, outputs, err);
+}
+
 og_status og_infer_broadcast(const og_node *node, og_type *outputs, og_error *err) {
     outputs[0] = *og_input_type(node, 0);
     for (int i = 1; i < node->input_count; i++)
@@ -63,6 +69,40 @@ og_status og_check_broadcasts(const og_node *node, int input, const char *role, 
     if (type != NULL && !og_broadcasts_to(type, to))
         return og_fail(err, OG_INVALID_GRAPH, "%s has shape %s, which does not broadcast to %s",
                        role, og_shape_text(type).text, og_shape_text(to).text);
+    return OG_OK;
+}
+
+og_status og_check_shape(const og_node *node, int input, const char *role, const og_type *wanted,
+                         og_error *err) {
+    const og_value *value = og_input(node, input);
+    if (value != NULL && og_shapes_conflict(value->type, wanted))
+        return og_fail(err, OG_INVALID_GRAPH, "%s has shape %s, but needs %s", role,
+                       og_shape_text(value->type).text, og_shape_text(wanted).text);
+    return OG_OK;
+}
+
+og_status og_read_length(const og_node *node, int input, const char *role, int64_t least,
+                         og_dim fallback, og_dim *out_length, og_error *err) {
+    const og_value *value = og_input(node, input);
+    *out_length = value != NULL ? OG_DIM_UNKNOWN : fallback;
+    OG_TRY(og_check_single(node, input, role, err));
+    if (value == NULL || value->data == NULL)
+        return OG_OK;
+    *out_length = og_load_int(value->data, value->type->dtype, 0);
+    if (*out_length < least)
+        return og_fail(err, OG_INVALID_GRAPH, "%s cannot be %" PRId64, role, *out_length);
+    return OG_OK;
+}
+
+og_status og_read_dtype(const og_node *node, const char *name, og_dtypes allowed,
+                        og_dtype *out_dtype, og_error *err) {
+    int64_t code = og_attr_int(node, name);
+    if (code == 0 && og_attr_find(node, name) == NULL)
+        code = og_input_type(node, 0)->dtype;
+    OG_TRY(og_check_dtype_code(code, err));
+    *out_dtype = (og_dtype)code;
+    if (!og_dtype_in(*out_dtype, allowed))
+        return og_fail(err, OG_INVALID_GRAPH, "the output cannot be %s", og_dtype_name(*out_dtype));
     return OG_OK;
 }
 

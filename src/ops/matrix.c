@@ -96,16 +96,12 @@ static bool is_transposed(const og_node *node, int input) {
     return og_input_type(node, input)->rank > 1 && og_attr_int(node, input ? "transB" : "transA");
 }
 
-static void swap_last_two(int rank, int64_t *items) {
-    const int64_t last = items[rank - 1];
-    items[rank - 1] = items[rank - 2];
-    items[rank - 2] = last;
-}
-
 static og_type gemm_operand_type(const og_node *node, int input) {
     og_type type = *og_input_type(node, input);
-    if (is_transposed(node, input))
-        swap_last_two(type.rank, type.dims);
+    if (is_transposed(node, input)) {
+        type.dims[type.rank - 2] = og_dim_at(og_input_type(node, input), -1);
+        type.dims[type.rank - 1] = og_dim_at(og_input_type(node, input), -2);
+    }
     return type;
 }
 
@@ -119,14 +115,7 @@ static og_status infer_gemm(const og_node *node, og_type *outputs, og_error *err
 
 static og_value *build_gemm_operand(og_builder *b, const og_node *node, int input, og_dtype dtype) {
     og_value *x = og_build_cast(b, og_input(node, input), dtype);
-    if (!is_transposed(node, input))
-        return x;
-    const int rank = og_input_type(node, input)->rank;
-    int64_t perm[OG_MAX_RANK] = {0};
-    for (int axis = 0; axis < rank; axis++)
-        perm[axis] = axis;
-    swap_last_two(rank, perm);
-    return og_build_transpose(b, x, rank, perm);
+    return is_transposed(node, input) ? og_build_swapped_last_axes(b, x) : x;
 }
 
 static void expand_gemm(og_builder *b, const og_node *node, og_value **outputs) {
@@ -161,7 +150,53 @@ static const og_op_def gemm = {OG_ROW("Gemm", 2, 3),
                                .expand = expand_gemm,
                                .flops = gemm_flops};
 
+enum { TOKENS, WEIGHTS, CHOICES, BIASES };
+
+static og_status infer_grouped(const og_node *node, og_type *outputs, og_error *err) {
+    const og_type *x = og_input_type(node, TOKENS), *choices = og_input_type(node, CHOICES);
+    OG_TRY(og_check_rank(node, TOKENS, "the input", 2, 2, err));
+    OG_TRY(og_check_rank(node, WEIGHTS, "the weight tensor", 3, 3, err));
+    const og_type weights = gemm_operand_type(node, WEIGHTS);
+    const og_dim columns = og_dim_at(&weights, 2);
+    OG_TRY(og_infer_product(x, &weights, outputs, err));
+    OG_TRY(og_check_shape(node, CHOICES, "group_indices", OG_SHAPE(og_dim_at(x, 0), OG_DIM_UNKNOWN),
+                          err));
+    outputs[0] = (og_type){x->dtype, 3, {og_dim_at(x, 0), og_dim_at(choices, 1), columns}};
+    return og_check_shape(node, BIASES, "the bias", OG_SHAPE(og_dim_at(&weights, 0), columns), err);
+}
+
+/* Few tokens fetch the matrices that they chose. Many meet all matrices, and fetch the results. */
+static void expand_grouped(og_builder *b, const og_node *node, og_value **outputs) {
+    const og_type *out = og_output_type(node, 0);
+    const int64_t tokens = out->dims[0], depth = og_input_type(node, TOKENS)->dims[1];
+    og_value *x = og_build_working(b, node, TOKENS), *choices = og_input(node, CHOICES), *y;
+    og_value *weights = build_gemm_operand(b, node, WEIGHTS, og_working_dtype(out->dtype));
+    if (tokens * out->dims[1] <= og_input_type(node, WEIGHTS)->dims[0]) {
+        weights = og_build_binary(b, &og_op_gather, weights, choices);
+        x = og_build_shaped(b, x, OG_SHAPE(tokens, 1, 1, depth));
+        y = og_build_shaped(b, og_build_binary(b, &og_op_matmul, x, weights), out);
+    } else {
+        y = og_build_transpose(b, og_build_binary(b, &og_op_matmul, x, weights), 3,
+                               (int64_t[]){1, 0, 2});
+        y = og_build(b, &og_op_gather_nd, OG_IN(y, og_build_trailing_axes(b, choices, 1)),
+                     OG_ATTRS(OG_INT_ATTR("batch_dims", 1)));
+    }
+    og_value *biases = og_build_working(b, node, BIASES);
+    if (biases != NULL)
+        y = og_build_binary(b, &og_op_add, y, og_build_binary(b, &og_op_gather, biases, choices));
+    outputs[0] = og_build_result(b, node, y);
+}
+
+static const og_op_def grouped_matmul = {
+    OG_ROW("GroupedMatMul", 3, 4), .dtypes = {OG_DTYPES_FLOAT, 0, OG_DTYPES_INDEX},
+    .attrs = {{"transB", OG_KIND_INT}}, .infer = infer_grouped, .expand = expand_grouped};
+
 const og_op_entry og_matrix_ops[] = {
-    {&og_op_matmul, 1},    {&gemm, 1, {{"broadcast", 1, 7}}}, {&og_op_attention},
-    {&og_op_full_softmax}, {&og_op_scaled_attention},         {0},
+    {&grouped_matmul, 29},
+    {&og_op_matmul, 1},
+    {&gemm, 1, {{"broadcast", 1, 7}}},
+    {&og_op_attention},
+    {&og_op_full_softmax},
+    {&og_op_scaled_attention},
+    {0},
 };

@@ -46,6 +46,7 @@ OG_NODISCARD og_status og_check_rank_limit(int64_t rank, og_error *err);
 extern const og_op_def og_op_add, og_op_sub, og_op_mul, og_op_div, og_op_pow, og_op_min, og_op_max;
 extern const og_op_def og_op_neg, og_op_abs, og_op_sqrt, og_op_reciprocal, og_op_exp, og_op_log;
 extern const og_op_def og_op_sin, og_op_cos, og_op_erf, og_op_tanh, og_op_floor, og_op_ceil;
+extern const og_op_def og_op_round, og_op_sign, og_op_atan;
 extern const og_op_def og_op_equal, og_op_less, og_op_less_or_equal, og_op_greater;
 extern const og_op_def og_op_greater_or_equal, og_op_and, og_op_or, og_op_xor, og_op_not;
 extern const og_op_def og_op_mod, og_op_is_nan, og_op_where, og_op_cast;
@@ -58,13 +59,15 @@ extern const og_op_def og_op_identity, og_op_reshape, og_op_transpose, og_op_sli
 
 /* Primitives that move elements. */
 extern const og_op_def og_op_concat, og_op_gather, og_op_gather_nd, og_op_resize;
+extern const og_op_def og_op_gather_elements, og_op_scatter_elements;
 
 /* Primitives that combine elements. */
 extern const og_op_def og_op_matmul, og_op_conv, og_op_conv_transpose;
 extern const og_op_def og_op_max_pool, og_op_average_pool;
 extern const og_op_def og_op_reduce_mean, og_op_reduce_sum, og_op_reduce_max, og_op_reduce_min;
-extern const og_op_def og_op_reduce_prod;
-extern const og_op_def og_op_softmax; /* over one axis, as from opset 13 */
+extern const og_op_def og_op_reduce_prod, og_op_arg_max, og_op_cum_sum;
+extern const og_op_def og_op_softmax;     /* over one axis, as from opset 13 */
+extern const og_op_def og_op_log_softmax; /* the same, but a composite */
 
 /* Normalisations. GroupNormalization has a scale and a bias per channel, as from opset 21.
  * BatchNormalization is a composite, and includes the training and the non-spatial forms. */

@@ -100,17 +100,12 @@ static og_status run_pool(const og_kernel_args *args, og_error *err) {
     return OG_OK;
 }
 
-// clang-format off
-#define POOL_ATTRS \
-    OG_WINDOW_ATTRS, {"kernel_shape", OG_KIND_INTS, .required = true}, {"ceil_mode", OG_KIND_INT}
-// clang-format on
-
 const og_op_def og_op_max_pool = {
     .name = "MaxPool",
     .inputs = {1, 1},
     .outputs = {1, 2},
     .dtypes = {OG_DTYPES_FLOAT | OG_DTYPE_BIT(OG_I8) | OG_DTYPE_BIT(OG_U8)},
-    .attrs = {POOL_ATTRS, {"storage_order", OG_KIND_INT}},
+    .attrs = {OG_POOL_ATTRS, {"storage_order", OG_KIND_INT}},
     .traits = OG_TRAIT_KEEPS_LAYOUT,
     .fusion = OG_FUSION_REDUCTION,
     .infer = infer_pool,
@@ -118,7 +113,7 @@ const og_op_def og_op_max_pool = {
 
 const og_op_def og_op_average_pool = {OG_ROW("AveragePool", 1, 1),
                                       .dtypes = {OG_DTYPES_FLOAT},
-                                      .attrs = {POOL_ATTRS, {"count_include_pad", OG_KIND_INT}},
+                                      .attrs = {OG_POOL_ATTRS, {"count_include_pad", OG_KIND_INT}},
                                       .traits = OG_TRAIT_KEEPS_LAYOUT,
                                       .fusion = OG_FUSION_REDUCTION,
                                       .infer = infer_pool,
@@ -160,15 +155,16 @@ static og_status run_winners(const og_kernel_args *args, og_error *err) {
     return OG_OK;
 }
 
-const og_op_def og_op_max_pool_winners = {
-    OG_ROW("MaxPoolWinners", 1, 1),
-    .dtypes = {OG_DTYPES_FLOAT},
-    .attrs = {POOL_ATTRS, {"pads_with_zeros", OG_KIND_BOOL}, {"to", OG_KIND_INT, .required = true}},
-    .traits = OG_TRAIT_INTERNAL,
-    .infer = infer_winners,
-    .reference = run_winners};
+const og_op_def og_op_max_pool_winners = {OG_ROW("MaxPoolWinners", 1, 1),
+                                          .dtypes = {OG_DTYPES_FLOAT},
+                                          .attrs = {OG_POOL_ATTRS,
+                                                    {"pads_with_zeros", OG_KIND_BOOL},
+                                                    {"to", OG_KIND_INT, .required = true}},
+                                          .traits = OG_TRAIT_INTERNAL,
+                                          .infer = infer_winners,
+                                          .reference = run_winners};
 
-static og_status infer_global_pool(const og_node *node, og_type *outputs, og_error *err) {
+og_status og_infer_global_pool(const og_node *node, og_type *outputs, og_error *err) {
     OG_TRY(og_check_rank(node, 0, "the input", 2, OG_MAX_RANK, err));
     outputs[0] = *og_input_type(node, 0);
     for (int axis = 2; axis < outputs[0].rank; axis++)
@@ -185,7 +181,7 @@ static void expand_global_pool(og_builder *b, const og_node *node, og_value **ou
 #define GLOBAL_POOL(name, reduction)                                                               \
     (&(const og_op_def){OG_ROW(name, 1, 1), .dtypes = {OG_DTYPES_FLOAT}, .detail = &(reduction),   \
                         .traits = OG_TRAIT_KEEPS_LAYOUT, .fusion = OG_FUSION_REDUCTION,            \
-                        .infer = infer_global_pool, .expand = expand_global_pool})
+                        .infer = og_infer_global_pool, .expand = expand_global_pool})
 
 const og_op_entry og_pooling_ops[] = {
     {&og_op_max_pool, 1, {{"storage_order", 8}, {"ceil_mode", 10}, {"dilations", 10}}},

@@ -3,6 +3,8 @@
 #include "ops/scalar.h"
 #include "ops/walk.h"
 
+#include <float.h>
+
 /* Takes a known list, and an input of known rank. */
 static og_status resolve_reduced_axes(const og_node *node, const og_list *list, unsigned *out_axes,
                                       og_error *err) {
@@ -105,17 +107,42 @@ const og_op_def og_op_reduce_min =
     REDUCER("ReduceMin", OG_DTYPES_ALL, og_scalar_highest, og_scalar_min);
 const og_op_def og_op_reduce_prod = REDUCER("ReduceProd", OG_DTYPES_NUMBER, one, og_scalar_mul);
 
-static void expand_reduce_l2(og_builder *b, const og_node *node, og_value **outputs) {
-    const og_dtype dtype = og_input_type(node, 0)->dtype;
-    og_value *x = og_build_cast(b, og_input(node, 0),
-                                og_dtype_is_float(dtype) ? og_working_dtype(dtype) : OG_F64);
-    og_value *squares = og_build_binary(b, &og_op_mul, x, x);
-    og_value *sum = og_build(b, &og_op_reduce_sum, OG_IN(squares, og_input(node, 1)), node->attrs);
-    outputs[0] = og_build_cast(b, og_build_unary(b, &og_op_sqrt, sum), dtype);
+/* A sum with a function before it and one after it, either of which may be NULL. Mul squares. */
+typedef struct wrapped_sum {
+    const og_op_def *before, *after;
+} wrapped_sum;
+
+static void expand_wrapped_sum(og_builder *b, const og_node *node, og_value **outputs) {
+    const wrapped_sum *steps = node->op->detail;
+    og_value *x = steps->after != NULL ? og_build_real(b, node, 0) : og_build_working(b, node, 0);
+    if (steps->before == &og_op_mul)
+        x = og_build_binary(b, &og_op_mul, x, x);
+    else if (steps->before != NULL)
+        x = og_build_unary(b, steps->before, x);
+    x = og_build(b, &og_op_reduce_sum, OG_IN(x, og_input(node, 1)), node->attrs);
+    outputs[0] = og_build_result(b, node, steps->after ? og_build_unary(b, steps->after, x) : x);
 }
 
-static const og_op_def reduce_l2 = {REDUCTION("ReduceL2", OG_DTYPES_NUMBER),
-                                    .expand = expand_reduce_l2};
+#define WRAPPED_SUM(name, ...)                                                                     \
+    (&(const og_op_def){REDUCTION(name, OG_DTYPES_NUMBER),                                         \
+                        .detail = &(const wrapped_sum){__VA_ARGS__},                               \
+                        .expand = expand_wrapped_sum})
+
+/* The maximum is taken out first, but kept finite, so that infinities do not cancel. */
+static void expand_log_sum_exp(og_builder *b, const og_node *node, og_value **outputs) {
+    const unsigned axes = og_reduced_axes(node);
+    og_value *x = og_build_real(b, node, 0);
+    const double limit = x != NULL && x->type->dtype == OG_F64 ? DBL_MAX : FLT_MAX;
+    og_value *peak = og_build_reduce(b, &og_op_reduce_max, x, axes);
+    peak = og_build_with_scalar(b, &og_op_max, og_build_with_scalar(b, &og_op_min, peak, limit),
+                                -limit);
+    x = og_build_unary(b, &og_op_exp, og_build_binary(b, &og_op_sub, x, peak));
+    x = og_build_unary(b, &og_op_log, og_build_reduce(b, &og_op_reduce_sum, x, axes));
+    outputs[0] = og_build_result(b, node, og_build_binary(b, &og_op_add, x, peak));
+}
+
+static const og_op_def reduce_log_sum_exp = {REDUCTION("ReduceLogSumExp", OG_DTYPES_NUMBER),
+                                             .expand = expand_log_sum_exp};
 
 static og_status infer_search(const og_node *node, og_type *outputs, og_error *err) {
     const og_type *x = og_input_type(node, 0);
@@ -154,44 +181,17 @@ static og_status run_search(const og_kernel_args *args, og_error *err) {
 }
 
 #define SEARCH(name, largest)                                                                      \
-    (&(const og_op_def){OG_ROW(name, 1, 1), .dtypes = {OG_DTYPES_NUMBER},                          \
-                        .attrs = {{"axis", OG_KIND_INT},                                           \
-                                  {"keepdims", OG_KIND_INT, {.i = 1}},                             \
-                                  {"select_last_index", OG_KIND_INT}},                             \
-                        .detail = &(const bool){largest}, .fusion = OG_FUSION_REDUCTION,           \
-                        .infer = infer_search, .reference = run_search})
-
-static og_status infer_cum_sum(const og_node *node, og_type *outputs, og_error *err) {
-    OG_TRY(og_check_single(node, 1, "axis", err));
-    return og_infer_same(node, outputs, err);
-}
-
-static og_status run_cum_sum(const og_kernel_args *args, og_error *err) {
-    const og_node *node = args->node;
-    const og_type *x = og_input_type(node, 0);
-    int axis;
-    OG_TRY(og_resolve_axis(og_load_int(args->inputs[1], og_input_type(node, 1)->dtype, 0), x->rank,
-                           &axis, err));
-    const int64_t length = x->dims[axis],
-                  stride = og_product(x->dims + axis + 1, x->rank - axis - 1);
-    const bool exclusive = og_attr_int(node, "exclusive"), reverse = og_attr_int(node, "reverse");
-    og_walk kept = og_walk_axes(x, ~(1U << axis));
-    OG_FOR_STEPS (&kept) {
-        og_scalar total = zero(x->dtype);
-        for (int64_t i = 0; i < length; i++) {
-            const int64_t at = kept.at[0] + (reverse ? length - 1 - i : i) * stride;
-            const og_scalar before = total;
-            total = og_scalar_add(x->dtype, total, og_scalar_load(args->inputs[0], x->dtype, at));
-            og_scalar_store(args->outputs[0], x->dtype, at, exclusive ? before : total);
-        }
+    {                                                                                              \
+        OG_ROW(name, 1, 1), .dtypes = {OG_DTYPES_NUMBER},                                          \
+                            .attrs = {{"axis", OG_KIND_INT},                                       \
+                                      {"keepdims", OG_KIND_INT, {.i = 1}},                         \
+                                      {"select_last_index", OG_KIND_INT}},                         \
+                            .detail = &(const bool){largest}, .fusion = OG_FUSION_REDUCTION,       \
+                            .infer = infer_search, .reference = run_search                         \
     }
-    return OG_OK;
-}
 
-static const og_op_def cum_sum = {OG_ROW("CumSum", 2, 2),
-                                  .dtypes = {OG_DTYPES_NUMBER, OG_DTYPES_INDEX},
-                                  .attrs = {{"exclusive", OG_KIND_INT}, {"reverse", OG_KIND_INT}},
-                                  .infer = infer_cum_sum, .reference = run_cum_sum};
+const og_op_def og_op_arg_max = SEARCH("ArgMax", true);
+static const og_op_def arg_min = SEARCH("ArgMin", false);
 
 // clang-format off
 #define AXES_AS_INPUT_SINCE(opset) {{"axes", 1, opset}, {"noop_with_empty_axes", opset}}
@@ -203,9 +203,12 @@ const og_op_entry og_reduction_ops[] = {
     {&og_op_reduce_max, 1, AXES_AS_INPUT_SINCE(18)},
     {&og_op_reduce_min, 1, AXES_AS_INPUT_SINCE(18)},
     {&og_op_reduce_prod, 1, AXES_AS_INPUT_SINCE(18)},
-    {&reduce_l2, 1, AXES_AS_INPUT_SINCE(18)},
-    {SEARCH("ArgMax", true), 1, {{"select_last_index", 12}}},
-    {SEARCH("ArgMin", false), 1, {{"select_last_index", 12}}},
-    {&cum_sum, 11},
+    {WRAPPED_SUM("ReduceL1", &og_op_abs), 1, AXES_AS_INPUT_SINCE(18)},
+    {WRAPPED_SUM("ReduceL2", &og_op_mul, &og_op_sqrt), 1, AXES_AS_INPUT_SINCE(18)},
+    {WRAPPED_SUM("ReduceSumSquare", &og_op_mul), 1, AXES_AS_INPUT_SINCE(18)},
+    {WRAPPED_SUM("ReduceLogSum", NULL, &og_op_log), 1, AXES_AS_INPUT_SINCE(18)},
+    {&reduce_log_sum_exp, 1, AXES_AS_INPUT_SINCE(18)},
+    {&og_op_arg_max, 1, {{"select_last_index", 12}}},
+    {&arg_min, 1, {{"select_last_index", 12}}},
     {0},
 };

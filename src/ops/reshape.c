@@ -142,52 +142,6 @@ static og_status infer_unsqueeze(const og_node *node, og_type *outputs, og_error
                         .attrs = {{"axes", OG_KIND_INTS}}, .shape_inputs = OG_INPUT_BIT(1),        \
                         .infer = (inference), KEEPS_ORDER})
 
-/* A Dropout row's detail is set where the mask has the input's type, as before opset 10. */
-static og_status infer_dropout(const og_node *node, og_type *outputs, og_error *err) {
-    OG_TRY(og_check_single(node, 2, "training_mode", err));
-    const og_value *mode = og_input(node, 2);
-    const og_attr *is_test = og_attr_find(node, "is_test");
-    if ((mode != NULL && mode->data != NULL && og_load_int(mode->data, OG_BOOL, 0)) ||
-        (is_test != NULL && is_test->value.i == 0))
-        return og_fail(err, OG_UNSUPPORTED, "training mode is not supported");
-    for (int i = 0; i < node->output_count; i++)
-        outputs[i] = *og_input_type(node, 0);
-    if (node->output_count > 1 && node->op->detail == NULL)
-        outputs[1].dtype = OG_BOOL;
-    return OG_OK;
-}
-
-static void expand_dropout(og_builder *b, const og_node *node, og_value **outputs) {
-    outputs[0] = og_input(node, 0);
-    if (og_output(node, 1) == NULL)
-        return;
-    og_value *kept = og_build_scalar(b, og_output_type(node, 1)->dtype, 1);
-    outputs[1] =
-        og_build_binary(b, &og_op_expand, kept, og_build_unary(b, &og_op_shape, outputs[0]));
-}
-
-static const og_op_def dropout = {
-    .name = "Dropout",
-    .inputs = {1, 3},
-    .outputs = {1, 2},
-    .dtypes = {OG_DTYPES_FLOAT, OG_DTYPES_FLOAT, OG_DTYPES_BOOL},
-    .attrs = {{"ratio", OG_KIND_FLOAT, {.f = 0.5}}, {"seed", OG_KIND_INT}},
-    .shape_inputs = OG_INPUT_BIT(2),
-    .traits = OG_TRAIT_INLINE,
-    .infer = infer_dropout,
-    .expand = expand_dropout};
-
-static const og_op_def dropout_1 = {
-    .name = "Dropout-1",
-    .inputs = {1, 1},
-    .outputs = {1, 2},
-    .dtypes = {OG_DTYPES_FLOAT},
-    .attrs = {{"ratio", OG_KIND_FLOAT, {.f = 0.5}}, {"is_test", OG_KIND_INT}},
-    .traits = OG_TRAIT_INLINE,
-    .detail = "float mask",
-    .infer = infer_dropout,
-    .expand = expand_dropout};
-
 const og_op_entry og_reshaping_ops[] = {
     {&og_op_identity, 1},
     {&reshape_1, 1, {OG_CONSUMED_INPUTS}},
@@ -195,7 +149,5 @@ const og_op_entry og_reshaping_ops[] = {
     {&flatten, 1},
     {TAKES_AXES("Squeeze", infer_squeeze), 1, {{"axes", 1, 13}}},
     {TAKES_AXES("Unsqueeze", infer_unsqueeze), 1, {{"axes", 1, 13}}},
-    {&dropout_1, 1, {OG_CONSUMED_INPUTS, {"is_test", 1, 7}}},
-    {&dropout, 10, {{"ratio", 10, 12}, {"seed", 12}}},
     {0},
 };

@@ -46,15 +46,19 @@ static double as_exporters_round(double position) {
     return fabs(position) < 0x1p22 ? (float)position : position;
 }
 
-static og_status apply_scale(resized_axis *axis, double scale, og_error *err) {
+og_status og_scale_length(og_dim *length, double scale, og_error *err) {
     if (!(scale > 0) || isinf(scale))
         return og_fail(err, OG_INVALID_GRAPH, "a scale cannot be %g", scale);
-    axis->to = scale;
     if (scale != 1)
-        axis->output = og_dim_is_known(axis->input)
-                           ? length_from(as_exporters_round((double)axis->input * scale))
-                           : OG_DIM_UNKNOWN;
+        *length = og_dim_is_known(*length)
+                      ? length_from(as_exporters_round((double)*length * scale))
+                      : OG_DIM_UNKNOWN;
     return OG_OK;
+}
+
+static og_status apply_scale(resized_axis *axis, double scale, og_error *err) {
+    axis->to = scale;
+    return og_scale_length(&axis->output, scale, err);
 }
 
 static og_status apply_size(resized_axis *axis, int64_t size, og_error *err) {
@@ -124,13 +128,12 @@ static og_status apply_targets(const og_list *targets, bool are_sizes, const og_
     return OG_OK;
 }
 
-/* Fills in each axis of an input of known rank. In opset 10, the scales are the second input. */
+/* Fills in each axis of an input of known rank. */
 static og_status resolve_axes(const og_node *node, resized_axis *axes, og_error *err) {
     const og_type *x = og_input_type(node, 0);
-    const bool modern = node->op == &og_op_resize;
     og_list scales, sizes, list;
     og_axes listed;
-    OG_TRY(og_list_read(node, modern ? SCALES : 1, "scales", &scales, err));
+    OG_TRY(og_list_read(node, SCALES, "scales", &scales, err));
     OG_TRY(og_list_read(node, SIZES, "sizes", &sizes, err));
     OG_TRY(og_list_read(node, OG_NO_INPUT, "axes", &list, err));
     OG_TRY(og_axes_resolve(&list, x->rank, x->rank, &listed, err));
@@ -140,8 +143,6 @@ static og_status resolve_axes(const og_node *node, resized_axis *axes, og_error 
         axes[axis] = (resized_axis){x->dims[axis], x->dims[axis], 1, 1, 0, 1};
     const bool by_sizes = sizes.count > 0 || scales.count == 0;
     OG_TRY(apply_targets(by_sizes ? &sizes : &scales, by_sizes, &listed, axes, err));
-    if (!modern)
-        return OG_OK;
     const aspect_policy policy = (aspect_policy)og_attr_choice(node, "keep_aspect_ratio_policy");
     if (by_sizes && sizes.known && policy != STRETCH)
         keep_aspect_ratio(axes, &listed, policy);
@@ -371,42 +372,7 @@ const og_op_def og_op_resize = {
     .infer = infer_resize,
     .reference = run_resize};
 
-/* Opset 10 is asymmetric. Its nearest mode rounds up along axes that shrink, and else down. */
-static void expand_resize_10(og_builder *b, const og_node *node, og_value **outputs) {
-    og_value *x = og_input(node, 0), *scales = og_input(node, 1);
-    const og_type *type = x->type;
-    for (rounding mode = CEIL; mode >= FLOOR; mode--) {
-        float factors[OG_MAX_RANK];
-        bool changes = false;
-        for (int axis = 0; axis < type->rank; axis++) {
-            const float scale = (float)og_load_double(scales->data, OG_F32, axis);
-            factors[axis] = (scale < 1) == (mode == CEIL) ? scale : 1;
-            changes |= factors[axis] != 1;
-        }
-        if (!changes)
-            continue;
-        og_value *part = og_build_constant(b, &(og_type){OG_F32, 1, {type->rank}}, factors);
-        x = og_build(
-            b, &og_op_resize, OG_IN(x, NULL, part),
-            OG_ATTRS(OG_STRING_ATTR("mode", og_attr_get(node, "mode").string),
-                     OG_STRING_ATTR("coordinate_transformation_mode", mappings[ASYMMETRIC]),
-                     OG_STRING_ATTR("nearest_mode", roundings[mode])));
-    }
-    outputs[0] = x;
-}
-
-static const char *const first_filters[] = {"nearest", "linear", NULL};
-
-static const og_op_def resize_10 = {OG_ROW("Resize-10", 2, 2),
-                                    .dtypes = {OG_DTYPES_ALL, OG_DTYPE_BIT(OG_F32)},
-                                    .attrs = {{"mode", OG_KIND_STRING, .choices = first_filters}},
-                                    .shape_inputs = OG_INPUT_BIT(1),
-                                    .traits = OG_TRAIT_KEEPS_LAYOUT,
-                                    .infer = infer_resize,
-                                    .expand = expand_resize_10};
-
 const og_op_entry og_resizing_ops[] = {
-    {&resize_10, 10},
     {&og_op_resize, 11, {{"antialias", 18}, {"axes", 18}, {"keep_aspect_ratio_policy", 18}}},
     {0},
 };

@@ -3,7 +3,7 @@
 #ifndef OG_OPS_SCALAR_H
 #define OG_OPS_SCALAR_H
 
-#include "base/number.h"
+#include "ir/op.h"
 
 #include <math.h>
 #include <string.h>
@@ -83,6 +83,9 @@ static inline og_scalar og_scalar_max(og_dtype dtype, og_scalar x, og_scalar y) 
 
 /* Integers are cut toward zero, and give 0 for a divisor of 0. */
 og_combiner og_scalar_div;
+
+/* The kernel of an elementwise op that combines its inputs from left to right. */
+void og_combine_inputs(const og_kernel_args *args, og_combiner *combine);
 
 /* A whole number as a scalar of this type. */
 og_scalar og_scalar_of(og_dtype dtype, int64_t value);

@@ -68,3 +68,75 @@ og_value *og_build_trailing_axes(og_builder *b, og_value *x, int count) {
         shape.dims[shape.rank++] = 1;
     return og_build_reshape(b, x, shape.rank, shape.dims);
 }
+
+og_value *og_build_working(og_builder *b, const og_node *node, int input) {
+    og_value *x = og_input(node, input);
+    if (x == NULL || !og_dtype_is_float(x->type->dtype))
+        return x;
+    return og_build_cast(b, x, og_working_dtype(x->type->dtype));
+}
+
+og_value *og_build_real(og_builder *b, const og_node *node, int input) {
+    og_value *x = og_build_working(b, node, input);
+    return x == NULL || og_dtype_is_float(x->type->dtype) ? x : og_build_cast(b, x, OG_F64);
+}
+
+og_value *og_build_result(og_builder *b, const og_node *node, og_value *x) {
+    const og_type *type = og_output_type(node, 0);
+    return og_build_shaped(b, og_build_cast(b, x, type->dtype), type);
+}
+
+og_value *og_build_shaped(og_builder *b, og_value *x, const og_type *type) {
+    if (x == NULL || og_same_shape(x->type, type))
+        return x;
+    return og_build_reshape(b, x, type->rank, type->dims);
+}
+
+og_value *og_build_where(og_builder *b, og_value *condition, og_value *yes, og_value *no) {
+    return og_build(b, &og_op_where, OG_IN(condition, yes, no), OG_NO_ATTRS);
+}
+
+og_value *og_build_concat(og_builder *b, og_values pieces, int64_t axis) {
+    return og_build(b, &og_op_concat, pieces, OG_ATTRS(OG_INT_ATTR("axis", axis)));
+}
+
+og_value *og_build_filled(og_builder *b, og_dtype dtype, const og_type *type, double value) {
+    return og_build_expand(b, og_build_scalar(b, dtype, value), type->rank, type->dims);
+}
+
+og_value *og_build_positions(og_builder *b, int64_t count, int trailing_axes) {
+    og_value *zero = og_build_scalar(b, OG_I64, 0), *one = og_build_scalar(b, OG_I64, 1);
+    og_value *limit = og_build_scalar(b, OG_I64, (double)count);
+    return og_build_trailing_axes(
+        b, og_build(b, &og_op_range, OG_IN(zero, limit, one), OG_NO_ATTRS), trailing_axes);
+}
+
+og_value *og_build_swapped_last_axes(og_builder *b, og_value *x) {
+    if (x == NULL)
+        return NULL;
+    const int rank = x->type->rank;
+    int64_t perm[OG_MAX_RANK] = {0};
+    for (int axis = 0; axis < rank; axis++)
+        perm[axis] = axis < rank - 2 ? axis : 2 * rank - 3 - axis;
+    return og_build_transpose(b, x, rank, perm);
+}
+
+og_value *og_build_diagonal(og_builder *b, og_value *x) {
+    if (x == NULL)
+        return NULL;
+    og_type joined = *x->type;
+    const int64_t length = joined.dims[--joined.rank];
+    const int64_t end = joined.dims[joined.rank - 1] *= length;
+    og_value *inputs[] = {og_build_shaped(b, x, &joined), og_build_ints(b, &(int64_t){0}, 1),
+                          og_build_ints(b, &end, 1), og_build_ints(b, &(int64_t){-1}, 1),
+                          og_build_ints(b, &(int64_t){length + 1}, 1)};
+    return og_build(b, &og_op_slice, (og_values){inputs, OG_COUNT_OF(inputs)}, OG_NO_ATTRS);
+}
+
+/* What rounding takes off 1 + x is added back by the logarithm's slope there. */
+og_value *og_build_log1p(og_builder *b, og_value *x) {
+    og_value *sum = og_build_with_scalar(b, &og_op_add, x, 1);
+    og_value *lost = og_build_binary(b, &og_op_sub, x, og_build_with_scalar(b, &og_op_sub, sum, 1));
+    og_value *mend = og_build_binary(b, &og_op_div, lost, sum);
+    return og_build_binary(b, &og_op_add, og_build_unary(b, &og_op_log, sum), mend);
+}

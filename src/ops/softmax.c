@@ -1,13 +1,7 @@
-/* Softmax and its logarithm. */
+/* Softmax, its logarithm, and its limit Hardmax. */
 #include "ops/family.h"
 #include "ops/scalar.h"
 #include "ops/walk.h"
-
-static og_status infer_softmax(const og_node *node, og_type *outputs, og_error *err) {
-    int axis;
-    OG_TRY(og_node_axis(node, &axis, err));
-    return og_infer_same(node, outputs, err);
-}
 
 static og_status run_softmax(const og_kernel_args *args, og_error *err) {
     (void)err;
@@ -32,14 +26,30 @@ static og_status run_softmax(const og_kernel_args *args, og_error *err) {
     return OG_OK;
 }
 
+/* A maximum adds 1 to the sum. That is kept apart, or it would swallow terms that are far smaller,
+ * and a confident prediction's loss with them. */
 static void expand_log_softmax(og_builder *b, const og_node *node, og_value **outputs) {
-    const og_dtype dtype = og_input_type(node, 0)->dtype;
+    const og_dtype dtype = og_working_dtype(og_input_type(node, 0)->dtype);
     const unsigned axis = 1U << og_axis_of(node);
-    og_value *x = og_build_cast(b, og_input(node, 0), og_working_dtype(dtype));
+    og_value *x = og_build_working(b, node, 0);
     x = og_build_binary(b, &og_op_sub, x, og_build_reduce(b, &og_op_reduce_max, x, axis));
-    og_value *sum = og_build_reduce(b, &og_op_reduce_sum, og_build_unary(b, &og_op_exp, x), axis);
-    x = og_build_binary(b, &og_op_sub, x, og_build_unary(b, &og_op_log, sum));
-    outputs[0] = og_build_cast(b, x, dtype);
+    og_value *ones = og_build_cast(b, og_build_with_scalar(b, &og_op_equal, x, 0), dtype);
+    og_value *rest = og_build_binary(b, &og_op_sub, og_build_unary(b, &og_op_exp, x), ones);
+    og_value *ties =
+        og_build_with_scalar(b, &og_op_sub, og_build_reduce(b, &og_op_reduce_sum, ones, axis), 1);
+    rest = og_build_binary(b, &og_op_add, og_build_reduce(b, &og_op_reduce_sum, rest, axis), ties);
+    outputs[0] =
+        og_build_result(b, node, og_build_binary(b, &og_op_sub, x, og_build_log1p(b, rest)));
+}
+
+static void expand_hardmax(og_builder *b, const og_node *node, og_value **outputs) {
+    og_value *x = outputs[0] = og_input(node, 0);
+    const int axis = og_axis_of(node);
+    if (x->type->dims[axis] == 0)
+        return;
+    og_value *winner = og_build(b, &og_op_arg_max, OG_IN(x), OG_ATTRS(OG_INT_ATTR("axis", axis)));
+    og_value *positions = og_build_positions(b, x->type->dims[axis], x->type->rank - 1 - axis);
+    outputs[0] = og_build_result(b, node, og_build_binary(b, &og_op_equal, positions, winner));
 }
 
 /* Before opset 13, all later axes join the one that is named. The row's detail is the new op. */
@@ -62,15 +72,24 @@ static void expand_joined(og_builder *b, const og_node *node, og_value **outputs
 #define ALONG_AXIS(name, default_axis)                                                             \
     OG_ROW(name, 1, 1), .dtypes = {OG_DTYPES_FLOAT},                                               \
                         .attrs = {{"axis", OG_KIND_INT, {.i = (default_axis)}}},                   \
-                        .infer = infer_softmax
+                        .infer = og_infer_along_axis
 
 const og_op_def og_op_softmax = {ALONG_AXIS("Softmax", -1), .reference = run_softmax};
-static const og_op_def log_softmax = {ALONG_AXIS("LogSoftmax", -1), .expand = expand_log_softmax};
+const og_op_def og_op_log_softmax = {ALONG_AXIS("LogSoftmax", -1), .expand = expand_log_softmax};
 static const og_op_def softmax_1 = {ALONG_AXIS("Softmax-1", 1), .detail = &og_op_softmax,
                                     .expand = expand_joined};
-static const og_op_def log_softmax_1 = {ALONG_AXIS("LogSoftmax-1", 1), .detail = &log_softmax,
+static const og_op_def log_softmax_1 = {ALONG_AXIS("LogSoftmax-1", 1), .detail = &og_op_log_softmax,
                                         .expand = expand_joined};
+static const og_op_def hardmax = {ALONG_AXIS("Hardmax", -1), .expand = expand_hardmax};
+static const og_op_def hardmax_1 = {ALONG_AXIS("Hardmax-1", 1), .detail = &hardmax,
+                                    .expand = expand_joined};
 
 const og_op_entry og_softmax_ops[] = {
-    {&softmax_1, 1}, {&og_op_softmax, 13}, {&log_softmax_1, 1}, {&log_softmax, 13}, {0},
+    {&softmax_1, 1},
+    {&og_op_softmax, 13},
+    {&log_softmax_1, 1},
+    {&og_op_log_softmax, 13},
+    {&hardmax_1, 1},
+    {&hardmax, 13},
+    {0},
 };

@@ -26,6 +26,10 @@ static double sigmoid(double x) {
     return 1 / (1 + exp(-x));
 }
 
+static double sign(double x) {
+    return x > 0 ? 1 : x < 0 ? -1 : x;
+}
+
 static int64_t negate_integer(int64_t x) {
     return (int64_t)(0 - (uint64_t)x);
 }
@@ -101,6 +105,28 @@ const og_op_def og_op_tanh = REAL_FUNCTION("Tanh", tanh);
 const og_op_def og_op_sigmoid = REAL_FUNCTION("Sigmoid", sigmoid);
 const og_op_def og_op_floor = REAL_FUNCTION("Floor", floor);
 const og_op_def og_op_ceil = REAL_FUNCTION("Ceil", ceil);
+const og_op_def og_op_round = REAL_FUNCTION("Round", rint);
+const og_op_def og_op_atan = REAL_FUNCTION("Atan", atan);
+const og_op_def og_op_sign = FUNCTION("Sign", OG_DTYPES_NUMBER, og_infer_same, sign);
+
+#define LIBM_FUNCTION(name, real) (&(const og_op_def)REAL_FUNCTION(name, real))
+
+static void expand_is_inf(og_builder *b, const og_node *node, og_value **outputs) {
+    const bool positive = og_attr_int(node, "detect_positive");
+    const bool negative = og_attr_int(node, "detect_negative");
+    og_value *x = og_build_working(b, node, 0);
+    if (negative)
+        x = og_build_unary(b, positive ? &og_op_abs : &og_op_neg, x);
+    outputs[0] = og_build_with_scalar(b, &og_op_equal, x, positive || negative ? INFINITY : NAN);
+}
+
+static const og_op_def is_inf = {OG_ROW("IsInf", 1, 1),
+                                 .dtypes = {OG_DTYPES_FLOAT | OG_DTYPES_F8},
+                                 .attrs = {{"detect_negative", OG_KIND_INT, {.i = 1}},
+                                           {"detect_positive", OG_KIND_INT, {.i = 1}}},
+                                 .traits = OG_TRAIT_ELEMENTWISE,
+                                 .infer = infer_predicate,
+                                 .expand = expand_is_inf};
 
 static og_status cast_to(const og_node *node, int64_t code, og_type *outputs, og_error *err) {
     OG_TRY(og_check_dtype_code(code, err));
@@ -230,6 +256,20 @@ const og_op_entry og_unary_ops[] = {
     {&og_op_ceil, 1, {OG_CONSUMED_INPUTS}},
     {&og_op_sin, 7},
     {&og_op_cos, 7},
+    {LIBM_FUNCTION("Tan", tan), 7},
+    {LIBM_FUNCTION("Asin", asin), 7},
+    {LIBM_FUNCTION("Acos", acos), 7},
+    {&og_op_atan, 7},
+    {LIBM_FUNCTION("Sinh", sinh), 9},
+    {LIBM_FUNCTION("Cosh", cosh), 9},
+    {LIBM_FUNCTION("Asinh", asinh), 9},
+    {LIBM_FUNCTION("Acosh", acosh), 9},
+    {LIBM_FUNCTION("Atanh", atanh), 9},
+    {LIBM_FUNCTION("Expm1", expm1), 29},
+    {LIBM_FUNCTION("Log1p", log1p), 29},
+    {&og_op_round, 11},
+    {&og_op_sign, 9},
+    {&is_inf, 10},
     {&og_op_erf, 9},
     {&og_op_not, 1},
     {&og_op_is_nan, 9},

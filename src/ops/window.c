@@ -5,9 +5,8 @@
 typedef enum auto_pad { NOTSET, SAME_UPPER, SAME_LOWER, VALID } auto_pad;
 const char *const og_auto_pad_choices[] = {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID", NULL};
 
-/* Reads a list attribute of `count` numbers, each `least` or more, which is also the default. */
-static og_status read_sizes(const og_node *node, const char *name, int count, int64_t least,
-                            int64_t *sizes, og_error *err) {
+og_status og_read_sizes(const og_node *node, const char *name, int count, int64_t least,
+                        int64_t *sizes, og_error *err) {
     const og_attr *attr = og_attr_find(node, name);
     const og_ints given = attr != NULL ? attr->value.ints : (og_ints){0};
     if (given.count != 0 && given.count != count)
@@ -22,7 +21,7 @@ static og_status read_sizes(const og_node *node, const char *name, int count, in
 }
 
 static og_status read_kernel(const og_node *node, int rank, int64_t *kernel, og_error *err) {
-    OG_TRY(read_sizes(node, "kernel_shape", rank, 1, kernel, err));
+    OG_TRY(og_read_sizes(node, "kernel_shape", rank, 1, kernel, err));
     const bool listed = og_attr_ints(node, "kernel_shape").count != 0;
     if (og_input(node, 1) == NULL)
         return listed ? OG_OK : og_fail(err, OG_INVALID_GRAPH, "kernel_shape is empty");
@@ -87,7 +86,7 @@ static og_status read_output_shape(const og_node *node, int rank, int64_t *wante
     const int64_t count = attr != NULL ? attr->value.ints.count : 0;
     const int skipped = count == rank + 2 ? 2 : 0;
     int64_t listed[OG_MAX_RANK] = {0};
-    OG_TRY(read_sizes(node, "output_shape", skipped + rank, 0, listed, err));
+    OG_TRY(og_read_sizes(node, "output_shape", skipped + rank, 0, listed, err));
     for (int i = 0; i < rank; i++)
         wanted[i] = count == 0 ? -1 : listed[skipped + i];
     return OG_OK;
@@ -100,12 +99,13 @@ static og_status resolve_window(const og_node *node, og_window *window, og_error
     int64_t kernel[OG_MAX_RANK], strides[OG_MAX_RANK], dilations[OG_MAX_RANK];
     int64_t pads[2 * OG_MAX_RANK], output_padding[OG_MAX_RANK], wanted[OG_MAX_RANK];
     OG_TRY(read_kernel(node, rank, kernel, err));
-    OG_TRY(read_sizes(node, "strides", rank, 1, strides, err));
-    OG_TRY(read_sizes(node, "dilations", rank, 1, dilations, err));
-    OG_TRY(read_sizes(node, "pads", 2 * rank, 0, pads, err));
-    OG_TRY(read_sizes(node, "output_padding", rank, 0, output_padding, err));
+    OG_TRY(og_read_sizes(node, "strides", rank, 1, strides, err));
+    OG_TRY(og_read_sizes(node, "dilations", rank, 1, dilations, err));
+    OG_TRY(og_read_sizes(node, "pads", 2 * rank, 0, pads, err));
+    OG_TRY(og_read_sizes(node, "output_padding", rank, 0, output_padding, err));
     OG_TRY(read_output_shape(node, rank, wanted, err));
-    const auto_pad mode = (auto_pad)og_attr_choice(node, "auto_pad");
+    const auto_pad mode =
+        og_attr_find(node, "auto_pad") ? (auto_pad)og_attr_choice(node, "auto_pad") : NOTSET;
     const og_attr *ceil_mode = og_attr_find(node, "ceil_mode");
     for (int i = 0; i < rank; i++) {
         og_window_axis *axis = &window->axes[i];
@@ -216,4 +216,21 @@ og_walk og_window_taps(const og_window *window, bool transposed, const int64_t *
                                                                    run.tap_step * strides.kernel}});
     }
     return walk;
+}
+
+og_window_lists og_window_lists_of(const og_window *window) {
+    og_window_lists lists = {.rank = window->rank};
+    for (int i = 0; i < window->rank; i++) {
+        const og_window_axis *axis = &window->axes[i];
+        const int64_t end = (axis->output - 1) * axis->stride +
+                            (axis->kernel - 1) * axis->dilation + 1 - axis->pad_before;
+        lists.inputs[i] = axis->input;
+        lists.kernel[i] = axis->kernel;
+        lists.strides[i] = axis->stride;
+        lists.dilations[i] = axis->dilation;
+        lists.pads[i] = axis->pad_before;
+        lists.pads[window->rank + i] = og_max(end - axis->input, 0);
+        lists.unmet[i] = og_max(axis->input - end, 0);
+    }
+    return lists;
 }

@@ -11,7 +11,13 @@ extern const char *const og_auto_pad_choices[];
 #define OG_WINDOW_ATTRS \
     {"auto_pad", OG_KIND_STRING, .choices = og_auto_pad_choices}, {"pads", OG_KIND_INTS}, \
     {"strides", OG_KIND_INTS}, {"dilations", OG_KIND_INTS}
+#define OG_POOL_ATTRS \
+    OG_WINDOW_ATTRS, {"kernel_shape", OG_KIND_INTS, .required = true}, {"ceil_mode", OG_KIND_INT}
 // clang-format on
+
+/* Reads a list attribute of `count` numbers, each `least` or more, which is also the default. */
+og_status og_read_sizes(const og_node *node, const char *name, int count, int64_t least,
+                        int64_t *sizes, og_error *err);
 
 /* Checks the window, and gives the output's type, with the input's batch size and `channels`. */
 og_status og_window_infer(const og_node *node, og_dim channels, og_type *out_type, og_error *err);
@@ -29,5 +35,30 @@ void og_window_index(const og_window *window, int64_t position, int64_t *index);
 /* Walks the taps that meet the input for one output element, leaving out padding. It follows a
  * channel of the input, and then one of the kernel. */
 og_walk og_window_taps(const og_window *window, bool transposed, const int64_t *index);
+
+/* A window as attributes take it. */
+typedef struct og_window_lists {
+    int rank;
+    int64_t inputs[OG_MAX_RANK], kernel[OG_MAX_RANK], strides[OG_MAX_RANK], dilations[OG_MAX_RANK];
+    int64_t pads[2 * OG_MAX_RANK];
+    int64_t unmet[OG_MAX_RANK]; /* the input's last cells, which lie beyond the last window */
+} og_window_lists;
+
+/* The pads at the end reach just to the end of the last window. */
+og_window_lists og_window_lists_of(const og_window *window);
+
+// clang-format off
+#define OG_WINDOW_OF(lists) \
+    OG_INTS_ATTR("kernel_shape", (lists).kernel, (lists).rank), \
+    OG_INTS_ATTR("strides", (lists).strides, (lists).rank), \
+    OG_INTS_ATTR("dilations", (lists).dilations, (lists).rank), \
+    OG_INTS_ATTR("pads", (lists).pads, 2 * (lists).rank)
+// clang-format on
+
+/* The output of a convolution that has its bias at this input. */
+og_status og_infer_convolution(const og_node *node, int bias, og_type *outputs, og_error *err);
+
+/* The output of a pooling over all spatial axes. */
+og_status og_infer_global_pool(const og_node *node, og_type *outputs, og_error *err);
 
 #endif

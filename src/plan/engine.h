@@ -66,6 +66,7 @@ typedef struct og_call_args {
     void *stream; /* a device's queue; NULL on the host */
     og_pool *pool;
     const atomic_bool *cancel;
+    atomic_ullong *draws; /* for random kernels */
 } og_call_args;
 
 /* A compiled group. It is immutable, and many threads may run it at once. */

@@ -155,7 +155,8 @@ static og_status run_plan(og_runner *runner, const og_frame *frame, og_error *er
                                .thread_scratch = workspace + plan->thread_scratch_offset,
                                .thread_scratch_stride = plan->thread_scratch_stride,
                                .pool = runner->program->options.pool,
-                               .cancel = &runner->cancel};
+                               .cancel = &runner->cancel,
+                               .draws = &runner->program->draws};
     for (size_t first = 0, end = 0; first < plan->steps.count; first = end) {
         const og_step *steps = plan->steps.items;
         const og_engine *engine = steps[first].engine;

@@ -142,6 +142,7 @@ typedef struct og_program {
     og_attr_value *knobs[OG_MAX_ENGINES]; /* by engine */
     /* By output: whether plans may choose its order of axes. May be NULL. Set before any plan. */
     const bool *has_free_layout;
+    atomic_ullong draws; /* how many calls of random kernels its runs have made */
 
     pthread_mutex_t mutex; /* guards all below, the arena, and the plans' `holders` */
     og_store store;

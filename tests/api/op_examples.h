@@ -25,17 +25,32 @@ typedef struct op_example {
 } op_example;
 
 #define WINDOW "pads=1,0,0,1 strides=2,1 dilations=1,2 kernel_shape=2,2 auto_pad=NOTSET "
-#define REDUCTIONS "ReduceSum ReduceMean ReduceMax ReduceMin ReduceProd ReduceL2"
+#define ROI_ALIGN                                                                                  \
+    "f[1,1,4,4] f[1,4] i[1]=0",                                                                    \
+        "mode=max output_height=2 output_width=3 sampling_ratio=2 spatial_scale=2"
+#define REDUCTIONS                                                                                 \
+    "ReduceSum ReduceMean ReduceMax ReduceMin ReduceProd ReduceL1 ReduceL2 "                       \
+    "ReduceSumSquare ReduceLogSum ReduceLogSumExp"
 
 // clang-format off
 static const op_example op_examples[] = {
     {"Neg Abs Relu Sqrt Reciprocal Exp Log Tanh Sigmoid Floor Ceil Sin Cos Erf IsNaN HardSwish "
      "Softplus Identity Size", "f[2,3]"},
+    {"Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh Expm1 Log1p Round Sign Mish Softsign", "f[2,3]"},
+    {"IsInf", "f[3]", "detect_negative=0 detect_positive=1"},
     {"Not", "b[2,3]"},
+    {"BitwiseNot", "u[3]"},
+    {"BitwiseAnd BitwiseOr BitwiseXor", "u[2,3] u[3]=1,2,3"},
+    {"BitShift", "u[2,3] u[3]=1,2,3", "direction=LEFT"},
+    {"BitCast", "f[3]", "to=6"},
+    {"Selu-1 Selu", "f[5]", "alpha=0.1 gamma=2"},
+    {"Shrink", "f[5]", "bias=0.1 lambd=0.3"},
+    {"GeGLU", "f[5] f[5]", "approximate=tanh"},
+    {"SwiGLU", "f[5] f[5]", "alpha=2"},
     {"Clip-1 Clip-6", "f[5]", "min=0.3 max=0.6"},
     {"Clip", "f[5] - f[]=0.5"},
     {"Gelu", "f[5]", "approximate=tanh"},
-    {"Swish LeakyRelu Elu", "f[5]", "alpha=0.1"},
+    {"Swish LeakyRelu Elu Celu ThresholdedRelu", "f[5]", "alpha=0.1"},
     {"HardSigmoid", "f[5]", "alpha=0.1 beta=-0.0"},
     {"Cast-1", "f[5]", "to=INT32"},
     {"Cast", "f[5]", "to=10 saturate=0 round_mode=down"},
@@ -58,7 +73,7 @@ static const op_example op_examples[] = {
     {"Trilu", "f[3,3] i[]=1", "upper=0"},
     {"Reshape-1", "f[2,3]", "shape=3,2"},
     {"Reshape", "f[2,3] i[2]=3,-1", "allowzero=1"},
-    {"Flatten Softmax Softmax-1 LogSoftmax LogSoftmax-1", "f[2,3,2]", "axis=-2"},
+    {"Flatten Softmax Softmax-1 LogSoftmax LogSoftmax-1 Hardmax Hardmax-1 LogCumSumExp", "f[2,3,2]", "axis=-2"},
     {"Squeeze Unsqueeze", "f[2,1]", "axes=1"},
     {"Transpose", "f[2,3,2]", "perm=1,0,2"},
     {"Slice-1", "f[2,5]", "starts=1 ends=9223372036854775807 axes=1"},
@@ -69,6 +84,19 @@ static const op_example op_examples[] = {
     {"Gather GatherElements", "f[2,3] i[2,1]=2,0", "axis=1"},
     {"GatherND", "f[2,3] i[2,1]=2,0", "batch_dims=1"},
     {"ScatterND ScatterND-29", "f[3] i[2,1]=2,0 f[2]", "reduction=add"},
+    {"ScatterElements ScatterElements-29", "f[2,3] i[2,1]=2,0 f[2,1]", "axis=1 reduction=add"},
+    {"Scatter", "f[2,3] i[2,1]=2,0 f[2,1]", "axis=1"},
+    {"CenterCropPad", "f[2,3] i[1]=5", "axes=1"},
+    {"EyeLike", "f[2,3]", "dtype=6 k=1"},
+    {"OneHot-9 OneHot", "i[2]=1,-1 i[]=3 f[2]", "axis=0"},
+    {"ReverseSequence", "f[2,3] i[2]=2,3", "batch_axis=0 time_axis=1"},
+
+    {"RandomUniform", "", "shape=2,3 dtype=10 seed=1 low=2 high=3"},
+    {"RandomNormal", "", "shape=2,3 dtype=10 seed=1 mean=2 scale=3"},
+    {"RandomUniformLike", "f[3]", "dtype=10 seed=1 low=2 high=3"},
+    {"RandomNormalLike", "f[3]", "dtype=10 seed=1 mean=2 scale=3"},
+    {"Bernoulli", "f[3]", "dtype=9 seed=1"},
+    {"Multinomial", "f[2,3]", "dtype=7 seed=1 sample_size=4"},
     {"Dropout-1", "f[3]", "ratio=0.2 is_test=1", 2},
     {"Dropout", "f[3]", "ratio=0.2 seed=-7", 2},
 
@@ -110,7 +138,36 @@ static const op_example op_examples[] = {
     {REDUCTIONS, "f[2,3]", "axes=1 keepdims=0 noop_with_empty_axes=1"},
     {REDUCTIONS, "f[2,3] i[1]=0"},
     {"ArgMax ArgMin", "f[2,3]", "axis=1 keepdims=0 select_last_index=1"},
-    {"CumSum", "f[2,3] i[]=1", "exclusive=1 reverse=1"},
+    {"CumSum CumProd", "f[2,3] i[]=1", "exclusive=1 reverse=1"},
+    {"LpPool-1 LpPool", "f[1,2,4,4]", WINDOW "ceil_mode=1 p=3"},
+    {"GlobalLpPool-1 GlobalLpPool", "f[1,2,3]", "p=3"},
+    {"LpNormalization", "f[2,3]", "axis=0 p=1"},
+    {"LRN", "f[1,4,2]", "size=3 alpha=0.5 beta=0.6 bias=2"},
+    {"MeanVarianceNormalization", "f[2,3]", "axes=1 epsilon=0.1"},
+    {"NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss", "f[2,3] i[2]=1,2 f[3]", "reduction=sum ignore_index=2"},
+    {"Einsum", "f[2,3] f[4,3]", "equation=ij,kj->ki"},
+    {"GroupedMatMul", "f[2,3] f[2,4,3] i[2,1]=1,0", "transB=1"},
+    {"Det", "f[2,2]"},
+
+    {"DFT-17", "f[2,4,1]", "axis=0 inverse=1 onesided=0"},
+    {"DFT", "f[2,4,1] i[]=6", "inverse=0 onesided=1"},
+    {"STFT", "f[1,8,1] i[]=2 f[4]", "onesided=0"},
+    {"HannWindow BlackmanWindow HammingWindow-17", "i[]=5", "periodic=0 output_datatype=11"},
+    {"HammingWindow", "i[]=5", "periodic=0 output_datatype=11 alpha=0.6 beta=0.4"},
+    {"MelWeightMatrix", "i[]=2 i[]=16 i[]=8000 f[]=0 f[]=4000", "output_datatype=11"},
+
+    {"DepthToSpace SpaceToDepth", "f[1,4,2,2]", "blocksize=2 mode=CRD"},
+    {"MaxUnpool", "f[1,1,2] i[1,1,2]=0,2", "kernel_shape=2 strides=2 pads=1,0"},
+    {"Col2Im", "f[1,2,2] i[1]=4 i[1]=2", "strides=2 dilations=2 pads=1,0"},
+    {"Upsample-1", "f[1,1,2,2]", "mode=bilinear height_scale=2 width_scale=1.5"},
+    {"Upsample-7", "f[1,3]", "mode=linear scales=1,2"},
+    {"Upsample", "f[1,3] f[2]=1,2", "mode=linear"},
+    {"GridSample-16 GridSample", "f[1,1,3,3] f[1,2,2,2]", "mode=nearest padding_mode=border align_corners=1"},
+    {"AffineGrid", "f[1,2,3] i[4]=1,1,2,2", "align_corners=1"},
+    {"DeformConv", "f[1,2,4] f[2,1,2] f[1,4,2]", "kernel_shape=2 strides=2 dilations=2 pads=1,0 group=2 offset_group=2"},
+    {"MaxRoiPool", "f[1,1,4,4] f[1,5]=0,0,0,6,6", "pooled_shape=2,2 spatial_scale=0.5"},
+    {"RoiAlign-10", ROI_ALIGN},
+    {"RoiAlign", ROI_ALIGN " coordinate_transformation_mode=output_half_pixel"},
 
     FLOW_EXAMPLES,
     RECURRENT_EXAMPLES,

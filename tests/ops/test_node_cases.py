@@ -49,6 +49,15 @@ def by_name(ports, values):
     return {port.name: np.asarray(x) for port, x in zip(ports, arrays, strict=True)}
 
 
+def is_left_to_chance(name):
+    """test_random.py checks such values by their statistics."""
+    return "bernoulli" in name or ("training_dropout" in name and "zero_ratio" not in name)
+
+
+def types_of(tensors):
+    return {name: (x.dtype, x.shape) for name, x in tensors.items()}
+
+
 @pytest.mark.parametrize("case", NODE_CASES, ids=lambda case: case.name)
 def test_node_case(case):
     graph, (inputs, outputs) = case.model.graph, case.data_sets[0]
@@ -56,11 +65,12 @@ def test_node_case(case):
         assert "not supported" in support.refusal(case.model)
         return
     feeds, expected = by_name(graph.input, inputs), by_name(graph.output, outputs)
-    if "training_dropout" in case.name:
-        assert "training mode" in support.refusal(case.model, feeds)
-        return
     if case.name in BADLY_RECORDED:
         expected = support.run_onnxruntime(case.model, feeds)
     for engine in ("reference", "cpu"):
         results = support.run(case.model, feeds, engine=engine)
-        support.assert_close(support.retyped_like(results, expected), expected, label=engine)
+        results = support.retyped_like(results, expected)
+        if is_left_to_chance(case.name):
+            assert types_of(results) == types_of(expected)
+        else:
+            support.assert_close(results, expected, label=engine)

@@ -15,7 +15,7 @@ static bool accepts(const og_engine *self, const og_node *node) {
 static og_status run_node(const void *params, const og_call_args *args, og_error *err) {
     const og_group *group = params;
     const og_kernel_args tensors = {group->nodes[0], (const void *const *)args->operands,
-                                    args->operands + group->input_count, args->cancel};
+                                    args->operands + group->input_count, args->cancel, args->draws};
     return og_evaluate_node(&tensors, err);
 }
 

@@ -32,11 +32,6 @@ static og_value *softplus(og_builder *b, og_value *x) {
     return og_build_unary(b, og_op_find(NULL, "Softplus"), x);
 }
 
-static void expand_mish(og_builder *b, const og_node *node, og_value **outputs) {
-    og_value *x = og_input(node, 0);
-    outputs[0] = og_times(b, x, og_build_unary(b, &og_op_tanh, softplus(b, x)));
-}
-
 static void expand_soft_plus(og_builder *b, const og_node *node, og_value **outputs) {
     const double beta = og_attr_float(node, "beta");
     og_value *y = softplus(b, og_build_scaled(b, og_input(node, 0), beta));
@@ -58,8 +53,8 @@ static void expand_round(og_builder *b, const og_node *node, og_value **outputs)
     og_value *size = og_build_unary(b, &og_op_abs, x);
     og_value *whole = og_minus(b, og_plus(b, size, shift), shift);
     og_value *is_negative = og_build_with_scalar(b, &og_op_less, x, 0);
-    whole = og_choose(b, is_negative, og_build_unary(b, &og_op_neg, whole), whole);
-    outputs[0] = og_choose(b, og_build_binary(b, &og_op_less, size, shift), whole, x);
+    whole = og_build_where(b, is_negative, og_build_unary(b, &og_op_neg, whole), whole);
+    outputs[0] = og_build_where(b, og_build_binary(b, &og_op_less, size, shift), whole, x);
 }
 
 /* slope * x + offset */
@@ -71,7 +66,7 @@ static og_value *line(og_builder *b, og_value *x, double slope, double offset) {
 static og_value *only_where(og_builder *b, og_value *x, const og_op_def *test, double bound,
                             og_value *value) {
     og_value *passes = og_build_with_scalar(b, test, x, bound);
-    return og_choose(b, passes, value, og_real(b, 0));
+    return og_build_where(b, passes, value, og_real(b, 0));
 }
 
 static og_value *only_between(og_builder *b, og_value *x, double low, double high,
@@ -88,7 +83,7 @@ static og_value *forward_output(og_builder *b, const og_node *node, const og_op_
 static og_value *abs_gradient(og_builder *b, const og_node *node, og_value *x, og_value *dy) {
     (void)node;
     og_value *rest = only_where(b, x, &og_op_less, 0, og_build_unary(b, &og_op_neg, dy));
-    return og_choose(b, og_build_with_scalar(b, &og_op_greater, x, 0), dy, rest);
+    return og_build_where(b, og_build_with_scalar(b, &og_op_greater, x, 0), dy, rest);
 }
 
 static og_value *clamp_gradient(og_builder *b, const og_node *node, og_value *v, og_value *dy) {
@@ -101,7 +96,7 @@ static og_value *elu_gradient(og_builder *b, const og_node *node, og_value *v, o
                           ? og_build_with_scalar(b, &og_op_add, v, alpha)
                           : og_build_scaled(b, og_build_unary(b, &og_op_exp, v), alpha);
     og_value *dip = og_times(b, dy, slope);
-    return og_choose(b, og_build_with_scalar(b, &og_op_greater, v, 0), dy, dip);
+    return og_build_where(b, og_build_with_scalar(b, &og_op_greater, v, 0), dy, dip);
 }
 
 /* Both modes are x * gate(x), and both gates are flat to float32 well inside these bounds. */
@@ -132,7 +127,7 @@ static og_value *hard_swish_gradient(og_builder *b, const og_node *node, og_valu
                                      og_value *dy) {
     (void)node;
     og_value *bend = og_times(b, dy, line(b, x, 1.0 / 3, 0.5));
-    bend = og_choose(b, og_build_with_scalar(b, &og_op_less, x, 3), bend, dy);
+    bend = og_build_where(b, og_build_with_scalar(b, &og_op_less, x, 3), bend, dy);
     return only_where(b, x, &og_op_greater, -3, bend);
 }
 
@@ -202,7 +197,7 @@ const og_op_entry og_onednn_activations[] = {
     SAME("Tanh", "Tanh", {0}),
     FORWARD("Clamp", expand_clamp, NUMBER("min"), NUMBER("max")),
     FORWARD("GELU", expand_gelu, GELU_MODE),
-    FORWARD("Mish", expand_mish, {0}),
+    SAME("Mish", "Mish", {0}),
     FORWARD("Pow", expand_pow, NUMBER("beta")),
     FORWARD("Round", expand_round, {0}),
     FORWARD("SoftPlus", expand_soft_plus, SHARPNESS),

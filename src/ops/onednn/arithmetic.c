@@ -43,7 +43,7 @@ static og_status infer_select(const og_node *node, og_type *outputs, og_error *e
 }
 
 static void expand_select(og_builder *b, const og_node *node, og_value **outputs) {
-    outputs[0] = og_choose(b, og_input(node, 0), og_input(node, 1), og_input(node, 2));
+    outputs[0] = og_build_where(b, og_input(node, 0), og_input(node, 1), og_input(node, 2));
 }
 
 /* How many axes follow the channels, in a first input of known rank. */
@@ -74,7 +74,7 @@ static void expand_bias_gradient(og_builder *b, const og_node *node, og_value **
     const int rank = og_input_type(node, 0)->rank, channels = rank - 1 - axes_after_channels(node);
     og_value *sums = og_build_reduce(b, &og_op_reduce_sum, og_input(node, 0),
                                      og_axis_range(0, rank) & ~(1U << channels));
-    outputs[0] = og_shaped_as(b, sums, og_output_type(node, 0));
+    outputs[0] = og_build_shaped(b, sums, og_output_type(node, 0));
 }
 
 /* The slope's type with the axes that it needs to broadcast from the right. */
@@ -101,9 +101,9 @@ static og_status infer_prelu(const og_node *node, og_type *outputs, og_error *er
 /* `value`, times the slope where the input is not positive. */
 static og_value *apply_slope(og_builder *b, const og_node *node, og_value *value) {
     const og_type slope = aligned_slope(node);
-    og_value *scaled = og_times(b, value, og_shaped_as(b, og_input(node, 1), &slope));
-    return og_choose(b, og_build_with_scalar(b, &og_op_greater, og_input(node, 0), 0), value,
-                     scaled);
+    og_value *scaled = og_times(b, value, og_build_shaped(b, og_input(node, 1), &slope));
+    return og_build_where(b, og_build_with_scalar(b, &og_op_greater, og_input(node, 0), 0), value,
+                          scaled);
 }
 
 static void expand_prelu(og_builder *b, const og_node *node, og_value **outputs) {
@@ -118,8 +118,8 @@ static void expand_prelu_gradients(og_builder *b, const og_node *node, og_value 
         shared |= (unsigned)(own < 0 || slope.dims[own] != x->type->dims[axis]) << axis;
     outputs[0] = apply_slope(b, node, dy);
     og_value *terms = og_times(b, dy, og_build_with_scalar(b, &og_op_min, x, 0));
-    outputs[1] = og_shaped_as(b, og_build_reduce(b, &og_op_reduce_sum, terms, shared),
-                              og_output_type(node, 1));
+    outputs[1] = og_build_shaped(b, og_build_reduce(b, &og_op_reduce_sum, terms, shared),
+                                 og_output_type(node, 1));
 }
 
 static og_status infer_matmul(const og_node *node, og_type *outputs, og_error *err) {

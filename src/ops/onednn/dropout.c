@@ -78,12 +78,12 @@ static og_status infer_dropout(const og_node *node, og_type *outputs, og_error *
 
 static void expand_dropout(og_builder *b, const og_node *node, og_value **outputs) {
     og_value *x = og_input(node, 0), *shape = og_build_ints(b, x->type->dims, x->type->rank);
-    og_value *probability = og_shaped_as(b, og_input(node, PROBABILITY), &(og_type){0});
+    og_value *probability = og_build_shaped(b, og_input(node, PROBABILITY), &(og_type){0});
     og_value *keeps = og_build(
         b, &dropout_keeps, OG_IN(shape, og_input(node, SEED), og_input(node, OFFSET), probability),
         OG_NO_ATTRS);
     og_value *scaled = og_build_binary(b, &og_op_div, x, og_minus(b, og_real(b, 1), probability));
-    outputs[0] = og_choose(b, keeps, scaled, og_real(b, 0));
+    outputs[0] = og_build_where(b, keeps, scaled, og_real(b, 0));
     outputs[1] = keeps;
 }
 

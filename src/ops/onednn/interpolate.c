@@ -114,8 +114,8 @@ static og_value *gather_back(og_builder *b, const og_node *resize, int axis, og_
     dy = og_build(b, &og_op_gather, OG_IN(dy, positions), OG_ATTRS(OG_INT_ATTR("axis", 1)));
     /* A filler must not turn an infinity that it happens to point at into NaN. */
     og_value *is_filler = og_build_with_scalar(b, &og_op_equal, weights, 0);
-    dy = og_choose(b, is_filler, weights, og_times(b, dy, weights));
-    return og_shaped_as(b, og_build_reduce(b, &og_op_reduce_sum, dy, 1U << 2), shape);
+    dy = og_build_where(b, is_filler, weights, og_times(b, dy, weights));
+    return og_build_shaped(b, og_build_reduce(b, &og_op_reduce_sum, dy, 1U << 2), shape);
 }
 
 static void expand_gradient(og_builder *b, const og_node *node, og_value **outputs) {

@@ -24,7 +24,7 @@ static og_status infer_reshape(const og_node *node, og_type *outputs, og_error *
 }
 
 static void expand_reshape(og_builder *b, const og_node *node, og_value **outputs) {
-    outputs[0] = og_shaped_as(b, og_input(node, 0), og_output_type(node, 0));
+    outputs[0] = og_build_shaped(b, og_input(node, 0), og_output_type(node, 0));
 }
 
 /* An empty order reverses the axes, as ONNX's absent one does. */

@@ -23,7 +23,7 @@ static void give_pair(og_builder *b, const og_node *node, int first, og_value *o
                       og_value **outputs) {
     for (int i = first; i < first + 2; i++)
         if (og_output(node, i) != NULL)
-            outputs[i] = og_shaped_as(b, i == first ? one : other, og_output_type(node, i));
+            outputs[i] = og_build_shaped(b, i == first ? one : other, og_output_type(node, i));
 }
 
 /* The first output is like x, and the others are statistics or parameters of this shape. */
@@ -119,7 +119,7 @@ static og_value *parameter(const og_node *node, int input) {
 static og_value *parameter_or(og_builder *b, const og_node *node, int input, const og_type *shape,
                               double neutral) {
     og_value *given = parameter(node, input);
-    return given != NULL ? og_shaped_as(b, given, shape)
+    return given != NULL ? og_build_shaped(b, given, shape)
                          : og_build_expand(b, og_real(b, neutral), shape->rank, shape->dims);
 }
 
@@ -223,7 +223,7 @@ static void expand_layer_gradients(og_builder *b, const og_node *node, og_value 
                                .axes = og_axis_range(l.outer.rank, l.outer.rank + l.inner.rank)};
     forward.mean = og_build_trailing_axes(b, og_input(node, MEAN), l.inner.rank);
     forward.inverse_deviation = inverse_deviation(b, node, variance);
-    forward.scale = og_shaped_as(b, parameter(node, SCALE), &l.inner);
+    forward.scale = og_build_shaped(b, parameter(node, SCALE), &l.inner);
     const og_norm_gradients g = og_build_norm_backward(b, &forward, og_input(node, DY));
     outputs[0] = g.dx;
     give_pair(b, node, 1, g.dscale, g.dbias, outputs);

@@ -170,7 +170,7 @@ static og_value *build_parameter(og_builder *b, const og_node *node, int which) 
     og_value *vector = is_dynamic(node) ? og_build_cast(b, og_input(node, which), OG_F32)
                                         : build_list(b, node, which);
     if (vector == NULL || og_type_count(vector->type) == 1)
-        return og_shaped_as(b, vector, &(og_type){0});
+        return og_build_shaped(b, vector, &(og_type){0});
     const og_type *x = og_input_type(node, 0);
     const int axis = og_axis_of(node);
     return vector->type->dims[0] == x->dims[axis]
@@ -227,7 +227,7 @@ static og_value *dequantize_groups(og_builder *b, const og_node *node, og_value 
     if (zero_points != NULL)
         zero_points = og_build_reshape(b, zero_points, rank, grid);
     q = og_build_reshape(b, q, rank, split);
-    return og_shaped_as(b, dequantize(b, q, scales, zero_points), type);
+    return og_build_shaped(b, dequantize(b, q, scales, zero_points), type);
 }
 
 static void expand_dequantize(og_builder *b, const og_node *node, og_value **outputs) {

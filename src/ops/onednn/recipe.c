@@ -176,15 +176,6 @@ og_status og_infer_as(const og_node *node, const og_op_def *op, og_attrs attrs, 
     return op->infer(&like, outputs, err);
 }
 
-og_status og_check_shape(const og_node *node, int input, const char *role, const og_type *wanted,
-                         og_error *err) {
-    const og_value *value = og_input(node, input);
-    if (value != NULL && og_shapes_conflict(value->type, wanted))
-        return og_fail(err, OG_INVALID_GRAPH, "%s has shape %s, but needs %s", role,
-                       og_shape_text(value->type).text, og_shape_text(wanted).text);
-    return OG_OK;
-}
-
 og_status og_infer_alike(const og_node *node, og_type *outputs, og_error *err) {
     OG_TRY(og_check_shape(node, 1, "input 1", og_input_type(node, 0), err));
     return og_infer_same(node, outputs, err);
@@ -218,17 +209,7 @@ og_status og_read_result_shape(const og_node *node, int input, const char *name,
     return og_type_check(out_type, err);
 }
 
-og_value *og_choose(og_builder *b, og_value *condition, og_value *yes, og_value *no) {
-    return og_build(b, &og_op_where, OG_IN(condition, yes, no), OG_NO_ATTRS);
-}
-
 og_value *og_clipped(og_builder *b, og_value *x, double low, double high) {
     og_value *min = og_real(b, low), *max = og_real(b, high);
     return og_build(b, &og_op_clip, OG_IN(x, min, max), OG_NO_ATTRS);
-}
-
-og_value *og_shaped_as(og_builder *b, og_value *x, const og_type *type) {
-    if (x == NULL || og_same_shape(x->type, type))
-        return x;
-    return og_build_reshape(b, x, type->rank, type->dims);
 }

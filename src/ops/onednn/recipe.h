@@ -66,10 +66,6 @@ static inline const og_type *og_declared(const og_node *node, int output) {
 og_status og_infer_as(const og_node *node, const og_op_def *op, og_attrs attrs, og_type *outputs,
                       og_error *err);
 
-/* Checks that an input, which may be absent or not fully known, has the shape of `wanted`. */
-og_status og_check_shape(const og_node *node, int input, const char *role, const og_type *wanted,
-                         og_error *err);
-
 /* For gradients: two inputs of one shape, and an output like them. */
 og_status og_infer_alike(const og_node *node, og_type *outputs, og_error *err);
 
@@ -97,8 +93,6 @@ static inline og_value *og_real(og_builder *b, double x) {
     return og_build_scalar(b, OG_F32, x);
 }
 
-og_value *og_choose(og_builder *b, og_value *condition, og_value *yes, og_value *no);
 og_value *og_clipped(og_builder *b, og_value *x, double low, double high);
-og_value *og_shaped_as(og_builder *b, og_value *x, const og_type *type);
 
 #endif

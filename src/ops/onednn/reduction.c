@@ -32,15 +32,8 @@ static void expand_reduce(og_builder *b, const og_node *node, og_value **outputs
     og_axes axes;
     read_axes(node, &list, NULL);
     og_axes_resolve(&list, x->type->rank, 0, &axes, NULL);
-    if (axes.count > 0 && og_recipe_of(node)->formula != NULL)
-        x = og_recipe_of(node)->formula(b, node, x, NULL);
     x = og_build_reduce(b, og_recipe_op(node), x, axes.bits);
-    outputs[0] = og_shaped_as(b, x, og_output_type(node, 0));
-}
-
-static og_value *magnitudes(og_builder *b, const og_node *node, og_value *x, og_value *y) {
-    (void)node, (void)y;
-    return og_build_unary(b, &og_op_abs, x);
+    outputs[0] = og_build_shaped(b, x, og_output_type(node, 0));
 }
 
 static og_status infer_softmax(const og_node *node, og_type *outputs, og_error *err) {
@@ -94,7 +87,7 @@ static const char *const softmax_modes[] = {"none", "inf_as_zero", NULL};
 #define AXIS(fallback) {"axis", OG_KIND_INT, {.i = (fallback)}}
 
 const og_op_entry og_onednn_reductions[] = {
-    REDUCE("ReduceL1", "ReduceSum", magnitudes),
+    REDUCE("ReduceL1", "ReduceL1"),
     REDUCE("ReduceL2", "ReduceL2"),
     REDUCE("ReduceMax", "ReduceMax"),
     REDUCE("ReduceMean", "ReduceMean"),
