@@ -20,7 +20,8 @@ THREADS ?= 2
 ROUNDS ?= 3
 
 BUILD_PACKAGES := gcc libc6-dev cmake ninja-build libjson-c-dev
-TEST_PACKAGES := $(BUILD_PACKAGES) g++ libcmocka-dev locales python3-dev
+TEST_PACKAGES := $(BUILD_PACKAGES) g++ libcmocka-dev locales python3-dev graphviz
+BROWSER_PACKAGES := chromium chromium-driver iproute2 util-linux
 LINT_PACKAGES := $(TEST_PACKAGES) clang-format clang-tidy shellcheck
 CONFIGURE := cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
 COMPILE := cmake --build $(BUILD) --parallel $(JOBS)
@@ -53,8 +54,8 @@ test: $(VENV)/test.installed
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
 	env $$(cat $(BUILD)/python/environment) $(VENV)/bin/pytest tests --ignore tests/models
 
-test-models: zoo oracle
-	@scripts/install-packages $(TEST_PACKAGES)
+test-models: zoo oracle $(VENV)/netron.installed
+	@scripts/install-packages $(TEST_PACKAGES) $(BROWSER_PACKAGES)
 	$(CONFIGURE) -DOG_BUILD_TESTS=ON
 	$(COMPILE) --target opgraph python_package
 	$(VENV)/bin/pytest tests/models

@@ -1,4 +1,5 @@
-/* The commands. Each returns false if it fails. Those that take a workload get it opened. */
+/* The commands. Each returns false if it fails. Those that take a workload get it opened, but for
+ * view, which may do without. */
 #ifndef CLI_COMMANDS_H
 #define CLI_COMMANDS_H
 
@@ -14,6 +15,12 @@ bool verify_command(workload *work, og_error *err);
 bool rules_command(workload *work, og_error *err);
 bool convert_command(workload *work, og_error *err);
 bool engines_command(workload *work, og_error *err);
+
+/* False on wrong usage. */
+bool check_view_options(const options *opts, og_error *err);
+
+/* Gives the graph's inputs the shapes of --shape. */
+bool fix_shapes(og_graph *graph, const options *opts, og_error *err);
 
 static inline bool bind_inputs(workload *work, og_error *err) {
     return work->opts->inputs != NULL ? load_inputs(work, err) : seed_inputs(work, err);

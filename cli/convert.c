@@ -50,6 +50,16 @@ static bool fix_shape(og_graph *graph, const char *name, const shape *wanted, og
     return og_value_set_desc(input, &desc, err) == OG_OK;
 }
 
+bool fix_shapes(og_graph *graph, const options *opts, og_error *err) {
+    for (size_t i = 0; i < opts->shape_count; i++) {
+        const shape_option *given = &opts->shapes[i];
+        if (options_shape(opts, given->input) == &given->shape &&
+            !fix_shape(graph, given->input, &given->shape, err))
+            return false;
+    }
+    return true;
+}
+
 static void tell_id(const char *role, const og_value *value, const char *name) {
     og_value_info info = {sizeof info};
     og_value_get_info(value, &info);
@@ -75,12 +85,6 @@ static void tell_ids(const og_graph *graph) {
 }
 
 static bool save(og_graph *graph, const options *opts, const struct format *to, og_error *err) {
-    for (size_t i = 0; i < opts->shape_count; i++) {
-        const shape_option *given = &opts->shapes[i];
-        if (options_shape(opts, given->input) == &given->shape &&
-            !fix_shape(graph, given->input, &given->shape, err))
-            return false;
-    }
     const og_save_options how = {sizeof how, opts->optimize, opts->load.warn,
                                  opts->load.warn_state};
     if (og_graph_save_with(graph, opts->target, to->format, &how, err) != OG_OK)
@@ -103,7 +107,7 @@ bool convert_command(workload *work, og_error *err) {
     const bool done =
         open_context(opts, &work->context, err) &&
         og_graph_load_with(work->context, opts->model, &opts->load, &graph, err) == OG_OK &&
-        save(graph, opts, to, err);
+        fix_shapes(graph, opts, err) && save(graph, opts, to, err);
     og_graph_destroy(graph);
     return done;
 }

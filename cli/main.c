@@ -68,7 +68,8 @@ static int perform(const command *chosen, const options *opts) {
     }
     og_error err;
     workload work = {.opts = opts};
-    const bool needs_session = (chosen->takes & TAKES_WORKLOAD) && opts->model != NULL;
+    const bool needs_session =
+        (chosen->takes & TAKES_WORKLOAD) && !(chosen->takes & TAKES_VIEW) && opts->model != NULL;
     const bool done =
         (!needs_session || workload_open(&work, opts, &err)) && chosen->perform(&work, &err);
     workload_close(&work);
@@ -81,7 +82,8 @@ static int parse_and_perform(const command *chosen, int argc, char **argv) {
     og_error err;
     options opts;
     int status = EXIT_USAGE;
-    if (options_parse(&opts, chosen->takes, argc, argv, &err))
+    if (options_parse(&opts, chosen->takes, argc, argv, &err) &&
+        (!(chosen->takes & TAKES_VIEW) || opts.help || check_view_options(&opts, &err)))
         status = perform(chosen, &opts);
     else
         tell("%s; see 'opgraph %s --help'", err.message, chosen->name);

@@ -33,6 +33,7 @@ typedef enum option_id {
     OUTPUT,
     STAGE,
     NO_WEIGHTS,
+    FLAT,
     PROFILE,
     TRACE,
     TRACE_RULES,
@@ -78,6 +79,7 @@ static const struct {
                 "write a .onnx, .json, .dot or .txt file (default: open Netron)"},
     [STAGE] = {"stage", "WORD", TAKES_VIEW, "imported, optimized or fused (default)"},
     [NO_WEIGHTS] = {"no-weights", NULL, TAKES_VIEW, "leave out the weights' elements"},
+    [FLAT] = {"flat", NULL, TAKES_VIEW, "do not fold repeated blocks"},
     [PROFILE] = {"profile", NULL, TAKES_VIEW, "time each fused group"},
     [TRACE] = {"trace", "FILE", TAKES_TRACE, "also write a trace that Perfetto opens"},
     [TRACE_RULES] = {"trace-rules", "NAME,NAME|all", TAKES_WORKLOAD,
@@ -189,8 +191,10 @@ static void set_plain_option(options *opts, option_id id, const char *value) {
         [TRACE] = &opts->trace,          [TRACE_RULES] = &opts->traced_rules,
         [REPRODUCER] = &opts->reproducer};
     bool *const switches[OPTION_COUNT] = {
-        [GROUPS] = &opts->groups,         [JSON] = &opts->json,       [OPTIMIZE] = &opts->optimize,
-        [NO_WEIGHTS] = &opts->no_weights, [PROFILE] = &opts->profile, [HELP] = &opts->help};
+        [GROUPS] = &opts->groups,     [JSON] = &opts->json,
+        [OPTIMIZE] = &opts->optimize, [NO_WEIGHTS] = &opts->no_weights,
+        [FLAT] = &opts->flat,         [PROFILE] = &opts->profile,
+        [HELP] = &opts->help};
     if (texts[id] != NULL)
         *texts[id] = value;
     if (switches[id] != NULL)

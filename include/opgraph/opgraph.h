@@ -22,5 +22,6 @@
 #include "opgraph/status.h"
 #include "opgraph/tensor.h"
 #include "opgraph/value.h"
+#include "opgraph/view.h"
 
 #endif

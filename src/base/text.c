@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
-/* The length of the character at `at`; 0 if that is not UTF-8. */
-static int character_length(const uint8_t *at) {
+int og_utf8_length(const char *text) {
+    const uint8_t *at = (const uint8_t *)text;
     static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
     if (at[0] < 0xC0 || at[0] >= 0xF8)
         return at[0] < 0x80;
@@ -21,7 +21,7 @@ static int character_length(const uint8_t *at) {
 
 bool og_is_utf8(const char *text) {
     for (int length; *text != '\0'; text += length)
-        if ((length = character_length((const uint8_t *)text)) == 0)
+        if ((length = og_utf8_length(text)) == 0)
             return false;
     return true;
 }
@@ -31,7 +31,7 @@ const char *og_as_utf8(og_arena *arena, const char *text) {
         return text;
     char *copy = og_arena_alloc(arena, strlen(text) + 1, strlen("%XX"));
     for (char *end = copy; copy != NULL && *text != '\0';) {
-        const int length = character_length((const uint8_t *)text);
+        const int length = og_utf8_length(text);
         end += length > 0 ? sprintf(end, "%.*s", length, text)
                           : sprintf(end, "%%%02X", (uint8_t)*text);
         text += length > 0 ? length : 1;

@@ -4,6 +4,9 @@
 
 #include "base/memory.h"
 
+/* Of the first character, in bytes; 0 if that is not UTF-8. */
+int og_utf8_length(const char *text);
+
 bool og_is_utf8(const char *text);
 
 /* The text itself, or a copy in which each byte that is no UTF-8 is %XX. NULL if there is no

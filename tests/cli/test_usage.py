@@ -16,7 +16,7 @@ OPTIONS = {
     "run": COMMON | {"--outputs", "--fetch"},
     "bench": COMMON | TIMING | {"--outputs"},
     "info": COMMON | {"--groups", "--json"},
-    "view": COMMON | {"--output", "--stage", "--no-weights", "--profile"},
+    "view": COMMON | {"--output", "--stage", "--no-weights", "--flat", "--profile"},
     "profile": COMMON | TIMING | {"--trace"},
     "verify": COMMON | {"--tolerance", "--reproducer"},
     "convert": ALWAYS | {"--to", "--optimize"},

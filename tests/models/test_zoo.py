@@ -2,10 +2,12 @@
 
 import filecmp
 import os
+import subprocess
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import onnx
 import pytest
 
 from bench.zoo import MODELS
@@ -63,3 +65,19 @@ def test_survives_both_native_formats(case, tmp_path):
     expected = run(case.model, case.inputs)
     for converted in (binary, text):
         assert_same_bits(run(converted, case.inputs), expected, converted.name)
+
+
+def test_the_fused_view_is_valid_and_runs_in_onnxruntime(case, tmp_path):
+    path, inputs = tmp_path / "view.onnx", case.model.with_name("inputs")
+    process = command("view", case.model, "--inputs", inputs, "--output", path)
+    assert (process.returncode, process.stderr) == (0, "")
+    onnx.checker.check_model(path.read_bytes(), full_check=True)
+    assert_close(run_onnxruntime(path, case.inputs), case.expected)
+
+
+@pytest.mark.parametrize("name", ["resnet50", "minilm"])
+def test_graphviz_renders_the_view(name, tmp_path):
+    path = tmp_path / "view.dot"
+    assert command("view", ZOO / name / "model.onnx", "--output", path).returncode == 0
+    process = subprocess.run(["dot", "-Tsvg", path], capture_output=True, text=True, check=True)
+    assert (process.stderr, "Block A2" in process.stdout) == ("", True)
