@@ -1,6 +1,7 @@
 """Compares opgraph with ONNX Runtime, OpenVINO and the roofline, on the zoo and a large GEMM."""
 
 import argparse
+import dataclasses
 import statistics
 import sys
 import tempfile
@@ -12,7 +13,7 @@ import numpy as np
 import onnx
 
 from bench.measure import RUNTIMES, Method, Result, measure
-from bench.peer import PEERS
+from bench.peer import OUR_PACKAGE, PEERS
 from bench.roofline import Limits, last_level_cache_bytes, streamed_weight_bytes
 
 GEMM_SIZE = 2048
@@ -83,6 +84,14 @@ def print_gemm(result: Result, limits: Limits) -> None:
         print(f"  {runtime:12}{result.flops / ms / 1e6:6.1f} GFLOP/s, {share:.1%} of the FMA peak")
 
 
+def print_python_call(result: Result) -> None:
+    ours, theirs = (1e3 * result.median_ms(each) for each in (OUR_PACKAGE, "onnxruntime"))
+    print(
+        f"A call on {OVERHEAD_MODEL} from Python, by the median: {ours:.2f} µs, which is "
+        f"{ours / theirs:.0%} of ONNX Runtime's {theirs:.2f} µs"
+    )
+
+
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", help="default: all that are in the zoo")
@@ -110,7 +119,8 @@ def main() -> None:
         """A shared machine's speed drifts, so its limits are measured throughout."""
         print(f"measuring {name}", file=sys.stderr)
         limits.measure(args.build.resolve() / "limits", args.threads)
-        return measure(folder, method)
+        peers = (*PEERS, OUR_PACKAGE) if name == OVERHEAD_MODEL else method.peers
+        return measure(folder, dataclasses.replace(method, peers=peers))
 
     results = {name: measure_with_limits(name, args.zoo / name) for name in args.models}
     with tempfile.TemporaryDirectory() as scratch:
@@ -128,6 +138,8 @@ def main() -> None:
     }
     print_table([table_row(name, results[name], weights[name], limits) for name in results])
     print_summary(results)
+    if OVERHEAD_MODEL in results:
+        print_python_call(results[OVERHEAD_MODEL])
     print_gemm(gemm, limits)
 
     mismatches = [

@@ -1,6 +1,7 @@
 """Runs a model in each runtime by turns, and checks that their outputs agree."""
 
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -66,7 +67,9 @@ def run_once(runtime: str, folder: Path, outputs: Path, method: Method) -> dict[
         "seconds": method.seconds,
     }
     command += [folder / "model.onnx", *(f"--{name}={value}" for name, value in options.items())]
-    timings: dict[str, float] = json.loads(subprocess.check_output(list(map(str, command))))
+    environment = os.environ | {"PYTHONPATH": str(method.opgraph.with_name("python"))}
+    printed = subprocess.check_output(list(map(str, command)), env=environment)
+    timings: dict[str, float] = json.loads(printed)
     return timings
 
 

@@ -1,6 +1,8 @@
-"""Times one model in ONNX Runtime or OpenVINO, as `opgraph bench --json` times it in opgraph."""
+"""Times one model from Python, as `opgraph bench --json` times it from C."""
 
 import argparse
+import functools
+import importlib
 import json
 import statistics
 import time
@@ -19,12 +21,11 @@ Loaded = tuple[list[str], Callable[[], Any]]
 
 
 # Each runtime is imported only where it is used, so that the other's threads never start.
-def load_onnxruntime(model: Path, inputs: Tensors, threads: int) -> Loaded:
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
+def load_session(package: str, model: Path, inputs: Tensors, threads: int) -> Loaded:
+    runtime = importlib.import_module(package)
+    options = runtime.SessionOptions()
     options.intra_op_num_threads = threads
-    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    session = runtime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     names = [output.name for output in session.get_outputs()]
     return names, lambda: session.run(names, inputs)
 
@@ -43,7 +44,14 @@ def load_openvino(model: Path, inputs: Tensors, threads: int) -> Loaded:
     return names, lambda: request.infer(inputs, share_inputs=True, share_outputs=True).values()
 
 
-PEERS = {"onnxruntime": load_onnxruntime, "openvino": load_openvino}
+Loader = Callable[[Path, Tensors, int], Loaded]
+
+PEERS: dict[str, Loader] = {
+    "onnxruntime": functools.partial(load_session, "onnxruntime"),
+    "openvino": load_openvino,
+}
+OUR_PACKAGE = "opgraph-python"
+LOADERS = PEERS | {OUR_PACKAGE: functools.partial(load_session, "opgraph")}
 
 
 def time_calls(call: Callable[[], object], runs: int, seconds: float) -> list[float]:
@@ -59,7 +67,7 @@ def time_calls(call: Callable[[], object], runs: int, seconds: float) -> list[fl
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("peer", choices=PEERS)
+    parser.add_argument("peer", choices=LOADERS)
     parser.add_argument("model", type=Path)
     for folder in ("--inputs", "--outputs"):
         parser.add_argument(folder, type=Path, required=True)
@@ -69,7 +77,7 @@ def main() -> None:
     args = parser.parse_args()
 
     inputs = {path.stem: np.load(path) for path in args.inputs.glob("*.npy")}
-    names, call = PEERS[args.peer](args.model, inputs, args.threads)
+    names, call = LOADERS[args.peer](args.model, inputs, args.threads)
     time_calls(call, args.warmup, 0)
     times = time_calls(call, args.runs, args.seconds)
     args.outputs.mkdir(parents=True, exist_ok=True)
