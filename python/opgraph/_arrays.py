@@ -1,5 +1,6 @@
 """The ways with arrays that are too rare to be worth C. The extension module calls these."""
 
+import contextlib
 import importlib
 from typing import Any, NoReturn
 
@@ -12,11 +13,12 @@ Array = NDArray[Any]
 
 
 def dtype_named(name: str) -> np.dtype[Any]:
-    if hasattr(np, name) or name == "bool":
-        return np.dtype(name)
+    if not hasattr(np, name) and name != "bool":
+        with contextlib.suppress(ImportError):
+            importlib.import_module("ml_dtypes")  # which teaches NumPy its names
     try:
-        return np.dtype(getattr(importlib.import_module("ml_dtypes"), name))
-    except (ImportError, AttributeError):
+        return np.dtype(name)
+    except TypeError:
         raise Unsupported(f"an array of {name} needs a recent ml_dtypes package") from None
 
 
