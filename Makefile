@@ -6,6 +6,7 @@
 # make bench      compare with ONNX Runtime and OpenVINO; takes MODELS, THREADS and ROUNDS
 # make bench-graphs   time and memory for graphs of a million nodes
 # make docs       write docs/ops.md from the registry
+# make backend-failures   list anew the cases of ONNX's backend suite that fail
 # make lint       check formatting, lint and types; make format mends the formatting
 # Every target but the first installs the Debian packages and Python packages that it needs.
 
@@ -32,7 +33,7 @@ export OPGRAPH := $(abspath $(BUILD))/opgraph
 export OG_ZOO := $(abspath $(ZOO))
 export OG_ORACLE := $(abspath $(ORACLE))
 
-.PHONY: all demo test test-models test-all test-large zoo oracle bench bench-graphs docs lint format clean
+.PHONY: all demo test test-models test-all test-large zoo oracle bench bench-graphs backend-failures docs lint format clean
 .NOTPARALLEL:
 
 all:
@@ -88,9 +89,9 @@ zoo: $(VENV)/models.installed
 	$(VENV)/bin/python bench/zoo.py $(ZOO) $(MODELS)
 
 bench: zoo $(VENV)/openvino.installed
-	@scripts/install-packages $(BUILD_PACKAGES)
-	$(CONFIGURE)
-	$(COMPILE) --target opgraph limits
+	@scripts/install-packages $(TEST_PACKAGES)
+	$(CONFIGURE) -DOG_BUILD_TESTS=ON
+	$(COMPILE) --target opgraph python_package limits
 	$(VENV)/bin/python -m bench.compare --build $(BUILD) --zoo $(ZOO) --threads $(THREADS) \
 	    --rounds $(ROUNDS) $(MODELS)
 
@@ -105,6 +106,12 @@ docs:
 	$(CONFIGURE)
 	$(COMPILE) --target op_reference
 	$(BUILD)/op_reference >docs/ops.md
+
+backend-failures: $(VENV)/test.installed
+	@scripts/install-packages $(TEST_PACKAGES)
+	$(CONFIGURE) -DOG_BUILD_TESTS=ON
+	$(COMPILE) --target python_package
+	PYTHONPATH=$(BUILD)/python $(VENV)/bin/python tests/backend_suite.py
 
 lint: $(VENV)/lint.installed $(VENV)/models.installed $(VENV)/openvino.installed
 	@scripts/install-packages $(LINT_PACKAGES)
