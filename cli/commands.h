@@ -23,7 +23,8 @@ bool check_view_options(const options *opts, og_error *err);
 bool fix_shapes(og_graph *graph, const options *opts, og_error *err);
 
 static inline bool bind_inputs(workload *work, og_error *err) {
-    return work->opts->inputs != NULL ? load_inputs(work, err) : seed_inputs(work, err);
+    return has_plain_inputs(work, err) &&
+           (work->opts->inputs != NULL ? load_inputs(work, err) : seed_inputs(work, err));
 }
 
 #endif

@@ -46,7 +46,8 @@ static void print_summary(const char *name, const og_tensor *tensor) {
 }
 
 bool run_command(workload *work, og_error *err) {
-    if (!bind_inputs(work, err) || !execute_with_progress(work->run, "running", err))
+    if (!bind_inputs(work, err) || !has_plain_outputs(work, err) ||
+        !execute_with_progress(work->run, "running", err))
         return false;
     if (work->opts->outputs != NULL)
         return save_outputs(work, err);

@@ -74,8 +74,8 @@ static bool bind_own_inputs(workload *work, og_error *err) {
 
 bool verify_command(workload *work, og_error *err) {
     subject model = {0};
-    const bool is_right =
-        bind_own_inputs(work, err) && subject_open(&model, work, err) && verify(&model, err);
+    const bool is_right = has_plain_outputs(work, err) && bind_own_inputs(work, err) &&
+                          subject_open(&model, work, err) && verify(&model, err);
     subject_close(&model);
     return is_right;
 }

@@ -107,6 +107,30 @@ bool workload_open(workload *work, const options *opts, og_error *err) {
     return og_run_create(work->session, &work->run, err) == OG_OK;
 }
 
+static bool is_plain(const og_port *port, const char *kind, og_error *err) {
+    return og_dtype_bits(port->dtype) > 0 ||
+           fail(err,
+                "%s '%s' is %s, which is not supported by the command: use the C or Python API",
+                kind, port->name, og_dtype_name(port->dtype));
+}
+
+bool has_plain_inputs(workload *work, og_error *err) {
+    for (size_t i = 0; i < work->input_count; i++) {
+        if (!is_plain(og_session_input(work->session, i), "input", err)) {
+            work->guessed_shapes = true;
+            return false;
+        }
+    }
+    return true;
+}
+
+bool has_plain_outputs(const workload *work, og_error *err) {
+    for (size_t i = 0; i < og_session_output_count(work->session); i++)
+        if (!is_plain(og_session_output(work->session, i), "output", err))
+            return false;
+    return true;
+}
+
 void workload_close(workload *work) {
     og_run_destroy(work->run);
     for (size_t i = 0; i < work->input_count; i++) {

@@ -24,6 +24,10 @@ typedef struct workload {
 
 /* Loads the model, and binds nothing yet. The result needs workload_close either way. */
 bool workload_open(workload *work, const options *opts, og_error *err);
+/* These fail for a sequence or an optional, which has no file. */
+bool has_plain_inputs(workload *work, og_error *err);
+bool has_plain_outputs(const workload *work, og_error *err);
+
 void workload_close(workload *work);
 
 /* Opens a session on `graph` or, if that is NULL, on the options' model. */

@@ -60,7 +60,7 @@ typedef struct og_tensor {
 } og_tensor;
 
 /* The name that NumPy or ml_dtypes has for the type, such as "float32" or "float8_e4m3fn";
- * "invalid" for a number that is no type. */
+ * with flags, as in "optional(sequence(int64))"; "invalid" for a number that is no type. */
 OG_API const char *og_dtype_name(og_dtype dtype);
 
 /* The reverse; false if no type has that name. */

@@ -30,6 +30,8 @@ OG_NODISCARD og_status og_choose_engines(const og_graph *graph, const og_session
 typedef struct og_run_input {
     bool is_bound;
     og_block copy; /* of a scalar passed by value, or of one of the run's own outputs */
+    /* A sequence's copy. The last one that was executed stays, as outputs may share its tensors. */
+    og_arena bound_sequence, used_sequence;
 } og_run_input;
 
 /* The memory of a bound input or, counting on from those, output. */
@@ -64,6 +66,16 @@ struct og_run {
 /* Refuses a written variable that overlaps an input, and finds the outputs' buffers that kernels
  * can write to directly. */
 OG_NODISCARD og_status og_check_overlaps(og_run *run, og_error *err);
+
+OG_NODISCARD og_status og_expect_dtype(og_dtype expected, og_dtype given, og_error *err);
+
+/* Copies a caller's sequence for an input. It is adopted once the run's outputs are void. */
+OG_NODISCARD og_status og_bind_sequence(og_run *run, size_t index, const og_tensor *given,
+                                        og_error *err);
+void og_adopt_sequence(og_run_input *input);
+
+/* Sets one of the run's outputs from its result. */
+OG_NODISCARD og_status og_describe_result(og_run *run, size_t index, og_error *err);
 
 /* An address to bind where a run is only to be prepared, and the elements are not at hand. */
 void *og_stand_in(void);

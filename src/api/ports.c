@@ -74,6 +74,8 @@ static og_status index_ports(og_session *session, og_ports *ports, og_error *err
 
 /* `type`, filled in from `other` where it has no length. NULL if there is no memory. */
 static const og_type *fill_in(og_graph *graph, const og_type *type, const og_type *other) {
+    if (og_is_container(type->dtype))
+        return type;
     og_type filled = type->rank == OG_RANK_UNKNOWN ? *other : *type;
     filled.dtype = type->dtype;
     for (int axis = 0; axis < filled.rank && filled.rank == other->rank; axis++)
@@ -115,6 +117,8 @@ og_status og_refine_outputs(og_session *session, og_error *err) {
     for (size_t i = 0; i < session->outputs.count; i++) {
         const og_graph_output *output = session->graph->outputs.items[i];
         const og_value *value = output->use.value;
+        if (og_is_container(value->type->dtype))
+            continue;
         const og_type *type =
             fill_in(session->graph, simplified->outputs.items[i]->use.value->type, value->type);
         if (type == NULL || (type = fill_in(session->graph, type, output->hint)) == NULL)

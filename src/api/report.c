@@ -166,7 +166,8 @@ typedef struct survey {
     const struct og_stopwatch *stopwatch; /* may be NULL */
 } survey;
 
-static og_status survey_plan(survey *s, const og_plan *plan, og_error *err) {
+static og_status survey_plan(void *state, const og_plan *plan, og_error *err) {
+    survey *s = state;
     og_plan_report *report = s->report;
     if (!og_note_sources(&s->computed, plan))
         return og_fail_no_memory(err);
@@ -208,9 +209,7 @@ og_status og_report_plans(og_run *run, const og_plan_report **out_report, og_err
                                  .isa = og_isa_name(program->options.isa),
                                  .threads = og_pool_threads(program->options.pool),
                                  .rules = s.rules};
-    for (const og_frame *frame = &run->runner.first; frame != NULL;
-         frame = frame->plan->next.graph != NULL ? frame->next : NULL)
-        OG_TRY(survey_plan(&s, frame->plan, err));
+    OG_TRY(og_visit_plans(&run->runner, survey_plan, &s, err));
     for (size_t i = 0; i < s.rule_count; i++)
         if (s.rules[i].count > 0)
             s.rules[s.report->rule_count++] =

@@ -1,5 +1,7 @@
 #include "api/handles.h"
 
+#include "ir/dynamic.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -35,8 +37,11 @@ void og_run_destroy(og_run *run) {
     if (run == NULL)
         return;
     const og_allocator *allocator = run->session->arena.allocator;
-    for (size_t i = 0; run->input_states != NULL && i < og_session_input_count(run->session); i++)
+    for (size_t i = 0; run->input_states != NULL && i < og_session_input_count(run->session); i++) {
         og_block_release(&run->input_states[i].copy, allocator);
+        og_arena_release(&run->input_states[i].bound_sequence);
+        og_arena_release(&run->input_states[i].used_sequence);
+    }
     og_runner_release(&run->runner);
     og_arena_release(&run->report);
     og_release(allocator, run, sizeof *run);
@@ -59,13 +64,17 @@ static og_status find_port(const og_ports *ports, const char *kind, const char *
                    list);
 }
 
+og_status og_expect_dtype(og_dtype expected, og_dtype given, og_error *err) {
+    if (given != expected)
+        return og_fail(err, OG_INVALID_ARGUMENT, "expected type %s, got %s",
+                       og_dtype_name(expected), og_dtype_name(given));
+    return OG_OK;
+}
+
 static og_status read_tensor(const og_tensor *tensor, og_dtype dtype, og_binding *out,
                              og_error *err) {
     OG_TRY(og_binding_read(tensor, out, err));
-    if (out->type.dtype != dtype)
-        return og_fail(err, OG_INVALID_ARGUMENT, "expected type %s, got %s", og_dtype_name(dtype),
-                       og_dtype_name(out->type.dtype));
-    return OG_OK;
+    return og_expect_dtype(dtype, out->type.dtype, err);
 }
 
 static og_status take_copy(og_run *run, og_block *copy, og_binding *tensor, og_error *err) {
@@ -111,8 +120,10 @@ void *og_stand_in(void) {
 
 static og_status read_input(og_run *run, size_t index, const og_tensor *tensor, og_error *err) {
     const og_port *port = &run->session->inputs.items[index];
+    if (port->dtype & OG_SEQUENCE)
+        return og_bind_sequence(run, index, tensor, err);
     og_binding binding;
-    OG_TRY(read_tensor(tensor, port->dtype, &binding, err));
+    OG_TRY(read_tensor(tensor, port->dtype & ~OG_OPTIONAL, &binding, err));
     OG_TRY(check_shape(run, port, &binding.type, err));
     const og_value *value = run->session->graph->inputs.items[index].value;
     binding.is_constant = value->role == OG_ROLE_CONSTANT && binding.data != og_stand_in();
@@ -182,8 +193,13 @@ og_status og_run_bind_uid(og_run *run, uint64_t uid, void *data, og_error *err) 
 static og_status start(og_run *run, og_error *err) {
     run->has_outputs = false;
     for (size_t i = 0; i < og_session_input_count(run->session); i++) {
+        og_adopt_sequence(&run->input_states[i]);
         if (run->input_states[i].is_bound)
             continue;
+        if (run->session->inputs.items[i].dtype & OG_OPTIONAL) {
+            run->inputs[i] = og_empty_container(run->session->inputs.items[i].dtype);
+            continue;
+        }
         const og_literal *fallback = run->session->graph->inputs.items[i].fallback;
         if (fallback == NULL)
             return og_fail(err, OG_INVALID_ARGUMENT, "input '%s' is not bound",
@@ -204,24 +220,16 @@ og_status og_run_execute(og_run *run, og_error *err) {
         OG_TRY(og_check_overlaps(run, err));
     const size_t count = og_session_output_count(run->session);
     OG_TRY(og_runner_execute(&run->runner, run->inputs, run->results, err));
-    for (size_t i = 0; i < count; i++) {
-        const og_binding *tensor = &run->results[i].tensor;
-        const og_type *type = &tensor->type;
-        const bool is_dense = og_binding_is_dense(tensor);
-        run->outputs[i] = (og_tensor){sizeof(og_tensor),
-                                      type->dtype,
-                                      type->rank,
-                                      type->dims,
-                                      is_dense ? NULL : tensor->strides,
-                                      tensor->data};
-    }
+    for (size_t i = 0; i < count; i++)
+        OG_TRY(og_describe_result(run, i, err));
     run->has_outputs = true;
     return OG_OK;
 }
 
 const og_tensor *og_run_output(const og_run *run, size_t index) {
-    return run->has_outputs && index < og_session_output_count(run->session) ? &run->outputs[index]
-                                                                             : NULL;
+    if (!run->has_outputs || index >= og_session_output_count(run->session))
+        return NULL;
+    return run->outputs[index].dtype & OG_OPTIONAL ? NULL : &run->outputs[index];
 }
 
 void og_run_cancel(og_run *run) {

@@ -124,6 +124,13 @@ char *og_arena_string(og_arena *arena, const char *text, size_t length) {
     return copy;
 }
 
+bool og_arena_owns(const og_arena *arena, const void *address) {
+    for (const chunk *each = arena->chunks; each != NULL; each = each->previous)
+        if ((uintptr_t)address - (uintptr_t)each < each->size)
+            return true;
+    return false;
+}
+
 void og_arena_release(og_arena *arena) {
     chunk *next = arena->chunks;
     const og_allocator *allocator = arena->allocator;

@@ -51,6 +51,7 @@ typedef struct og_arena {
 void *og_arena_alloc(og_arena *arena, size_t count, size_t item_size);
 void *og_arena_copy(og_arena *arena, const void *items, size_t count, size_t item_size);
 char *og_arena_string(og_arena *arena, const char *text, size_t length);
+bool og_arena_owns(const og_arena *arena, const void *address);
 void og_arena_release(og_arena *arena);
 
 #define OG_NEW(arena, type, count) ((type *)og_arena_alloc(arena, (size_t)(count), sizeof(type)))

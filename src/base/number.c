@@ -5,50 +5,62 @@
 #include <math.h>
 #include <string.h>
 
+// clang-format off
+#define FORMAT(name, bits) \
+    {{name, "sequence(" name ")", "optional(" name ")", "optional(sequence(" name "))"}, bits}
+// clang-format on
+
 static const struct {
-    const char *name;
+    const char *names[4]; /* by its flags */
     int bits;
 } formats[] = {
-    [OG_BOOL] = {"bool", 8},
-    [OG_U8] = {"uint8", 8},
-    [OG_I8] = {"int8", 8},
-    [OG_U16] = {"uint16", 16},
-    [OG_I16] = {"int16", 16},
-    [OG_U32] = {"uint32", 32},
-    [OG_I32] = {"int32", 32},
-    [OG_U64] = {"uint64", 64},
-    [OG_I64] = {"int64", 64},
-    [OG_F16] = {"float16", 16},
-    [OG_F32] = {"float32", 32},
-    [OG_BF16] = {"bfloat16", 16},
-    [OG_F64] = {"float64", 64},
-    [OG_F8_E4M3] = {"float8_e4m3fn", 8},
-    [OG_F8_E4M3_FNUZ] = {"float8_e4m3fnuz", 8},
-    [OG_F8_E5M2] = {"float8_e5m2", 8},
-    [OG_F8_E5M2_FNUZ] = {"float8_e5m2fnuz", 8},
-    [OG_U4] = {"uint4", 4},
-    [OG_I4] = {"int4", 4},
-    [OG_F4_E2M1] = {"float4_e2m1fn", 4},
-    [OG_F8_E8M0] = {"float8_e8m0fnu", 8},
-    [OG_U2] = {"uint2", 2},
-    [OG_I2] = {"int2", 2},
-    [OG_F6_E2M3] = {"float6_e2m3fn", 6},
-    [OG_F6_E3M2] = {"float6_e3m2fn", 6},
+    [OG_BOOL] = FORMAT("bool", 8),
+    [OG_U8] = FORMAT("uint8", 8),
+    [OG_I8] = FORMAT("int8", 8),
+    [OG_U16] = FORMAT("uint16", 16),
+    [OG_I16] = FORMAT("int16", 16),
+    [OG_U32] = FORMAT("uint32", 32),
+    [OG_I32] = FORMAT("int32", 32),
+    [OG_U64] = FORMAT("uint64", 64),
+    [OG_I64] = FORMAT("int64", 64),
+    [OG_F16] = FORMAT("float16", 16),
+    [OG_F32] = FORMAT("float32", 32),
+    [OG_BF16] = FORMAT("bfloat16", 16),
+    [OG_F64] = FORMAT("float64", 64),
+    [OG_F8_E4M3] = FORMAT("float8_e4m3fn", 8),
+    [OG_F8_E4M3_FNUZ] = FORMAT("float8_e4m3fnuz", 8),
+    [OG_F8_E5M2] = FORMAT("float8_e5m2", 8),
+    [OG_F8_E5M2_FNUZ] = FORMAT("float8_e5m2fnuz", 8),
+    [OG_U4] = FORMAT("uint4", 4),
+    [OG_I4] = FORMAT("int4", 4),
+    [OG_F4_E2M1] = FORMAT("float4_e2m1fn", 4),
+    [OG_F8_E8M0] = FORMAT("float8_e8m0fnu", 8),
+    [OG_U2] = FORMAT("uint2", 2),
+    [OG_I2] = FORMAT("int2", 2),
+    [OG_F6_E2M3] = FORMAT("float6_e2m3fn", 6),
+    [OG_F6_E3M2] = FORMAT("float6_e3m2fn", 6),
 };
 
 int og_dtype_bits(og_dtype dtype) {
     return (size_t)dtype < OG_COUNT_OF(formats) ? formats[dtype].bits : 0;
 }
 
+bool og_is_dtype(int64_t number) {
+    return (uint64_t)number <= INT32_MAX && og_dtype_bits(og_element_dtype((og_dtype)number)) > 0;
+}
+
 const char *og_dtype_name(og_dtype dtype) {
-    return og_dtype_bits(dtype) == 0 ? "invalid" : formats[dtype].name;
+    return og_is_dtype(dtype) ? formats[og_element_dtype(dtype)].names[dtype / OG_SEQUENCE]
+                              : "invalid";
 }
 
 bool og_dtype_from_name(const char *name, og_dtype *out_dtype) {
-    for (size_t i = 0; name != NULL && i < OG_COUNT_OF(formats); i++) {
-        if (formats[i].name != NULL && strcmp(formats[i].name, name) == 0) {
-            *out_dtype = (og_dtype)i;
-            return true;
+    for (size_t flags = 0; name != NULL && flags < OG_COUNT_OF(formats->names); flags++) {
+        for (size_t i = 0; i < OG_COUNT_OF(formats); i++) {
+            if (formats[i].bits > 0 && strcmp(formats[i].names[flags], name) == 0) {
+                *out_dtype = (og_dtype)(i | flags * OG_SEQUENCE);
+                return true;
+            }
         }
     }
     return false;

@@ -41,6 +41,24 @@ static inline bool og_dtype_in(og_dtype dtype, og_dtypes set) {
     return (unsigned)dtype < 32 && (OG_DTYPE_BIT(dtype) & set) != 0;
 }
 
+/* Whether it is a sequence or an optional. In a graph, the rank of those means nothing. */
+static inline bool og_is_container(og_dtype dtype) {
+    return (dtype & (OG_SEQUENCE | OG_OPTIONAL)) != 0;
+}
+
+/* The type of the tensors in it. */
+static inline og_dtype og_element_dtype(og_dtype dtype) {
+    return dtype & ~(OG_SEQUENCE | OG_OPTIONAL);
+}
+
+/* An optional that holds something is just that, so either may stand for the other. */
+static inline bool og_dtypes_agree(og_dtype a, og_dtype b) {
+    return (a | OG_OPTIONAL) == (b | OG_OPTIONAL);
+}
+
+/* Whether a value may have this type: an element type, with or without those flags. */
+bool og_is_dtype(int64_t number);
+
 /* Storage types included. */
 static inline bool og_dtype_is_float(og_dtype dtype) {
     return og_dtype_in(dtype, OG_DTYPES_FLOAT | OG_DTYPES_F8 | OG_DTYPES_PACKED_FLOAT);

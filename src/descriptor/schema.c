@@ -10,8 +10,7 @@ const char *og_descriptor_kind_name(og_descriptor_kind kind) {
 }
 
 static bool is_dtype(int64_t item) {
-    return item == OG_DTYPE_UNSET ||
-           (item > 0 && item <= INT_MAX && og_dtype_bits((og_dtype)item) > 0);
+    return item == OG_DTYPE_UNSET || og_is_dtype(item);
 }
 
 static bool is_role(int64_t item) {

@@ -136,8 +136,13 @@ static og_status infer_subgraph(og_change *c, const og_node *node, const og_grap
         if (i >= own_count) {
             found.type = captures[i - own_count].value->type;
             found.never_varies = captures[i - own_count].value->never_varies;
+        } else if (node->op->subgraph_input != NULL) {
+            og_type type = *found.type;
+            node->op->subgraph_input(node, (int)i, &type);
+            OG_NEED(c, found.type = og_intern_type(c->graph, &type));
         }
-        OG_TRY(i < own_count ? infer_source(c, input) : learn(c, input, found));
+        OG_TRY(i < own_count && node->op->subgraph_input == NULL ? infer_source(c, input)
+                                                                 : learn(c, input, found));
     }
     og_status status = OG_OK;
     OG_FOR_NODES (inner, subgraph) {
@@ -221,10 +226,14 @@ static og_status find_type(og_change *c, const og_value *result, og_type inferre
         return og_fail(c->err, OG_INVALID_GRAPH, "%s is declared as %s, but its variable is %s",
                        og_value_text(result).text, og_dtype_name(dtype),
                        og_dtype_name(inferred.dtype));
-    if (inferred.rank == OG_RANK_UNKNOWN)
+    if (dtype != inferred.dtype && og_is_container(dtype | inferred.dtype))
+        return og_fail(c->err, OG_INVALID_GRAPH, "%s is declared as %s, but gets %s",
+                       og_value_text(result).text, og_dtype_name(dtype),
+                       og_dtype_name(inferred.dtype));
+    if (inferred.rank == OG_RANK_UNKNOWN && !og_is_container(dtype))
         inferred = *declared;
     inferred.dtype = dtype;
-    for (int axis = 0; axis < declared->rank; axis++)
+    for (int axis = 0; axis < og_min(declared->rank, inferred.rank); axis++)
         inferred.dims[axis] = og_dim_merge(declared->dims[axis], inferred.dims[axis]);
     OG_TRY(og_type_check(&inferred, c->err));
     OG_NEED(c, *out_type = og_intern_type(c->graph, &inferred));

@@ -15,14 +15,17 @@ static og_status read_dim(og_change *c, int axis, int64_t length, const char *na
 
 og_status og_read_type(og_change *c, og_dtype dtype, int rank, const int64_t *dims,
                        const char *const *dim_names, bool may_be_scalar, const og_type **out_type) {
-    if (dtype != OG_DTYPE_UNSET && og_dtype_bits(dtype) == 0)
+    if (dtype != OG_DTYPE_UNSET && !og_is_dtype(dtype))
         return og_fail(c->err, OG_INVALID_ARGUMENT, "%d is not an element type", (int)dtype);
     if (rank < OG_UNKNOWN || rank > OG_MAX_RANK)
         return og_fail(c->err, rank < 0 ? OG_INVALID_ARGUMENT : OG_UNSUPPORTED,
                        "the rank is %d, not 0 to %d", rank, OG_MAX_RANK);
     if (rank > 0 && dims == NULL)
         return og_fail(c->err, OG_INVALID_ARGUMENT, "the rank is %d, but dims is NULL", rank);
-    og_type type = {dtype, dims != NULL || may_be_scalar ? rank : OG_RANK_UNKNOWN};
+    if (rank > 0 && og_is_container(dtype))
+        return og_fail(c->err, OG_INVALID_ARGUMENT, "%s has no shape", og_dtype_name(dtype));
+    const bool has_shape = (dims != NULL || may_be_scalar) && !og_is_container(dtype);
+    og_type type = {dtype, has_shape ? rank : OG_RANK_UNKNOWN};
     for (int axis = 0; axis < rank; axis++)
         OG_TRY(read_dim(c, axis, dims[axis], dim_names != NULL ? dim_names[axis] : NULL,
                         &type.dims[axis]));
@@ -59,6 +62,11 @@ static og_status check_role(og_change *c, const og_value *value, const og_value_
     if (value->producer != NULL && desc->role != OG_ROLE_RESULT)
         return og_fail(c->err, OG_INVALID_GRAPH, "must be a result, since %s produces it",
                        og_node_text(value->producer).text);
+    if (og_is_container(type->dtype) &&
+        (desc->data != NULL || desc->role == OG_ROLE_CONSTANT || desc->role == OG_ROLE_VARIABLE))
+        return og_fail(c->err, OG_INVALID_ARGUMENT,
+                       "%s can only be a result, or an input without data",
+                       og_dtype_name(type->dtype));
     if (!is_given && (desc->data != NULL || desc->is_by_value))
         return og_fail(c->err, OG_INVALID_ARGUMENT, "only a constant or an input can %s",
                        desc->data != NULL ? "have data" : "be passed by value");

@@ -12,6 +12,20 @@ typedef struct og_binding {
     bool is_constant;           /* a plan may be compiled for these very elements */
 } og_binding;
 
+/* Where one output of a model or a body goes. */
+typedef struct og_result {
+    const og_binding *buffer; /* the caller's, of the right element type; may be NULL */
+    bool is_direct;    /* whether that overlaps nothing else; the strides must suit the plan too */
+    og_binding tensor; /* set by the run */
+    og_block *home;    /* where else it goes, once that is large enough; may be NULL */
+} og_result;
+
+static inline og_binding og_dense_binding(const og_type *type, void *data) {
+    og_binding binding = {.type = *type, .data = data};
+    og_dense_strides(type->rank, type->dims, binding.strides);
+    return binding;
+}
+
 /* Checks a caller's description. Where strides don't matter, they become the dense ones. */
 OG_NODISCARD og_status og_binding_read(const og_tensor *given, og_binding *out, og_error *err);
 

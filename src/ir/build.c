@@ -97,7 +97,7 @@ static bool can_fold(const og_node *node) {
         if (input != NULL && !(by_types ? og_type_is_static(input->type) : og_is_constant(input)))
             return false;
     }
-    return !node->pinned;
+    return !node->pinned && node->op->run == NULL;
 }
 
 static bool has_small_outputs(const og_node *node) {
@@ -143,6 +143,14 @@ void og_build_expansion(og_builder *b, const og_node *node, og_value **outputs) 
     b->origin = outer;
 }
 
+static bool takes_shortcut(og_builder *b, const og_node *node, og_value **outputs) {
+    const og_node *outer = b->origin;
+    b->origin = node;
+    const bool is_taken = node->op->shortcut != NULL && node->op->shortcut(b, node, outputs);
+    b->origin = outer;
+    return is_taken;
+}
+
 /* Infers a new node, and gives the values that stand for its outputs. */
 static void finish(og_builder *b, og_node *node, og_value **outputs) {
     compute_shape_inputs(b, node);
@@ -153,7 +161,9 @@ static void finish(og_builder *b, og_node *node, og_value **outputs) {
     const bool folds = !is_kept && can_fold(node);
     const bool inlines =
         !is_kept && (node->op->traits & OG_TRAIT_INLINE) && og_shape_inputs_known(node);
-    if (node->op->expand != NULL && (folds || inlines)) {
+    if (takes_shortcut(b, node, outputs)) {
+        og_ir_remove_node(b->graph, node);
+    } else if (node->op->expand != NULL && (folds || inlines)) {
         og_build_expansion(b, node, outputs);
         og_ir_remove_node(b->graph, node);
     } else if (folds && has_small_outputs(node)) {

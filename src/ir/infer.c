@@ -20,14 +20,22 @@ static og_dtypes allowed_dtypes(const og_op_def *op, int index) {
 }
 
 static og_status check_input_type(const og_node *node, int index, og_error *err) {
-    const og_dtype dtype = og_input_type(node, index)->dtype;
+    og_dtype dtype = og_input_type(node, index)->dtype;
+    if (node->op->traits & OG_TRAIT_CONTAINERS)
+        dtype = og_element_dtype(dtype);
     const og_dtypes allowed = allowed_dtypes(node->op, index);
-    if (allowed == 0 && dtype != og_input_type(node, 0)->dtype)
+    if (allowed == 0 && dtype != og_element_dtype(og_input_type(node, 0)->dtype))
         return og_fail(err, OG_INVALID_GRAPH, "input %d is %s, but input 0 is %s", index,
                        og_dtype_name(dtype), og_dtype_name(og_input_type(node, 0)->dtype));
     if (allowed != 0 && !og_dtype_in(dtype, allowed))
         return og_fail(err, OG_INVALID_GRAPH, "input %d cannot be %s", index, og_dtype_name(dtype));
     return OG_OK;
+}
+
+static bool may_be_absent(const og_op_def *op, int index) {
+    if (op->inputs.max == OG_VARIADIC)
+        return index < 32 && (op->optional_inputs & OG_INPUT_BIT(index)) != 0;
+    return index >= op->inputs.min;
 }
 
 static og_status check_ports(const og_node *node, og_error *err) {
@@ -36,8 +44,7 @@ static og_status check_ports(const og_node *node, og_error *err) {
     OG_TRY(check_count("inputs", input_count, op->inputs.min, op->inputs.max, err));
     OG_TRY(check_count("outputs", node->output_count, op->outputs.min, op->outputs.max, err));
     for (int i = 0; i < node->input_count; i++)
-        if (node->inputs[i].value == NULL &&
-            (i < op->inputs.min || op->inputs.max == OG_VARIADIC || i >= input_count))
+        if (node->inputs[i].value == NULL && (i >= input_count || !may_be_absent(op, i)))
             return og_fail(err, OG_INVALID_GRAPH, "input %d is missing", i);
     for (int i = 0; i < node->output_count; i++)
         if (node->outputs[i] == NULL && (i < op->outputs.min || op->outputs.max == OG_VARIADIC))

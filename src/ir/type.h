@@ -24,16 +24,6 @@ typedef struct og_type {
     og_dim dims[OG_MAX_RANK];
 } og_type;
 
-/* Whether it is a sequence or an optional. In a graph, the rank of those means nothing. */
-static inline bool og_is_container(og_dtype dtype) {
-    return (dtype & (OG_SEQUENCE | OG_OPTIONAL)) != 0;
-}
-
-/* The type of the tensors in it. */
-static inline og_dtype og_element_dtype(og_dtype dtype) {
-    return dtype & ~(OG_SEQUENCE | OG_OPTIONAL);
-}
-
 static inline bool og_dim_is_known(og_dim dim) {
     return dim >= 0;
 }

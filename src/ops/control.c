@@ -21,7 +21,8 @@ static const og_type *branch_output_type(const og_node *node, bool condition, in
 
 /* What holds for both. */
 static og_type common_type(const og_type *a, const og_type *b) {
-    og_type type = og_type_unknown(a->dtype, a->rank == b->rank ? a->rank : OG_RANK_UNKNOWN);
+    og_type type =
+        og_type_unknown(a->dtype | b->dtype, a->rank == b->rank ? a->rank : OG_RANK_UNKNOWN);
     for (int axis = 0; axis < type.rank; axis++)
         if (a->dims[axis] == b->dims[axis])
             type.dims[axis] = a->dims[axis];
@@ -39,7 +40,7 @@ static og_status infer_if(const og_node *node, og_type *outputs, og_error *err) 
                       *b = branch_output_type(node, false, i);
         if (a->dtype == OG_DTYPE_UNSET || b->dtype == OG_DTYPE_UNSET)
             outputs[i] = a->dtype == OG_DTYPE_UNSET ? *b : *a;
-        else if (a->dtype == b->dtype)
+        else if (og_dtypes_agree(a->dtype, b->dtype))
             outputs[i] = common_type(a, b);
         else
             return og_fail(err, OG_INVALID_GRAPH,
@@ -58,7 +59,7 @@ static void expand_if(og_builder *b, const og_node *node, og_value **outputs) {
         captures[i] = node->inputs[1 + i].value;
     og_build_graph(b, og_attr_get(node, branch_names[condition]).graph, captures, outputs);
     for (int i = 0; b->status == OG_OK && i < node->output_count; i++)
-        if (outputs[i]->type->dtype != og_output_type(node, i)->dtype)
+        if (!og_dtypes_agree(outputs[i]->type->dtype, og_output_type(node, i)->dtype))
             og_build_check(b, og_fail(b->err, OG_INVALID_GRAPH,
                                       "%s: the branches differ in the type of output %d",
                                       og_node_text(node).text, i));

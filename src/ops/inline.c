@@ -23,7 +23,7 @@ static og_value *build_for(og_builder *b, const og_node *node, const og_op_def *
 }
 
 static og_value *convert(og_builder *b, const og_node *node, og_value *x, og_dtype dtype) {
-    if (x == NULL || dtype == OG_DTYPE_UNSET || dtype == x->type->dtype)
+    if (x == NULL || dtype == OG_DTYPE_UNSET || dtype == x->type->dtype || og_is_container(dtype))
         return x;
     return build_for(b, node, &og_op_cast, x, OG_ATTRS(OG_INT_ATTR("to", dtype)));
 }

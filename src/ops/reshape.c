@@ -1,5 +1,6 @@
 /* Ops that keep every element, in row-major order, and change at most the shape. */
 #include "ops/family.h"
+#include "ops/flow/flow.h"
 
 #include <stdio.h>
 
@@ -12,8 +13,12 @@ static bool view_in_order(const og_node *node, int output, const int64_t *input_
 
 #define KEEPS_ORDER .traits = OG_TRAIT_RESHAPE, .view = view_in_order
 
-const og_op_def og_op_identity = {OG_ROW("Identity", 1, 1), .dtypes = {OG_DTYPES_ANY},
-                                  .infer = og_infer_same, KEEPS_ORDER};
+const og_op_def og_op_identity = {OG_ROW("Identity", 1, 1),
+                                  .dtypes = {OG_DTYPES_ANY},
+                                  .traits = OG_TRAIT_RESHAPE | OG_TRAIT_CONTAINERS,
+                                  .infer = og_infer_same,
+                                  .view = view_in_order,
+                                  .shortcut = og_pass_container};
 
 static og_status refuse_target(const og_type *x, const og_list *target, const char *reason,
                                og_error *err) {

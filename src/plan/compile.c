@@ -173,6 +173,7 @@ og_status og_compile(og_program *program, const og_stage *stage, const og_bindin
                                      .derive = og_derive},
                         .program = program,
                         .plan = plan,
+                        .has_free_layout = stage->is_in_body ? NULL : program->has_free_layout,
                         .scratch = {.allocator = plan->arena.allocator},
                         .evaluator = {.kept = {.arena = &c.scratch}},
                         .err = err};

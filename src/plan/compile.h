@@ -8,6 +8,7 @@ typedef struct og_compilation {
     og_compiler services; /* first, so that the one leads to the other */
     og_program *program;
     og_plan *plan;
+    const bool *has_free_layout; /* the program's, but NULL in a body */
     og_arena scratch;
     og_evaluator evaluator;
     og_error *err;
@@ -23,8 +24,15 @@ OG_NODISCARD og_status og_assign_engines(og_program *program, og_graph *graph, o
 OG_NODISCARD og_status og_compile(og_program *program, const og_stage *stage,
                                   const og_binding *inputs, og_plan *plan, og_error *err);
 
-/* Moves the nodes whose shapes are still open from the plan's graph to its next stage. */
+/* Moves the nodes whose shapes are still open from the plan's graph to its interludes and its
+ * next stage. */
 OG_NODISCARD og_status og_split_stage(og_compilation *c, const og_stage *stage);
+
+/* Makes a stage, in the plan's arena, of the body of one of its nodes. */
+OG_NODISCARD og_status og_stage_body(og_compilation *c, const og_node *node, og_stage *out_stage);
+
+/* Gives a stage that has all else its key. */
+OG_NODISCARD og_status og_key_stage(og_compilation *c, og_stage *stage);
 
 /* The cheapest engine that accepts the node, or else the last resort. That need not be its
  * partition's, since the node may have been rewritten, and now has its shapes. */

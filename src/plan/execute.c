@@ -1,4 +1,4 @@
-#include "plan/execute.h"
+#include "plan/frames.h"
 
 #include <string.h>
 
@@ -6,20 +6,49 @@ static const og_allocator *allocator_of(const og_runner *runner) {
     return runner->arena.allocator;
 }
 
-void og_runner_release(og_runner *runner) {
-    og_block_release(&runner->workspace, allocator_of(runner));
-    for (og_frame *frame = &runner->first; frame != NULL; frame = frame->next) {
+static void release_frames(og_runner *runner, og_frame *frame) {
+    for (; frame != NULL; frame = frame->next) {
         og_program_drop_plan(runner->program, frame->plan);
         og_block_release(&frame->memory, allocator_of(runner));
+        for (og_station *station = frame->stations; station != NULL; station = station->next) {
+            og_block_release(&station->tables, allocator_of(runner));
+            for (size_t i = 0; i < station->blocks.count; i++)
+                og_block_release(&station->blocks.items[i], allocator_of(runner));
+            release_frames(runner, &station->body);
+        }
     }
+}
+
+void og_runner_release(og_runner *runner) {
+    og_block_release(&runner->workspace, allocator_of(runner));
+    release_frames(runner, &runner->first);
+    og_arena_release(&runner->sequences);
     og_arena_release(&runner->arena);
+}
+
+static og_status visit_frames(const og_frame *frame, og_plan_visitor *visit, void *state,
+                              og_error *err) {
+    for (; frame != NULL; frame = frame->plan->next.graph != NULL ? frame->next : NULL) {
+        OG_TRY(visit(state, frame->plan, err));
+        const og_station *station = frame->stations;
+        for (size_t i = 0; i < frame->plan->interludes.count && station != NULL;
+             i++, station = station->next)
+            if (station->has_run_body)
+                OG_TRY(visit_frames(&station->body, visit, state, err));
+    }
+    return OG_OK;
+}
+
+og_status og_visit_plans(const og_runner *runner, og_plan_visitor *visit, void *state,
+                         og_error *err) {
+    return visit_frames(&runner->first, visit, state, err);
 }
 
 bool og_runner_owns(const og_runner *runner, const void *address) {
     for (const og_frame *frame = &runner->first; frame != NULL; frame = frame->next)
         if ((uintptr_t)address - (uintptr_t)frame->memory.data < frame->memory.size)
             return true;
-    return false;
+    return og_arena_owns(&runner->sequences, address);
 }
 
 static const og_type *output_type(const og_plan *plan, size_t index) {
@@ -30,8 +59,8 @@ static const og_type *output_type(const og_plan *plan, size_t index) {
 static og_status fit_frame(og_frame *frame, const og_plan *plan, const og_allocator *allocator,
                            og_error *err) {
     const size_t inputs = plan->graph->inputs.count, outputs = plan->graph->outputs.count;
-    const size_t bindings =
-        outputs + (plan->next.graph != NULL ? plan->next.graph->inputs.count : 0);
+    const size_t bindings = plan->interlude_outputs + outputs +
+                            (plan->next.graph != NULL ? plan->next.graph->inputs.count : 0);
     const size_t bases = OG_FIRST_PORT_BASE + inputs + outputs;
     const size_t tables = og_aligned_size(bindings * sizeof(og_binding) +
                                           (bases + (size_t)plan->most_operands) * sizeof(void *));
@@ -40,9 +69,10 @@ static og_status fit_frame(og_frame *frame, const og_plan *plan, const og_alloca
         bytes += og_aligned_size(og_type_bytes(output_type(plan, i)));
     OG_TRY(og_block_reserve(&frame->memory, allocator, bytes, err));
 
-    frame->outputs = frame->memory.data;
+    frame->handed_on = frame->memory.data;
+    frame->outputs = frame->handed_on + plan->interlude_outputs;
     frame->next_inputs = frame->outputs + outputs;
-    frame->bases = (char **)(frame->outputs + bindings);
+    frame->bases = (char **)(frame->handed_on + bindings);
     frame->operands = (void **)(frame->bases + bases);
     char *data = (char *)frame->memory.data + tables;
     for (size_t i = 0; i < outputs; i++) {
@@ -66,14 +96,13 @@ static og_status reserve_workspace(og_runner *runner, const og_plan *plan, og_er
     return og_block_reserve(&runner->workspace, allocator_of(runner), plan->workspace_bytes, err);
 }
 
-/* Makes the frame ready to run the stage after `parent` on these inputs. */
-static og_status enter(og_runner *runner, og_frame *frame, og_plan *parent,
-                       const og_binding *inputs, og_error *err) {
-    const og_key key = og_plan_key(og_stage_after(runner->program, parent), inputs);
+og_status og_enter_stage(og_runner *runner, og_frame *frame, og_plan *owner, const og_stage *stage,
+                         const og_binding *inputs, og_error *err) {
+    const og_key key = og_plan_key(stage, inputs);
     if (frame->plan != NULL && og_key_equal(frame->plan->key, key))
         return reserve_workspace(runner, frame->plan, err);
     og_plan *plan = NULL;
-    OG_TRY(og_program_get_plan(runner->program, parent, inputs, &plan, err));
+    OG_TRY(og_program_get_plan(runner->program, owner, stage, inputs, &plan, err));
     og_status status = reserve_workspace(runner, plan, err);
     if (status == OG_OK)
         status = fit_frame(frame, plan, allocator_of(runner), err);
@@ -84,7 +113,26 @@ static og_status enter(og_runner *runner, og_frame *frame, og_plan *parent,
 }
 
 og_status og_runner_prepare(og_runner *runner, const og_binding *inputs, og_error *err) {
-    return enter(runner, &runner->first, NULL, inputs, err);
+    return og_enter_stage(runner, &runner->first, NULL, &runner->program->first_stage, inputs, err);
+}
+
+/* Says where the plan is to write the result. */
+static og_status place_result(const og_runner *runner, const og_binding *own, const char *name,
+                              og_result *result, og_error *err) {
+    if (result->buffer != NULL && !og_same_type(&result->buffer->type, &own->type))
+        return og_fail(err, OG_INVALID_ARGUMENT,
+                       "output '%s' has shape %s, but its buffer has shape %s", name,
+                       og_shape_text(&own->type).text, og_shape_text(&result->buffer->type).text);
+    const bool is_direct =
+        result->buffer != NULL && result->is_direct &&
+        og_same_strides(own->type.rank, own->type.dims, own->strides, result->buffer->strides);
+    result->tensor = is_direct ? *result->buffer : *own;
+    if (result->home != NULL) {
+        OG_TRY(
+            og_block_reserve(result->home, allocator_of(runner), og_type_bytes(&own->type), err));
+        result->tensor.data = result->home->data;
+    }
+    return OG_OK;
 }
 
 static og_status set_bases(const og_runner *runner, const og_frame *frame, const og_binding *inputs,
@@ -96,22 +144,24 @@ static og_status set_bases(const og_runner *runner, const og_frame *frame, const
     for (size_t i = 0; i < graph->inputs.count; i++)
         *base++ = inputs[i].data;
     for (size_t i = 0; i < graph->outputs.count; i++, base++) {
-        const og_binding *own = &frame->outputs[i];
-        *base = own->data;
+        const og_graph_output *output = graph->outputs.items[i];
+        *base = frame->outputs[i].data;
         if (frame->plan->results[i] < 0)
             continue;
         og_result *result = &results[frame->plan->results[i]];
-        if (result->buffer != NULL && !og_same_type(&result->buffer->type, &own->type))
-            return og_fail(err, OG_INVALID_ARGUMENT,
-                           "output '%s' has shape %s, but its buffer has shape %s",
-                           graph->outputs.items[i]->name, og_shape_text(&own->type).text,
-                           og_shape_text(&result->buffer->type).text);
-        const bool is_direct =
-            result->buffer != NULL && result->is_direct &&
-            og_same_strides(own->type.rank, own->type.dims, own->strides, result->buffer->strides);
-        result->tensor = is_direct ? *result->buffer : *own;
+        if (og_is_container(frame->outputs[i].type.dtype)) { /* no step makes one */
+            result->tensor = inputs[output->use.value->position];
+            continue;
+        }
+        OG_TRY(place_result(runner, &frame->outputs[i], output->name, result, err));
         *base = result->tensor.data;
     }
+    return OG_OK;
+}
+
+static og_status check_cancel(const atomic_bool *cancel, og_error *err) {
+    if (atomic_load_explicit(cancel, memory_order_relaxed))
+        return og_fail(err, OG_CANCELLED, "the run was cancelled");
     return OG_OK;
 }
 
@@ -136,8 +186,7 @@ static og_status run_steps(const og_sequence *sequence, og_error *err) {
                 at->base == OG_NO_BASE ? (void *)at->fixed : frame->bases[at->base] + at->offset;
         }
         const og_status status = step->call.run(step->call.params, range->args, err);
-        if (atomic_load_explicit(range->args->cancel, memory_order_relaxed))
-            return og_fail(err, OG_CANCELLED, "the run was cancelled");
+        OG_TRY(check_cancel(range->args->cancel, err));
         if (status != OG_OK && step->origin != NULL)
             og_error_prefix(err, "%s", og_node_text(step->origin).text);
         OG_TRY(status);
@@ -169,13 +218,23 @@ static og_status run_plan(og_runner *runner, const og_frame *frame, og_error *er
     return OG_OK;
 }
 
-static void hand_on(const og_frame *frame, const og_binding *inputs) {
-    const og_plan *plan = frame->plan;
-    const int input_count = (int)plan->graph->inputs.count;
-    for (size_t i = 0; i < plan->next.graph->inputs.count; i++) {
-        const int port = plan->next_inputs[i];
-        frame->next_inputs[i] =
-            port < input_count ? inputs[port] : frame->outputs[port - input_count];
+og_status og_run_stages(og_runner *runner, og_frame *frame, og_plan *owner, const og_stage *stage,
+                        const og_binding *inputs, og_result *results, og_error *err) {
+    for (;; frame = frame->next) {
+        OG_TRY(check_cancel(&runner->cancel, err));
+        OG_TRY(og_enter_stage(runner, frame, owner, stage, inputs, err));
+        OG_TRY(set_bases(runner, frame, inputs, results, err));
+        OG_TRY(run_plan(runner, frame, err));
+        owner = frame->plan;
+        stage = &owner->next;
+        if (stage->graph == NULL)
+            return OG_OK;
+        OG_TRY(og_run_interludes(runner, frame, inputs, err));
+        if (frame->next == NULL && (frame->next = OG_NEW(&runner->arena, og_frame, 1)) == NULL)
+            return og_fail_no_memory(err);
+        for (size_t i = 0; i < stage->graph->inputs.count; i++)
+            frame->next_inputs[i] = *og_binding_at(frame, inputs, owner->next_inputs[i]);
+        inputs = frame->next_inputs;
     }
 }
 
@@ -194,21 +253,10 @@ static void copy_to_buffers(og_result *results, size_t count) {
 og_status og_runner_execute(og_runner *runner, const og_binding *inputs, og_result *results,
                             og_error *err) {
     atomic_store_explicit(&runner->cancel, false, memory_order_relaxed);
-    og_plan *parent = NULL;
-    for (og_frame *frame = &runner->first;; frame = frame->next) {
-        OG_TRY(enter(runner, frame, parent, inputs, err));
-        OG_TRY(set_bases(runner, frame, inputs, results, err));
-        OG_TRY(run_plan(runner, frame, err));
-        if (frame->plan->next.graph == NULL)
-            break;
-        if (frame->next == NULL)
-            frame->next = OG_NEW(&runner->arena, og_frame, 1);
-        if (frame->next == NULL)
-            return og_fail_no_memory(err);
-        hand_on(frame, inputs);
-        inputs = frame->next_inputs;
-        parent = frame->plan;
-    }
+    og_arena_release(&runner->sequences);
+    runner->sequences.allocator = allocator_of(runner);
+    OG_TRY(og_run_stages(runner, &runner->first, NULL, &runner->program->first_stage, inputs,
+                         results, err));
     copy_to_buffers(results, runner->program->source->outputs.count);
     return OG_OK;
 }

@@ -1,5 +1,5 @@
 /* Running plans. A runner belongs to one thread at a time. It owns a workspace and remembers the
- * plans that it used last, so a warm run allocates nothing and takes no lock. */
+ * plans that it used last, so a warm run takes no lock, and allocates nothing but sequences. */
 #ifndef OG_PLAN_EXECUTE_H
 #define OG_PLAN_EXECUTE_H
 
@@ -8,10 +8,12 @@
 /* One stage's plan, and the memory for what it hands out or on. */
 typedef struct og_frame {
     og_plan *plan;
-    og_block memory; /* holds all that follows */
+    og_block memory;       /* holds all that follows */
+    og_binding *handed_on; /* the interludes' outputs, which the plan's follow */
     og_binding *outputs, *next_inputs;
     char **bases;
     void **operands;
+    struct og_station *stations; /* a list, by interlude */
     struct og_frame *next;
 } og_frame;
 
@@ -25,6 +27,7 @@ typedef struct og_runner {
     og_program *program;
     og_arena arena;
     og_frame first;
+    og_arena sequences; /* of the last execution */
     og_block workspace;
     og_block lent_workspace; /* the caller's, aligned; used instead wherever it is large enough */
     atomic_bool cancel;
@@ -32,22 +35,21 @@ typedef struct og_runner {
     bool spares_variables; /* skips the writes, on which no result depends */
 } og_runner;
 
-/* Where one output of the model goes. */
-typedef struct og_result {
-    const og_binding *buffer; /* the caller's, of the right element type; may be NULL */
-    bool is_direct;    /* whether that overlaps nothing else; the strides must suit the plan too */
-    og_binding tensor; /* set by the run */
-} og_result;
-
 void og_runner_release(og_runner *runner);
 
 /* Gets the first stage's plan and memory. */
 OG_NODISCARD og_status og_runner_prepare(og_runner *runner, const og_binding *inputs,
                                          og_error *err);
 
-/* Runs all stages. Afterwards the frames hold their plans, up to one that has no next stage. */
+/* Runs all stages. */
 OG_NODISCARD og_status og_runner_execute(og_runner *runner, const og_binding *inputs,
                                          og_result *results, og_error *err);
+
+/* Goes through the plans of the last execution in their order, or just the first if the runner has
+ * only been prepared. For a body, those are the plans of its last trip. Stops at a failure. */
+typedef og_status og_plan_visitor(void *state, const og_plan *plan, og_error *err);
+OG_NODISCARD og_status og_visit_plans(const og_runner *runner, og_plan_visitor *visit, void *state,
+                                      og_error *err);
 
 /* Whether the address lies in memory that the runner's next run may overwrite or free. */
 bool og_runner_owns(const og_runner *runner, const void *address);

@@ -90,7 +90,7 @@ static void add_step(layout *l, const og_engine *engine, og_group *group, const 
 }
 
 static void add_copy(layout *l, const og_value *value, const og_place *from, const og_place *to) {
-    if (og_type_count(value->type) == 0)
+    if (og_type_bytes(value->type) == 0)
         return;
     og_group *group = allocate(l, 1, sizeof *group);
     og_operand *operands = allocate(l, 2, sizeof *operands);
@@ -236,15 +236,13 @@ static void propose_strides(og_operand *output) {
 
 static bool has_free_layout(const layout *l, size_t port) {
     const int result = l->c->plan->results[port];
-    return result >= 0 && l->c->program->has_free_layout != NULL &&
-           l->c->program->has_free_layout[result];
+    return result >= 0 && l->c->has_free_layout != NULL && l->c->has_free_layout[result];
 }
 
 static bool is_free_output(const layout *l, const og_value *value) {
     const og_graph *graph = l->c->plan->graph;
-    for (size_t i = 0; l->c->program->has_free_layout != NULL && value->output_uses > 0 &&
-                       i < graph->outputs.count;
-         i++)
+    for (size_t i = 0;
+         l->c->has_free_layout != NULL && value->output_uses > 0 && i < graph->outputs.count; i++)
         if (graph->outputs.items[i]->use.value == value)
             return has_free_layout(l, i);
     return false;

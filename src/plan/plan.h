@@ -3,7 +3,8 @@
  * A program is a model made ready to compile. Its first stage is the whole graph. Compiling a stage
  * for one set of input shapes gives a plan: a flat list of calls over one workspace. Where values
  * that only a run can know decide shapes, the plan stops short, and holds the rest of the graph as
- * the next stage, whose plans are keyed by those values too. */
+ * the next stage, whose plans are keyed by those values too. It also stops at dynamic ops, which
+ * run between the two. The body of one, such as a Loop's, is a stage as well. */
 #ifndef OG_PLAN_PLAN_H
 #define OG_PLAN_PLAN_H
 
@@ -16,10 +17,22 @@
 
 typedef struct og_stage {
     const og_graph *graph;
-    uint64_t serial;     /* unique in the program */
+    og_key key;          /* stands for all the rest; unset in the first stage */
     const bool *decides; /* by input: whether its value decides shapes; NULL if none does */
-    const int *results;  /* by output: which output of the model it is */
+    const int *results;  /* by output: which output of the model, or of the body, it is */
+    bool is_in_body;
 } og_stage;
+
+/* A plan's ports are its inputs, then its interludes' outputs, and then its own outputs. */
+enum { OG_NO_PORT = -1 };
+
+/* A dynamic op, which runs after a plan's steps. */
+typedef struct og_interlude {
+    const og_node *node;
+    const int *operands; /* ports: of its own inputs, and of the captures that are not constant */
+    int operand_count;
+    og_stage body; /* its graph is NULL if there is none */
+} og_interlude;
 
 typedef enum og_buffer_kind {
     OG_BUFFER_WORKSPACE,
@@ -81,6 +94,7 @@ typedef struct og_plan {
     og_key key;
     size_t holders;
     struct og_plan *parent;        /* held, since it owns this plan's stage */
+    size_t depth;                  /* how many parents it has */
     struct og_plan *newer, *older; /* in the cache */
 
     og_graph *graph;
@@ -94,8 +108,10 @@ typedef struct og_plan {
     const int64_t **output_strides; /* dense in some order of the axes */
 
     const int *results; /* by output: which output of the model it is, or -1 */
-    og_stage next;      /* its graph is NULL if there is none */
-    int *next_inputs;   /* by input of the next stage: which of this plan's inputs, then outputs */
+    OG_ARRAY(og_interlude) interludes;
+    size_t interlude_outputs;
+    og_stage next;    /* its graph is NULL if there is none */
+    int *next_inputs; /* by input of the next stage: its port */
 } og_plan;
 
 typedef struct og_fused_group {
@@ -148,7 +164,7 @@ typedef struct og_program {
     og_store store;
     og_map plans;
     og_plan *newest, *oldest;
-    uint64_t stage_count;
+    size_t greatest_depth;
 } og_program;
 
 /* Simplifies and partitions a copy of `source`, which is sorted and must outlive the program. The
@@ -166,15 +182,11 @@ og_key og_constant_input_key(const og_binding *input, size_t index);
 /* Stands for all that a plan of `stage` assumes about its inputs. */
 og_key og_plan_key(const og_stage *stage, const og_binding *inputs);
 
-/* Finds or compiles a plan for the stage that follows `parent`, or for the first if that is NULL.
+/* Finds or compiles a plan for a stage that `parent` holds, or for the first if that is NULL.
  * The caller holds it until og_program_drop_plan. Any thread may call these two. */
 OG_NODISCARD og_status og_program_get_plan(og_program *program, og_plan *parent,
-                                           const og_binding *inputs, og_plan **out_plan,
-                                           og_error *err);
+                                           const og_stage *stage, const og_binding *inputs,
+                                           og_plan **out_plan, og_error *err);
 void og_program_drop_plan(og_program *program, og_plan *plan);
-
-static inline const og_stage *og_stage_after(const og_program *program, const og_plan *parent) {
-    return parent != NULL ? &parent->next : &program->first_stage;
-}
 
 #endif

@@ -86,6 +86,12 @@ static void trim_cache(og_program *program, size_t most) {
     }
 }
 
+/* Each later stage brings room for two plans, as for both ways of an If. */
+static size_t capacity_of(const og_program *program) {
+    const size_t asked = program->options.max_plans;
+    return (asked < SIZE_MAX / 2 ? asked : SIZE_MAX / 2) + 2 * program->greatest_depth;
+}
+
 void og_program_release(og_program *program) {
     trim_cache(program, 0);
     pthread_mutex_destroy(&program->mutex);
@@ -111,7 +117,7 @@ og_key og_constant_input_key(const og_binding *input, size_t index) {
 }
 
 og_key og_plan_key(const og_stage *stage, const og_binding *inputs) {
-    og_key key = og_key_add((og_key){0}, stage->serial);
+    og_key key = stage->key;
     for (size_t i = 0; i < stage->graph->inputs.count; i++) {
         const og_binding *input = &inputs[i];
         if (input->fallback != NULL) {
@@ -127,8 +133,8 @@ og_key og_plan_key(const og_stage *stage, const og_binding *inputs) {
     return key;
 }
 
-static og_status add_plan(og_program *program, og_plan *parent, const og_binding *inputs,
-                          og_key key, og_plan **out_plan, og_error *err) {
+static og_status add_plan(og_program *program, og_plan *parent, const og_stage *stage,
+                          const og_binding *inputs, og_key key, og_plan **out_plan, og_error *err) {
     og_plan *plan = og_allocate(program->arena.allocator, sizeof *plan);
     if (plan == NULL)
         return og_fail_no_memory(err);
@@ -136,9 +142,12 @@ static og_status add_plan(og_program *program, og_plan *parent, const og_binding
                       .key = key,
                       .holders = 1, /* the cache */
                       .parent = parent};
-    if (parent != NULL)
+    if (parent != NULL) {
         parent->holders++;
-    og_status status = og_compile(program, og_stage_after(program, parent), inputs, plan, err);
+        plan->depth = parent->depth + 1;
+        program->greatest_depth = (size_t)og_max(program->greatest_depth, plan->depth);
+    }
+    og_status status = og_compile(program, stage, inputs, plan, err);
     if (status == OG_OK && !og_map_put(&program->plans, key, plan))
         status = og_fail_no_memory(err);
     if (status != OG_OK)
@@ -148,22 +157,22 @@ static og_status add_plan(og_program *program, og_plan *parent, const og_binding
     return status;
 }
 
-og_status og_program_get_plan(og_program *program, og_plan *parent, const og_binding *inputs,
-                              og_plan **out_plan, og_error *err) {
-    const og_key key = og_plan_key(og_stage_after(program, parent), inputs);
+og_status og_program_get_plan(og_program *program, og_plan *parent, const og_stage *stage,
+                              const og_binding *inputs, og_plan **out_plan, og_error *err) {
+    const og_key key = og_plan_key(stage, inputs);
     og_status status = OG_OK;
     pthread_mutex_lock(&program->mutex);
     og_plan *plan = og_map_get(&program->plans, key);
     if (plan != NULL)
         unlink_plan(program, plan);
     else
-        status = add_plan(program, parent, inputs, key, &plan, err);
+        status = add_plan(program, parent, stage, inputs, key, &plan, err);
     if (status == OG_OK) {
         link_as_newest(program, plan);
         plan->holders++;
         *out_plan = plan;
         /* Only now, so that the packed weights which old and new plans share are never let go. */
-        trim_cache(program, program->options.max_plans);
+        trim_cache(program, capacity_of(program));
     }
     pthread_mutex_unlock(&program->mutex);
     return status;

@@ -68,7 +68,9 @@ static og_value *add_source(og_graph *graph, const char *text) {
     const og_role role = t->data          ? OG_ROLE_CONSTANT
                          : text[0] == 'v' ? OG_ROLE_VARIABLE
                                           : OG_ROLE_INPUT;
-    return new_value(graph, DESC(role, .dtype = t->dtype, t->rank, t->dims, .data = t->data));
+    og_value *value =
+        new_value(graph, DESC(role, .dtype = t->dtype, t->rank, t->dims, .data = t->data));
+    return text[0] == 's' ? apply(graph, OP("SplitToSequence", VALUES(value))) : value;
 }
 
 /* Holds what an attribute points to. */
@@ -79,6 +81,20 @@ typedef struct attr_draft {
     sample sample;
     og_graph *graph;
 } attr_draft;
+
+static og_graph *read_graph(char *text) {
+    og_graph *graph = new_graph();
+    const char *kind = strsep(&text, ",");
+    numbers own = {0};
+    read_numbers(text != NULL ? text : "", &own);
+    for (int i = 0; i < own.ints[0]; i++) {
+        og_value *input = new_input(graph, NULL, OG_UNKNOWN, NULL);
+        if (i >= own.ints[1])
+            add_output(graph, input);
+    }
+    add_output(graph, apply(graph, OP(kind, VALUES(new_input(graph, "in", OG_UNKNOWN, NULL)))));
+    return graph;
+}
 
 static og_attr read_attr(const char *kind, attr_draft *d) {
     char *text = strchr(d->word, '=');
@@ -96,12 +112,8 @@ static og_attr read_attr(const char *kind, attr_draft *d) {
     }
     if (spec->kind == OG_KIND_TENSOR)
         return (og_attr)OG_TENSOR_ATTR(d->word, read_tensor(text, &d->sample));
-    if (spec->kind == OG_KIND_GRAPH) {
-        d->graph = new_graph();
-        add_output(d->graph,
-                   apply(d->graph, OP(text, VALUES(new_input(d->graph, "in", OG_UNKNOWN, NULL)))));
-        return (og_attr)OG_GRAPH_ATTR(d->word, d->graph);
-    }
+    if (spec->kind == OG_KIND_GRAPH)
+        return (og_attr)OG_GRAPH_ATTR(d->word, d->graph = read_graph(text));
     read_numbers(text, &d->list);
     const og_attr forms[] = {[OG_KIND_BOOL] = OG_BOOL_ATTR(d->word, d->list.ints[0] != 0),
                              [OG_KIND_INT] = OG_INT_ATTR(d->word, d->list.ints[0]),

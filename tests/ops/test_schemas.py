@@ -28,6 +28,7 @@ PLACEHOLDERS = {
     AttributeProto.SPARSE_TENSOR: helper.make_sparse_tensor(
         numpy_helper.from_array(np.float32([1])), numpy_helper.from_array(np.int64([0])), [1]
     ),
+    AttributeProto.TYPE_PROTO: helper.make_tensor_type_proto(1, []),
     AttributeProto.GRAPH: support.make_graph([], {}, []),
 }
 

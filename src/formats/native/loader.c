@@ -124,7 +124,7 @@ static og_type type_of(og_dtype dtype, const og_read_shape *shape) {
 og_status og_find_data_type(og_read_tensor *tensor, og_error *err) {
     const og_read_shape *shape = tensor->data_shape.has_rank ? &tensor->data_shape : &tensor->shape;
     tensor->data.type = type_of(tensor->desc.dtype, shape);
-    if (tensor->desc.dtype == OG_DTYPE_UNSET || !og_type_is_static(&tensor->data.type))
+    if (og_dtype_bits(tensor->desc.dtype) == 0 || !og_type_is_static(&tensor->data.type))
         return og_fail(err, OG_INVALID_FILE, "data needs a type and a fixed shape");
     return og_type_check(&tensor->data.type, err);
 }

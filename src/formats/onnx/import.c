@@ -130,9 +130,9 @@ static og_status import_input(og_importer *im, scope *s, const og_onnx_value_inf
                               const og_literal *fallback) {
     og_type type;
     OG_TRY(og_onnx_read_type(im, source->type, &type));
-    if (type.dtype == OG_DTYPE_UNSET && fallback == NULL)
+    if (type.dtype == OG_DTYPE_UNSET && fallback == NULL && s->graph == im->root)
         return og_fail(im->err, OG_INVALID_GRAPH, "has no element type");
-    if (type.dtype == OG_DTYPE_UNSET)
+    if (type.dtype == OG_DTYPE_UNSET && fallback != NULL)
         type.dtype = fallback->type.dtype;
     if (fallback != NULL)
         OG_TRY(check_default(im, &type, &fallback->type));
@@ -287,7 +287,8 @@ static og_status check_outputs(og_importer *im, const og_onnx_graph *source) {
         const og_value *value = im->root->outputs.items[i]->use.value;
         og_type declared;
         OG_TRY(og_onnx_read_type(im, source->outputs.items[i].type, &declared));
-        if (declared.dtype != OG_DTYPE_UNSET && declared.dtype != value->type->dtype)
+        if (declared.dtype != OG_DTYPE_UNSET &&
+            !og_dtypes_agree(declared.dtype, value->type->dtype))
             return og_fail(
                 im->err, OG_INVALID_GRAPH, "output '%s' is declared as %s, but %s gives %s",
                 value->name, og_dtype_name(declared.dtype),

@@ -83,12 +83,16 @@ og_status og_onnx_find_ops(og_importer *im, const og_onnx_graph *graph) {
 
 /* The first IR version left the type out, which then is what the op expects. */
 static og_attr_kind kind_of(const og_onnx_attribute *source, og_attr_kind expected) {
-    static const og_attr_kind kinds[] = {
-        [OG_ONNX_FLOAT] = OG_KIND_FLOAT,         [OG_ONNX_INT] = OG_KIND_INT,
-        [OG_ONNX_STRING] = OG_KIND_STRING,       [OG_ONNX_TENSOR] = OG_KIND_TENSOR,
-        [OG_ONNX_GRAPH] = OG_KIND_GRAPH,         [OG_ONNX_FLOATS] = OG_KIND_FLOATS,
-        [OG_ONNX_INTS] = OG_KIND_INTS,           [OG_ONNX_STRINGS] = OG_KIND_STRINGS,
-        [OG_ONNX_SPARSE_TENSOR] = OG_KIND_TENSOR};
+    static const og_attr_kind kinds[] = {[OG_ONNX_FLOAT] = OG_KIND_FLOAT,
+                                         [OG_ONNX_INT] = OG_KIND_INT,
+                                         [OG_ONNX_STRING] = OG_KIND_STRING,
+                                         [OG_ONNX_TENSOR] = OG_KIND_TENSOR,
+                                         [OG_ONNX_GRAPH] = OG_KIND_GRAPH,
+                                         [OG_ONNX_FLOATS] = OG_KIND_FLOATS,
+                                         [OG_ONNX_INTS] = OG_KIND_INTS,
+                                         [OG_ONNX_STRINGS] = OG_KIND_STRINGS,
+                                         [OG_ONNX_SPARSE_TENSOR] = OG_KIND_TENSOR,
+                                         [OG_ONNX_TYPE_PROTO] = OG_KIND_INT};
     if (source->type == OG_ONNX_UNDEFINED)
         return expected;
     return (uint64_t)source->type < OG_COUNT_OF(kinds) ? kinds[source->type]
@@ -152,6 +156,13 @@ static og_status read_tensor(og_importer *im, const og_onnx_attribute *source,
     return *out_tensor != NULL ? OG_OK : og_fail_no_memory(im->err);
 }
 
+static og_status read_dtype(og_importer *im, const og_onnx_type *source, int64_t *out_dtype) {
+    og_type type;
+    OG_TRY(og_onnx_read_type(im, source, &type));
+    *out_dtype = type.dtype;
+    return OG_OK;
+}
+
 static og_status read_value(og_importer *im, const og_onnx_attribute *source, og_attr_kind kind,
                             og_attr_value *value) {
     if (source->ref_attr_name[0] != '\0')
@@ -160,7 +171,7 @@ static og_status read_value(og_importer *im, const og_onnx_attribute *source, og
     switch (kind) {
     case OG_KIND_INT:
         value->i = source->i;
-        return OG_OK;
+        return source->tp != NULL ? read_dtype(im, source->tp, &value->i) : OG_OK;
     case OG_KIND_FLOAT:
         value->f = source->f;
         return OG_OK;

@@ -48,13 +48,18 @@ static const og_wire_schema tensor_type_schema = SCHEMA(og_onnx_tensor_type,
     {1, OG_WIRE_INT, offsetof(og_onnx_tensor_type, elem_type)},
     {2, OG_WIRE_MESSAGE, offsetof(og_onnx_tensor_type, shape), &shape_schema});
 
+static const og_wire_schema type_schema;
+
+static const og_wire_schema wrapped_type_schema = SCHEMA(og_onnx_wrapped_type,
+    {1, OG_WIRE_MESSAGE, offsetof(og_onnx_wrapped_type, elem_type), &type_schema});
+
 static const og_wire_schema type_schema = SCHEMA(og_onnx_type,
     {1, OG_WIRE_MESSAGE, offsetof(og_onnx_type, tensor_type), &tensor_type_schema},
-    {4, OG_WIRE_BYTES, offsetof(og_onnx_type, sequence_type)},
+    {4, OG_WIRE_MESSAGE, offsetof(og_onnx_type, sequence_type), &wrapped_type_schema},
     {5, OG_WIRE_BYTES, offsetof(og_onnx_type, map_type)},
     {7, OG_WIRE_BYTES, offsetof(og_onnx_type, opaque_type)},
     {8, OG_WIRE_BYTES, offsetof(og_onnx_type, sparse_tensor_type)},
-    {9, OG_WIRE_BYTES, offsetof(og_onnx_type, optional_type)});
+    {9, OG_WIRE_MESSAGE, offsetof(og_onnx_type, optional_type), &wrapped_type_schema});
 
 static const og_wire_schema value_info_schema = SCHEMA(og_onnx_value_info,
     {1, OG_WIRE_STRING, offsetof(og_onnx_value_info, name)},
@@ -70,6 +75,7 @@ static const og_wire_schema attribute_schema = SCHEMA(og_onnx_attribute,
     {7, OG_WIRE_FIXED32S, offsetof(og_onnx_attribute, floats)},
     {8, OG_WIRE_VARINTS, offsetof(og_onnx_attribute, ints)},
     {9, OG_WIRE_STRINGS, offsetof(og_onnx_attribute, strings)},
+    {14, OG_WIRE_MESSAGE, offsetof(og_onnx_attribute, tp), &type_schema},
     {20, OG_WIRE_INT, offsetof(og_onnx_attribute, type)},
     {21, OG_WIRE_STRING, offsetof(og_onnx_attribute, ref_attr_name)},
     {22, OG_WIRE_MESSAGE, offsetof(og_onnx_attribute, sparse_tensor), &sparse_tensor_schema});

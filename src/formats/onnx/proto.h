@@ -49,8 +49,13 @@ typedef struct og_onnx_tensor_type {
 
 typedef struct og_onnx_type {
     const og_onnx_tensor_type *tensor_type;
-    og_bytes sequence_type, map_type, opaque_type, sparse_tensor_type, optional_type;
+    const struct og_onnx_wrapped_type *sequence_type, *optional_type;
+    og_bytes map_type, opaque_type, sparse_tensor_type;
 } og_onnx_type;
+
+typedef struct og_onnx_wrapped_type {
+    const og_onnx_type *elem_type;
+} og_onnx_wrapped_type;
 
 typedef struct og_onnx_value_info {
     const char *name;
@@ -67,7 +72,8 @@ typedef enum og_onnx_attribute_type {
     OG_ONNX_FLOATS = 6,
     OG_ONNX_INTS = 7,
     OG_ONNX_STRINGS = 8,
-    OG_ONNX_SPARSE_TENSOR = 11
+    OG_ONNX_SPARSE_TENSOR = 11,
+    OG_ONNX_TYPE_PROTO = 13
 } og_onnx_attribute_type;
 
 typedef OG_ARRAY(const char *) og_onnx_names;
@@ -80,6 +86,7 @@ typedef struct og_onnx_attribute {
     const og_onnx_tensor *t;
     const og_onnx_sparse_tensor *sparse_tensor;
     const og_onnx_graph *g;
+    const og_onnx_type *tp;
     og_wire_runs floats, ints;
     og_onnx_names strings;
 } og_onnx_attribute;

@@ -7,12 +7,10 @@ enum { EXTERNAL_LOCATION = 1 };
 #define MAX_DENSIFIED_SIZE ((size_t)1 << 30)
 
 static const char *other_kind(const og_onnx_type *type) {
-    if (type->sequence_type.data != NULL)
-        return "sequence";
+    if (type->sequence_type != NULL || type->optional_type != NULL)
+        return "nested sequence or optional";
     if (type->map_type.data != NULL)
         return "map";
-    if (type->optional_type.data != NULL)
-        return "optional";
     if (type->sparse_tensor_type.data != NULL)
         return "sparse tensor";
     return type->opaque_type.data != NULL ? "opaque" : NULL;
@@ -29,6 +27,15 @@ static og_status read_dim(og_importer *im, const og_onnx_dim *source, og_dim *ou
 
 og_status og_onnx_read_type(og_importer *im, const og_onnx_type *source, og_type *out_type) {
     *out_type = og_type_unknown(OG_DTYPE_UNSET, OG_RANK_UNKNOWN);
+    int flags = 0;
+    if (source != NULL && source->optional_type != NULL) {
+        source = source->optional_type->elem_type;
+        flags |= OG_OPTIONAL;
+    }
+    if (source != NULL && source->sequence_type != NULL) {
+        source = source->sequence_type->elem_type;
+        flags |= OG_SEQUENCE;
+    }
     if (source != NULL && other_kind(source) != NULL)
         return og_fail(im->err, OG_UNSUPPORTED, "%s types are not supported", other_kind(source));
     const og_onnx_tensor_type *tensor = source != NULL ? source->tensor_type : NULL;
@@ -36,8 +43,9 @@ og_status og_onnx_read_type(og_importer *im, const og_onnx_type *source, og_type
         return OG_OK;
     if (tensor->elem_type != OG_DTYPE_UNSET)
         OG_TRY(og_check_dtype_code(tensor->elem_type, im->err));
-    out_type->dtype = (og_dtype)tensor->elem_type;
-    if (tensor->shape == NULL)
+    out_type->dtype =
+        (og_dtype)(tensor->elem_type != OG_DTYPE_UNSET ? tensor->elem_type | flags : 0);
+    if (tensor->shape == NULL || flags != 0)
         return OG_OK;
     OG_TRY(og_check_rank_limit((int64_t)tensor->shape->dims.count, im->err));
     out_type->rank = (int)tensor->shape->dims.count;

@@ -1,5 +1,7 @@
 #include "formats/native/binary/fields.h"
 
+#include "base/number.h"
+
 #include <string.h>
 
 enum { MAX_VARINT_BYTES = 10, MORE = 0x80 };
@@ -95,7 +97,7 @@ og_status og_field_text(const og_field_reader *reader, const char **out_text) {
 }
 
 og_status og_field_dtype(const og_field_reader *reader, og_dtype *out_dtype) {
-    if (reader->number > INT_MAX || og_dtype_bits((og_dtype)reader->number) == 0)
+    if (!og_is_dtype((int64_t)reader->number))
         return og_fail(reader->err, OG_UNSUPPORTED, "element type %" PRIu64 " is unknown",
                        reader->number);
     *out_dtype = (og_dtype)reader->number;

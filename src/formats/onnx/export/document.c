@@ -45,14 +45,21 @@ static void put_shape(writer *w, const og_type *type) {
     og_encode_close(e, shape);
 }
 
-static void put_type(writer *w, const og_type *type) {
+static void put_type(writer *w, og_field field, const og_type *type) {
     og_encoder *e = &w->encoder;
-    const og_open_message any = og_encode_open(e, ONE(2, "type"));
-    const og_open_message tensor = og_encode_open(e, ONE(1, "tensorType"));
-    og_encode_enum(e, ONE(1, "elemType"), (int)type->dtype);
-    if (type->rank != OG_RANK_UNKNOWN)
-        put_shape(w, type);
-    og_encode_close(e, tensor);
+    const int flag = type->dtype & OG_OPTIONAL ? OG_OPTIONAL : type->dtype & OG_SEQUENCE;
+    const og_open_message any = og_encode_open(e, field);
+    const og_open_message kind = og_encode_open(e, flag == OG_OPTIONAL   ? ONE(9, "optionalType")
+                                                   : flag == OG_SEQUENCE ? ONE(4, "sequenceType")
+                                                                         : ONE(1, "tensorType"));
+    if (flag != 0) {
+        put_type(w, ONE(1, "elemType"), &(og_type){type->dtype & ~flag, OG_RANK_UNKNOWN});
+    } else {
+        og_encode_enum(e, ONE(1, "elemType"), (int)type->dtype);
+        if (type->rank != OG_RANK_UNKNOWN)
+            put_shape(w, type);
+    }
+    og_encode_close(e, kind);
     og_encode_close(e, any);
 }
 
@@ -63,7 +70,7 @@ static void put_values(writer *w, og_field field, const og_doc_values *values) {
         const og_open_message message = og_encode_open(e, field);
         og_encode_text(e, ONE(1, "name"), value->name);
         if (value->type->dtype != OG_DTYPE_UNSET)
-            put_type(w, value->type);
+            put_type(w, ONE(2, "type"), value->type);
         put_doc_string(e, 3, &value->notes);
         put_metadata(e, 4, &value->notes);
         og_encode_close(e, message);
@@ -92,6 +99,10 @@ static void put_string(og_encoder *e, og_field field, const char *string) {
 static og_onnx_attribute_type put_attribute_value(writer *w, const og_doc_attribute *attribute) {
     og_encoder *e = &w->encoder;
     const og_attr_value *value = &attribute->attr.value;
+    if (attribute->is_dtype) {
+        put_type(w, ONE(14, "tp"), &(og_type){(og_dtype)value->i, OG_RANK_UNKNOWN});
+        return OG_ONNX_TYPE_PROTO;
+    }
     switch (attribute->attr.kind) {
     case OG_KIND_FLOAT:
         og_encode_float(e, ONE(2, "f"), (float)value->f);

@@ -33,6 +33,7 @@ typedef struct og_doc_initializer {
 typedef struct og_doc_attribute {
     og_attr attr;
     const og_doc_body *graph; /* in the place of the attribute's own */
+    bool is_dtype;            /* an int that is written as the type that it stands for */
 } og_doc_attribute;
 
 typedef struct og_doc_node {

@@ -169,7 +169,10 @@ void og_export_spell(og_exporter *e, og_doc_body *body, const og_node *node, og_
         if (strcmp(attr.name, "sparse_value") == 0)
             attr.name = "value"; /* it has been made dense */
         if (span == NULL || opsets_from(span->since, span->until) >> e->opset & 1) {
-            if (attr.kind != OG_KIND_GRAPH)
+            if (is_op(node, "Optional"))
+                (void)OG_EXPORT_PUSH(e, &spelled->attributes,
+                                     (og_doc_attribute){attr, .is_dtype = true});
+            else if (attr.kind != OG_KIND_GRAPH)
                 og_export_attribute(e, spelled, attr);
         } else if (has_moved(span) && og_input(node, 1) == NULL) {
             add_as_input(e, body, &attr, spelled);
