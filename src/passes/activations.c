@@ -1,6 +1,8 @@
 /* Rules that recognise spelled-out activations. */
 #include "passes/rules.h"
 
+#include "ops/params.h"
+
 #include <math.h>
 
 /* Whether `value` is scalar * x^power. */
@@ -74,3 +76,34 @@ static og_value *silu(og_builder *b, const og_node *root) {
 
 const og_rule og_rule_silu = {
     .name = "silu", .numerics = OG_ROUNDS_DIFFERENTLY, .roots = {&og_op_mul}, .rewrite = silu};
+
+/* For a reduction over one axis that keeps its dimensions, gives its input and that axis. */
+static og_value *match_reduction(const og_value *value, const og_op_def *op, unsigned *out_axis) {
+    const og_node *node = og_match(value, op);
+    if (node == NULL || og_input_type(node, 0)->rank != value->type->rank)
+        return NULL;
+    *out_axis = og_reduced_axes(node);
+    return __builtin_popcount(*out_axis) == 1 ? og_input(node, 0) : NULL;
+}
+
+/* d - Log(ReduceSum(Exp(d))), where d = x - ReduceMax(x) -> LogSoftmax(x). In any type, that keeps
+ * the digits of a result near 0, which the sum as it is written loses. */
+static og_value *log_softmax(og_builder *b, const og_node *root) {
+    const og_value *shifted = og_input(root, 0);
+    const og_node *shift = og_match(shifted, &og_op_sub);
+    const og_value *sum = og_match_input(og_input(root, 1), &og_op_log);
+    unsigned of_sum = 0, of_max = 0;
+    if (shift == NULL ||
+        og_match_input(match_reduction(sum, &og_op_reduce_sum, &of_sum), &og_op_exp) != shifted)
+        return NULL;
+    og_value *x = og_input(shift, 0);
+    if (match_reduction(og_input(shift, 1), &og_op_reduce_max, &of_max) != x || of_max != of_sum)
+        return NULL;
+    return og_build(b, &og_op_log_softmax, OG_IN(x),
+                    OG_ATTRS(OG_INT_ATTR("axis", __builtin_ctz(of_sum))));
+}
+
+const og_rule og_rule_log_softmax = {.name = "log-softmax",
+                                     .numerics = OG_ROUNDS_DIFFERENTLY,
+                                     .roots = {&og_op_sub},
+                                     .rewrite = log_softmax};

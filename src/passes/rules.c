@@ -6,6 +6,7 @@ const og_rule *const og_rules[] = {
     &og_rule_power_to_product,
     &og_rule_gelu,
     &og_rule_silu,
+    &og_rule_log_softmax,
     &og_rule_layer_norm,
     &og_rule_rms_norm,
     &og_rule_group_norm,

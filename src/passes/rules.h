@@ -7,7 +7,7 @@
 /* algebra.c */
 extern const og_rule og_rule_drop_identity, og_rule_power_to_product;
 /* activations.c */
-extern const og_rule og_rule_gelu, og_rule_silu;
+extern const og_rule og_rule_gelu, og_rule_silu, og_rule_log_softmax;
 /* norms.c */
 extern const og_rule og_rule_layer_norm, og_rule_rms_norm, og_rule_group_norm;
 extern const og_rule og_rule_affine_into_norm, og_rule_batch_norm_into_conv;

@@ -69,6 +69,17 @@ def silu(s, alpha=None, other=False, keep_gate=False):
     return (x * gate, gate) if keep_gate else x * gate
 
 
+@case(
+    "log-softmax",
+    [{}, {"axes": ([0], [0])}],
+    [{"axes": ([0], [1])}, {"axes": ([0, 1], [0, 1])}, {"keep": 0}, {"other": True}],
+)
+def log_softmax(s, axes=([1], [-1]), keep=1, other=False):
+    x = s.input(5, 5)
+    shifted = x - s.ReduceMax(s.input(5, 5) if other else x, axes[0])
+    return shifted - s.Log(s.ReduceSum(s.Exp(shifted), axes[1], keepdims=keep))
+
+
 def over_root(s, x, square, spelling):
     if spelling == "power":
         return x * square**-0.5

@@ -112,6 +112,18 @@ def silu(d, x, _):
     return commuted(d, d.near("Mul", "Add"), x, d.Sigmoid(argument))
 
 
+@pattern("log-softmax")
+def log_softmax(d, x, shape):
+    axis = d.rng.randrange(len(shape))
+
+    def reduced(op, value):
+        return d.reduced(op, value, d.near([axis], [0], range(len(shape))))
+
+    shifted = x - reduced(d.near("ReduceMax", "ReduceMean"), same(d, x))
+    weights = d.near(d.Exp, d.Sigmoid)(same(d, shifted))
+    return d.near(d.Sub, d.Add)(shifted, d.Log(reduced("ReduceSum", weights)))
+
+
 def mean(d, x, axes):
     rank = len(d.shape(x))
     axes = d.near(axes, d.rng.sample(range(rank), d.rng.randint(1, rank)))
