@@ -31,13 +31,13 @@ static og_value *build_steps(og_builder *b, int64_t count, int64_t length, int64
                            (double)step);
 }
 
-/* The points of [images, taps, outputs], as GridSample takes them. */
+/* The points of [images, taps, outputs], as GridSample takes them. In float32, scaling them for it
+ * and back would move a whole coordinate off its element. */
 static og_value *build_grid(og_builder *b, const og_node *node, const og_window *window,
                             int64_t images) {
-    const og_dtype dtype = og_working_dtype(og_input_type(node, 0)->dtype);
     const og_planes planes = og_window_planes(window);
     og_value *offsets =
-        og_build_shaped(b, og_build_working(b, node, OFFSETS),
+        og_build_shaped(b, og_build_cast(b, og_input(node, OFFSETS), OG_F64),
                         OG_SHAPE(images, planes.kernel, window->rank, planes.output));
     og_value *coordinates[OG_MAX_RANK];
     og_planes strides = {1, 1, 1};
@@ -51,7 +51,7 @@ static og_value *build_grid(og_builder *b, const og_node *node, const og_window 
         og_value *origins =
             build_steps(b, planes.output, axis->output, strides.output, axis->stride);
         og_value *x = og_build_binary(b, &og_op_add, og_build_trailing_axes(b, taps, 2), origins);
-        x = og_build_with_scalar(b, &og_op_add, og_build_cast(b, x, dtype),
+        x = og_build_with_scalar(b, &og_op_add, og_build_cast(b, x, OG_F64),
                                  0.5 - (double)axis->pad_before);
         x = og_build_binary(b, &og_op_add, og_build_slice(b, offsets, 2, i, i + 1), x);
         x = og_build_with_scalar(b, &og_op_sub, og_build_scaled(b, x, 2 / (double)axis->input), 1);
