@@ -43,6 +43,11 @@ OG_API OG_NODISCARD og_status og_run_bind_uid(og_run *run, uint64_t uid, void *d
  * execution need not. Optional. Where values decide shapes, it reaches only as far as those. */
 OG_API OG_NODISCARD og_status og_run_prepare(og_run *run, og_error *err);
 
+/* The type and shape, without data, that og_run_prepare has found output `index` to have, so that
+ * a buffer can be made for it. NULL if only an execution can tell. It is valid until the run is
+ * next prepared, executed or reported on. */
+OG_API const og_tensor *og_run_planned_output(const og_run *run, size_t index);
+
 /* Computes all outputs. After a failure the run is still usable, but it has no outputs, and the
  * caller's output buffers and variables may have been partly written. */
 OG_API OG_NODISCARD og_status og_run_execute(og_run *run, og_error *err);

@@ -54,9 +54,9 @@ struct og_run {
     og_binding *inputs, *buffers;
     og_result *results;
     og_tensor *outputs;
-    bool has_outputs;
-    bool has_checked_overlaps; /* of the present bindings */
-    og_tenancy *tenancies;     /* room for finding those */
+    bool has_outputs, has_planned_outputs; /* either are in `outputs` */
+    bool has_checked_overlaps;             /* of the present bindings */
+    og_tenancy *tenancies;                 /* room for finding those */
     og_arena report;
     og_progress progress;
     const struct og_stopwatch *stopwatch; /* while a profile is being reported */

@@ -191,7 +191,7 @@ og_status og_run_bind_uid(og_run *run, uint64_t uid, void *data, og_error *err) 
 }
 
 static og_status start(og_run *run, og_error *err) {
-    run->has_outputs = false;
+    run->has_outputs = run->has_planned_outputs = false;
     for (size_t i = 0; i < og_session_input_count(run->session); i++) {
         og_adopt_sequence(&run->input_states[i]);
         if (run->input_states[i].is_bound)
@@ -211,7 +211,25 @@ static og_status start(og_run *run, og_error *err) {
 
 og_status og_run_prepare(og_run *run, og_error *err) {
     OG_TRY(start(run, err));
-    return og_runner_prepare(&run->runner, run->inputs, err);
+    OG_TRY(og_runner_prepare(&run->runner, run->inputs, err));
+    for (size_t i = 0; i < og_session_output_count(run->session); i++)
+        run->outputs[i] = (og_tensor){0};
+    const og_frame *frame = &run->runner.first;
+    for (size_t i = 0; i < frame->plan->graph->outputs.count; i++) {
+        const int index = frame->plan->results[i];
+        const og_type *type = &frame->outputs[i].type;
+        if (index >= 0 && !og_is_container(run->session->outputs.items[index].dtype))
+            run->outputs[index] =
+                (og_tensor){sizeof(og_tensor), type->dtype, type->rank, type->dims};
+    }
+    run->has_planned_outputs = true;
+    return OG_OK;
+}
+
+const og_tensor *og_run_planned_output(const og_run *run, size_t index) {
+    if (!run->has_planned_outputs || index >= og_session_output_count(run->session))
+        return NULL;
+    return run->outputs[index].dtype != OG_DTYPE_UNSET ? &run->outputs[index] : NULL;
 }
 
 og_status og_run_execute(og_run *run, og_error *err) {

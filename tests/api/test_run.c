@@ -14,6 +14,21 @@ TEST(outputs_exist_only_after_an_execution) {
     close_fixture(f);
 }
 
+TEST(a_prepared_run_knows_its_outputs_shapes) {
+    fixture *f = open_fixture("affine.onnx", NULL);
+    bind_input(f->run, "x", FLOATS(rows, 2, 3));
+    assert_null(og_run_planned_output(f->run, 0));
+    assert_ok(og_run_prepare(f->run, &last_error));
+    const og_tensor *planned = og_run_planned_output(f->run, 1);
+    assert_true(planned->dtype == OG_F32 && planned->rank == 2 && planned->data == NULL);
+    assert_memory_equal(planned->dims, ((int64_t[]){2, 3}), 2 * sizeof(int64_t));
+    assert_null(og_run_planned_output(f->run, 2));
+    assert_null(og_run_output(f->run, 1));
+    execute(f->run);
+    assert_null(og_run_planned_output(f->run, 1));
+    close_fixture(f);
+}
+
 TEST(a_binding_copies_the_description_and_borrows_the_elements) {
     fixture *f = open_fixture("affine.onnx", NULL);
     float x[3] = {1, 2, 3};
@@ -275,6 +290,7 @@ TEST(values_may_decide_shapes) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(outputs_exist_only_after_an_execution),
+        cmocka_unit_test(a_prepared_run_knows_its_outputs_shapes),
         cmocka_unit_test(a_binding_copies_the_description_and_borrows_the_elements),
         cmocka_unit_test(a_default_serves_while_its_input_is_unbound),
         cmocka_unit_test(an_unbound_input_is_named),
