@@ -83,14 +83,6 @@ FUNCTION(load) {
     return own(status, &graph, &err);
 }
 
-/* Takes over the bytes that a call has made, if it succeeded. */
-static PyObject *own_bytes(og_status status, void *bytes, size_t size, const og_error *err) {
-    PyObject *copy =
-        succeeded(status, err) ? PyBytes_FromStringAndSize(bytes, (Py_ssize_t)size) : NULL;
-    og_bytes_free(bytes);
-    return copy;
-}
-
 /* It keeps the GIL, so that no other thread edits the graph meanwhile. */
 FUNCTION(save) {
     og_graph *graph;
@@ -110,6 +102,34 @@ FUNCTION(save) {
     size_t size = 0;
     const og_status status =
         og_graph_save_memory_with(graph, format, &options, &bytes, &size, &err);
+    return own_bytes(status, bytes, size, &err);
+}
+
+int to_view_options(PyObject *object, void *out_options) {
+    og_view_options *options = out_options;
+    *options = (og_view_options){sizeof *options, .warn = collect_warning};
+    return PyArg_ParseTuple(object, "ibbnO", &options->format, &options->omit_weights,
+                            &options->flat, &options->timed_executions, &options->warn_state);
+}
+
+FUNCTION(view_graph) {
+    og_graph *graph;
+    const char *path;
+    og_view_options options;
+    og_error err;
+    return PyArg_ParseTuple(args, "O&yO&", to_graph, &graph, &path, to_view_options, &options)
+               ? none_if_succeeded(og_graph_view(graph, &options, path, &err), &err)
+               : NULL;
+}
+
+FUNCTION(graph_text) {
+    og_graph *graph;
+    if (!PyArg_ParseTuple(args, "O&", to_graph, &graph))
+        return NULL;
+    og_error err;
+    void *bytes = NULL;
+    size_t size = 0;
+    const og_status status = og_graph_view_memory(graph, NULL, &bytes, &size, &err);
     return own_bytes(status, bytes, size, &err);
 }
 
@@ -238,8 +258,9 @@ FUNCTION(rollback) {
     return Py_NewRef(Py_None);
 }
 
-PyMethodDef graph_methods[] = {
-    METHOD(create_context), METHOD(create_graph), METHOD(load),        METHOD(save),
-    METHOD(clone_graph),    METHOD(extract),      METHOD(get_options), METHOD(set_options),
-    METHOD(parts),          METHOD(find_value),   METHOD(set_output),  METHOD(remove_dead),
-    METHOD(begin),          METHOD(commit),       METHOD(rollback),    {NULL}};
+PyMethodDef graph_methods[] = {METHOD(create_context), METHOD(create_graph), METHOD(load),
+                               METHOD(save),           METHOD(view_graph),   METHOD(graph_text),
+                               METHOD(clone_graph),    METHOD(extract),      METHOD(get_options),
+                               METHOD(set_options),    METHOD(parts),        METHOD(find_value),
+                               METHOD(set_output),     METHOD(remove_dead),  METHOD(begin),
+                               METHOD(commit),         METHOD(rollback),     {NULL}};

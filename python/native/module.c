@@ -31,6 +31,13 @@ PyObject *none_if_succeeded(og_status status, const og_error *err) {
     return succeeded(status, err) ? Py_NewRef(Py_None) : NULL;
 }
 
+PyObject *own_bytes(og_status status, void *bytes, size_t size, const og_error *err) {
+    PyObject *copy =
+        succeeded(status, err) ? PyBytes_FromStringAndSize(bytes, (Py_ssize_t)size) : NULL;
+    og_bytes_free(bytes);
+    return copy;
+}
+
 void collect_warning(void *list, const char *message) {
     const PyGILState_STATE state = PyGILState_Ensure();
     if (!hold(list, message_of(message)))
@@ -82,6 +89,7 @@ PyMODINIT_FUNC PyInit__native(void) {
                            PyModule_AddFunctions(module, node_methods) < 0 ||
                            PyModule_AddFunctions(module, value_methods) < 0 ||
                            PyModule_AddFunctions(module, session_methods) < 0 ||
+                           PyModule_AddFunctions(module, run_methods) < 0 ||
                            PyModule_AddStringConstant(module, "VERSION", og_version()) < 0))
         Py_CLEAR(module);
     return module;

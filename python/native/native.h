@@ -19,13 +19,16 @@ enum { MAX_RANK = 64 }; /* NumPy's; the library refuses what is beyond its own *
     { #name, name, METH_VARARGS }
 
 extern PyMethodDef tensor_methods[], graph_methods[], node_methods[], value_methods[],
-    session_methods[];
+    session_methods[], run_methods[];
 
 /* Errors, texts and lists (module.c). */
 
 /* Raises the exception that stands for a failed call. */
 bool succeeded(og_status status, const og_error *err);
 PyObject *none_if_succeeded(og_status status, const og_error *err);
+
+/* Takes over the bytes that a call has made, if it succeeded. */
+PyObject *own_bytes(og_status status, void *bytes, size_t size, const og_error *err);
 
 /* NULL gives "". Bytes that are not UTF-8 are escaped as in file names. */
 PyObject *text_of(const char *text);
@@ -53,6 +56,11 @@ typedef struct array_view {
 
 bool import_numpy(void);
 
+/* Whether it has several elements in a byte, where ml_dtypes has one. */
+static inline bool is_packed(og_dtype dtype) {
+    return og_dtype_bits(dtype) < 8;
+}
+
 /* Describes an array, which is copied only if the library cannot read it where it lies. What has no
  * element type of its own, such as a list, gets `dtype`. */
 bool view_array(PyObject *value, og_dtype dtype, PyObject *held, array_view *out_view);
@@ -63,7 +71,8 @@ bool view_writable_array(PyObject *value, PyObject *held, array_view *out_view);
 /* The same for the arrays of a sequence. `dtype` is that of their elements. */
 bool view_sequence(PyObject *value, og_dtype dtype, PyObject *held, array_view *out_view);
 
-/* A new array with the elements of a dense tensor. */
+/* A new array with a tensor's type and shape; and one with a dense tensor's elements too. */
+PyObject *empty_like(const og_tensor *tensor);
 PyObject *array_of(const og_tensor *tensor);
 
 /* An output of a run, as an array, a list of arrays, or None. */
@@ -77,6 +86,10 @@ PyObject *own_clone(const og_graph *graph);
 /* Converters for PyArg_ParseTuple's "O&". None is a NULL node or value. */
 int to_graph(PyObject *object, void *out_graph);
 int to_address(PyObject *object, void *out_pointer);
+
+/* From a tuple of the format, `omit_weights`, `flat`, `timed_executions` and a list for warnings.
+ */
+int to_view_options(PyObject *object, void *out_options);
 
 PyObject *address_of(const void *pointer);
 

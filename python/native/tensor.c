@@ -83,11 +83,6 @@ static bool describe(PyObject *array, int flags, array_view *view) {
     return true;
 }
 
-/* ml_dtypes gives each element of such a type a whole byte. */
-static bool is_packed(og_dtype dtype) {
-    return og_dtype_bits(dtype) < 8;
-}
-
 static bool pack(PyObject *array, PyObject *held, og_tensor *tensor) {
     PyObject *bytes =
         PyObject_CallMethod(arrays, "pack", "Oi", array, og_dtype_bits(tensor->dtype));
@@ -144,7 +139,7 @@ bool view_sequence(PyObject *value, og_dtype dtype, PyObject *held, array_view *
     return items != NULL;
 }
 
-static PyObject *empty_like(const og_tensor *tensor) {
+PyObject *empty_like(const og_tensor *tensor) {
     PyObject *dtype = numpy_dtype(tensor->dtype);
     PyObject *shape = dtype != NULL ? shape_of(tensor->rank, tensor->dims, NULL) : NULL;
     PyObject *array =

@@ -1,8 +1,6 @@
 """Building, editing, loading and saving graphs."""
 
 import contextlib
-import os
-import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
@@ -13,9 +11,9 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from opgraph import _attributes, _native, _types
 from opgraph._errors import InvalidArgument
+from opgraph._files import FilePath, encode_path, number_of_format, relayed_warnings, viewing
 from opgraph._parts import INPUT, Node, Shape, Value, encode_shape
 
-FilePath = str | os.PathLike[str]
 Source = FilePath | bytes | bytearray | memoryview
 Format = Literal["og", "json", "onednn", "hipdnn", "onnx"]
 Operand = Value | ArrayLike | None
@@ -25,27 +23,6 @@ _FORMATS = {"og": 1, "json": 2, "onednn": 3, "hipdnn": 4, "onnx": 5}
 
 def _encode(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
-
-
-def encode_path(path: FilePath) -> bytes:
-    encoded = os.fsencode(path)
-    if b"\0" in encoded:
-        raise InvalidArgument("the path holds a zero byte")
-    return encoded
-
-
-def number_of_format(name: str, numbers: Mapping[str, int]) -> int:
-    if name not in numbers:
-        raise InvalidArgument(f"the format {name!r} is none of {', '.join(numbers)}")
-    return numbers[name]
-
-
-@contextlib.contextmanager
-def relayed_warnings() -> Iterator[list[str]]:
-    messages: list[str] = []
-    yield messages
-    for message in messages:
-        warnings.warn(message, stacklevel=5)
 
 
 class Graph:
@@ -86,6 +63,16 @@ class Graph:
 
     def to_bytes(self, format: Format = "og", *, optimize: bool = False) -> bytes:
         return self._save(None, format, optimize)
+
+    def view(
+        self, path: FilePath | None = None, *, weights: bool = True, flat: bool = False
+    ) -> None:
+        """Writes a view as .onnx, .json, .dot or .txt; or, without a path, opens Netron on one."""
+        with viewing(path, weights, flat) as (target, options):
+            _native.view_graph(self._handle, target, options)
+
+    def __str__(self) -> str:
+        return _native.graph_text(self._handle).decode(errors="backslashreplace")
 
     def copy(self) -> Self:
         """An independent graph, which shares the weights."""

@@ -11,6 +11,7 @@ from opgraph import _attributes, _native, _types
 from opgraph._arrays import Array
 from opgraph._binding import IOBinding, OrtValue
 from opgraph._errors import InvalidArgument
+from opgraph._files import FilePath, viewing
 from opgraph._graph import Graph, Source
 from opgraph._options import RunOptions, SessionOptions
 from opgraph._parts import CONSTANT, INPUT
@@ -154,6 +155,21 @@ class InferenceSession:
         self, iobinding: IOBinding, run_options: RunOptions | None = None
     ) -> None:
         iobinding._run(self, run_options)
+
+    def view(
+        self,
+        path: FilePath | None = None,
+        *,
+        inputs: Mapping[str, Any],
+        weights: bool = True,
+        flat: bool = False,
+        timed_runs: int = 0,
+    ) -> None:
+        """As Graph.view, but of the fused groups for these inputs, and their times if it runs."""
+        if timed_runs < 0:
+            raise InvalidArgument(f"timed_runs is {timed_runs}")
+        with viewing(path, weights, flat, timed_runs) as (target, options):
+            _native.view_run(self._handle, dict(inputs), target, options)
 
     def _ports(self, *, of_outputs: bool = False, with_default: bool = False) -> list[NodeArg]:
         return [

@@ -107,6 +107,38 @@ def test_an_output_goes_to_the_callers_array_for_that_call_alone(negate):
     assert_close(y, -X)
 
 
+def test_large_outputs_are_new_each_time_whether_or_not_the_plan_knows_their_shapes():
+    nodes = [node("Transpose", "x", "t"), node("NonZero", "x", "places"), node("Neg", "x", "y")]
+    model = make_model(nodes, {"x": (np.float32, [None, 200])}, "t places y x")
+    session = opgraph.InferenceSession(model.SerializeToString())
+    inputs = [
+        random(rows, 200, seed=seed).round() for seed, rows in enumerate([200, 200, 300, 1, 200])
+    ]
+    results = [session.run(None, {"x": x}, out={"y": np.empty_like(x)}) for x in inputs]
+    for x, outputs in zip(inputs, results, strict=True):
+        for actual, expected in zip(outputs, [x.T, np.array(x.nonzero()), -x, x], strict=True):
+            assert_close(actual, expected)
+            assert actual.flags.c_contiguous
+            assert not np.shares_memory(actual, x)
+
+
+def test_a_sequence_is_a_list_and_an_empty_optional_is_none(ort):
+    tensor = helper.make_tensor_type_proto(TensorProto.FLOAT, None)
+    sequence = helper.make_sequence_type_proto(tensor)
+    maybe = helper.make_optional_type_proto(sequence)
+    nodes = [node("SequenceInsert", "s x", "longer"), node("Identity", "o", "same")]
+    model = make_model(nodes, {"x": X}, "longer same")
+    model.graph.input.extend(map(helper.make_value_info, "so", [sequence, maybe]))
+    session = ort.InferenceSession(model.SerializeToString())
+    types = ["seq(tensor(float))", "optional(seq(tensor(float)))"]
+    assert [port.type for port in session.get_inputs()[1:]] == types
+    assert [port.type for port in session.get_outputs()] == types
+    longer, same = session.run(None, {"x": X, "s": [X.T, X[0]], "o": [X[1]]})
+    assert_close(dict(enumerate(longer + same)), dict(enumerate([X.T, X[0], X, X[1]])))
+    longer, same = session.run(None, {"x": X, "s": [], "o": None})
+    assert (len(longer), same) == (1, None)
+
+
 def test_an_output_may_overwrite_an_input(negate):
     x = X.copy()
     negate.run(None, {"x": x[::-1]}, out={"y": x})

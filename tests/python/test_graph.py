@@ -4,6 +4,8 @@ import copy
 import gc
 import operator
 import pickle
+import sys
+from unittest import mock
 
 import numpy as np
 import onnx
@@ -213,3 +215,24 @@ def test_a_value_keeps_its_graph_alive():
     value = opgraph.Graph().constant(W)
     gc.collect()
     assert_close(value.data, W)
+
+
+def test_a_graph_and_its_plan_are_viewed(layer, tmp_path):
+    assert "LeakyRelu" in str(layer)
+    layer.view(tmp_path / "graph.dot")
+    assert (tmp_path / "graph.dot").read_text().startswith("digraph")
+    session = opgraph.InferenceSession(layer)
+    session.view(tmp_path / "plan.onnx", inputs={"x": X}, timed_runs=2)
+    [group] = onnx.load(tmp_path / "plan.onnx").functions
+    assert group.node[0].op_type == "MatMul"
+    assert_close(run_onnxruntime(tmp_path / "plan.onnx", {"x": X}), {"y": leaky(X @ W)})
+    with pytest.raises(opgraph.InvalidArgument, match="'png' is none of"):
+        layer.view(tmp_path / "graph.png")
+
+
+def test_without_a_path_netron_serves_the_view_to_this_machine_alone(layer, monkeypatch):
+    monkeypatch.setitem(sys.modules, "netron", mock.Mock())
+    layer.view()
+    [path], options = sys.modules["netron"].start.call_args
+    assert options == {"address": ("127.0.0.1", 0)}
+    assert_close(run_onnxruntime(path, {"x": X}), {"y": leaky(X @ W)})

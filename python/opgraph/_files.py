@@ -1,0 +1,56 @@
+"""Paths and formats, and what surrounds the writing of a view."""
+
+import atexit
+import contextlib
+import importlib
+import os
+import shutil
+import tempfile
+import warnings
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from opgraph import _native
+from opgraph._errors import InvalidArgument
+
+FilePath = str | os.PathLike[str]
+
+_VIEW_FORMATS = {"txt": 0, "onnx": 1, "json": 2, "dot": 3}
+
+
+def encode_path(path: FilePath) -> bytes:
+    encoded = os.fsencode(path)
+    if b"\0" in encoded:
+        raise InvalidArgument("the path holds a zero byte")
+    return encoded
+
+
+def number_of_format(name: str, numbers: Mapping[str, int]) -> int:
+    if name not in numbers:
+        raise InvalidArgument(f"the format {name!r} is none of {', '.join(numbers)}")
+    return numbers[name]
+
+
+@contextlib.contextmanager
+def relayed_warnings() -> Iterator[list[str]]:
+    messages: list[str] = []
+    yield messages
+    for message in messages:
+        warnings.warn(message, stacklevel=5)
+
+
+@contextlib.contextmanager
+def viewing(
+    path: FilePath | None, weights: bool, flat: bool, timed_runs: int = 0
+) -> Iterator[tuple[bytes, "_native.ViewOptions"]]:
+    """Gives where and how to write a view. Without a path, Netron then serves it until exit."""
+    netron = None
+    if path is None:
+        netron = importlib.import_module("netron")
+        path = Path(tempfile.mkdtemp(prefix="opgraph-"), "view.onnx")  # it serves the whole folder
+        atexit.register(shutil.rmtree, path.parent, ignore_errors=True)
+    format = number_of_format(Path(path).suffix[1:], _VIEW_FORMATS)
+    with relayed_warnings() as messages:
+        yield encode_path(path), (format, not weights, flat, timed_runs, messages)
+    if netron is not None:
+        netron.start(os.fspath(path), address=("127.0.0.1", 0))
