@@ -38,7 +38,9 @@ og_status og_stage_body(og_compilation *c, const og_node *node, og_stage *out_st
     if (b.graph == NULL || inputs == NULL || results == NULL)
         return og_fail_no_memory(c->err);
     OG_TRY(build_inputs(c, &b, node, inputs));
-    b.origin = node;
+    /* Not the node itself, whose pin would keep all in the body from being folded or fused. */
+    const og_node origin = {.sources = node->sources, .partition = node->partition};
+    b.origin = &origin;
     const og_status status = og_build_whole_graph(&b, body, inputs);
     if (status != OG_OK)
         return og_error_wrap(c->err, status, "%s", og_node_text(node).text);

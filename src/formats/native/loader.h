@@ -5,7 +5,7 @@
 #include "graph/editor.h"
 
 /* The version of both formats that this build writes. */
-enum { OG_FORMAT_MAJOR = 1, OG_FORMAT_MINOR = 0 };
+enum { OG_FORMAT_MAJOR = 1, OG_FORMAT_MINOR = 1 };
 
 typedef struct og_loader {
     og_graph *root;

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 SIGNATURE = bytes.fromhex("89 4F 47 46 0D 0A 1A 0A")
+VERSIONS = ((1, 0), (1, 1))
 ROLES = ["result", "input", "constant", "variable"]
 TYPES = dict(enumerate(["float32", "uint8", "int8", "uint16", "int16", "int32", "int64"], 1))
 TYPES |= {9: "bool", 10: "float16", 11: "float64", 12: "uint32", 13: "uint64", 16: "bfloat16"}
@@ -33,7 +34,8 @@ class Section(NamedTuple):
 
 def read_sections(file):
     signature, *version, count, size, table_crc, crc = struct.unpack_from("<8sHHIQII", file)
-    assert (signature, version, size, crc) == (SIGNATURE, [1, 0], len(file), crc32c(file[:28]))
+    assert (signature, size, crc) == (SIGNATURE, len(file), crc32c(file[:28]))
+    assert tuple(version) in VERSIONS
     end = 32 + 32 * count
     assert table_crc == crc32c(file[32:end])
     sections = {}
@@ -46,7 +48,7 @@ def read_sections(file):
     return sections
 
 
-def frame(sections, version=(1, 0)):
+def frame(sections, version=(1, 1)):
     """`sections` is a list of pairs of a name and a Section."""
     start, table, body = 32 + 32 * len(sections), b"", b""
     for name, (data, flags) in sections:
@@ -193,7 +195,8 @@ class JsonReader:
 
     def __init__(self, path, float_lists=()):
         document = json.loads(path.read_bytes())
-        assert (document["format"], document["version"]) == ("opgraph", {"major": 1, "minor": 0})
+        assert document["format"] == "opgraph"
+        assert document["version"] in [{"major": a, "minor": b} for a, b in VERSIONS]
         self.float_lists = float_lists
         if "weights" in document:
             self.weights = (path.parent / document["weights"]["file"]).read_bytes()

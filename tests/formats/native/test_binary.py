@@ -55,7 +55,7 @@ def test_a_newer_minor_version_may_add_optional_fields(layer):
         graph = graph.replace(b"test\0", b"test\0" + added).replace(b"sum\0", b"sum\0" + added)
         return graph[:-2] + added + b"\0" + added + b"\0"
 
-    assert_close(run(with_graph(layer, add, (1, 1)), layer.inputs), layer.outputs)
+    assert_close(run(with_graph(layer, add, (1, 2)), layer.inputs), layer.outputs)
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_a_newer_minor_version_may_add_optional_fields(layer):
 )
 def test_what_a_newer_minor_version_requires_is_refused(layer, change, cause):
     message = refusal(with_graph(layer, change, (1, 3)))
-    assert cause in message and "version 1.3 is newer than 1.0" in message
+    assert cause in message and "version 1.3 is newer than 1.1" in message
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,7 @@ def test_the_example_is_just_what_is_written(tmp_path):
         edited("[0.5, -1.0]", '["0x3F000000", -1]'),
         edited("[0.5, -1.0]", '{"hex": "0000003f000080BF"}'),
         edited('"y"', r'"\u0079"'),
-        edited('"minor": 0', '"minor": 7'),
+        edited('"minor": 1', '"minor": 7'),
         edited(
             '"Add"', r'"Add", "name": "\ud83d\ude00 \\ud83d \\\": 99999999999999999999 ' + "'\""
         ),
@@ -105,8 +105,8 @@ def test_spellings_that_mean_the_same(text):
         ('"y"', r'"\udce9"', "half of a surrogate pair"),
         ('"y"', r'"\ud83dy"', "half of a surrogate pair"),
         ('"major": 1', '"major": 2', "version 2.0, which needs a newer opgraph"),
-        ('"minor": 0}', '"minor": 4}, "packed": 1', "1.4 is newer than 1.0: unknown key 'packed'"),
-        ('{"major": 1, "minor": 0}', '"1.0"', "version: expected an object"),
+        ('"minor": 1}', '"minor": 4}, "packed": 1', "1.4 is newer than 1.1: unknown key 'packed'"),
+        ('{"major": 1, "minor": 1}', '"1.0"', "version: expected an object"),
         ('"opgraph"', '"layers-model"', "not an opgraph model"),
     ],
     ids=lambda value: value[:20],
