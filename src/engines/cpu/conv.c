@@ -2,7 +2,9 @@
  * for each output channel, and a block of the sum for each tap.
  *
  * The outputs of a ConvTranspose whose positions agree modulo the strides form a phase, which meets
- * its own share of the taps, and is an ordinary convolution. A Conv has one phase. */
+ * its own share of the taps, and is an ordinary convolution. A Conv has one phase.
+ *
+ * A depthwise one counts as a single group of one input, whose lanes the kernel keeps apart. */
 #include "engines/cpu/conv.h"
 #include "engines/cpu/gemm.h"
 #include "engines/cpu/padding.h"
@@ -31,7 +33,7 @@ typedef struct phase {
 
 typedef struct conv {
     const og_operand *kernel;
-    bool is_transposed, is_fallback;
+    bool is_transposed, is_depthwise, is_fallback;
     int rank;
     int64_t groups, group_inputs, group_outputs;
     og_padding padding;
@@ -92,6 +94,12 @@ static bool accepts(const og_node *node) {
         real *= (double)og_max(w->input, w->output);
     }
     return phases <= MOST_PHASES && padded <= 64 * real + 65536;
+}
+
+bool og_conv_is_depthwise(const og_node *node) {
+    const int64_t channels = og_input_type(node, 0)->dims[1];
+    return channels > 1 && og_attr_int(node, "group") == channels &&
+           og_output_type(node, 0)->dims[1] == channels;
 }
 
 void og_conv_choose_layouts(og_group *group) {
@@ -168,7 +176,7 @@ static void pack(const void *params, int64_t task, const float *source, float *p
     for (int64_t t = 0; t < p->tap_count; t++)
         og_pack_panel(p->gemm.tail.kernels, og_panel_at(panels, task % panels->count),
                       t * c->group_inputs, c->group_inputs, source + tap_at(p, t).weight,
-                      strides[!c->is_transposed], strides[c->is_transposed],
+                      strides[!c->is_transposed], strides[c->is_transposed && !c->is_depthwise],
                       packed + group * panels->floats);
 }
 
@@ -178,7 +186,7 @@ static void list_blocks(phase *p) {
     for (int64_t t = 0; t < p->tap_count; t++) {
         const int64_t offset = tap_at(p, t).input;
         og_depth_block *next = &gemm->blocks[gemm->block_count];
-        if (t > 0 && next[-1].offset + next[-1].depth == offset)
+        if (t > 0 && !p->conv->is_depthwise && next[-1].offset + next[-1].depth == offset)
             next[-1].depth += p->conv->group_inputs;
         else
             gemm->blocks[gemm->block_count++] = (og_depth_block){offset, p->conv->group_inputs};
@@ -205,8 +213,7 @@ static og_status compile_phase(const og_compiler *compiler, og_group *group, og_
                                3 * sizeof(int64_t));
     }
     OG_TRY(og_tail_compile(compiler, group, &loops, og_conv_tail_options(group), &gemm->tail, err));
-    gemm->panels =
-        og_panels_for(gemm->tail.kernels, p->tap_count * c->group_inputs, c->group_outputs);
+    gemm->keeps_lanes_apart = c->is_depthwise;
     gemm->batch_rows = og_product(gemm->a.dims, gemm->a.rank);
     gemm->groups = c->groups;
     gemm->a_group_stride = c->group_inputs;
@@ -214,6 +221,8 @@ static og_status compile_phase(const og_compiler *compiler, og_group *group, og_
     if (gemm->blocks == NULL)
         return og_fail_no_memory(err);
     list_blocks(p);
+    gemm->panels = og_gemm_choose_panels(gemm, c->group_outputs, false);
+    key = og_key_add(key, (uint64_t)gemm->panels.column_stride);
     og_call own = {0}; /* the phases take turns with the threads' scratch */
     OG_TRY(og_gemm_plan(gemm, compiler->arena, &own, err));
     og_share_thread_scratch(call, &own);
@@ -236,7 +245,8 @@ static og_status compile_direct(const og_compiler *compiler, og_group *group, bo
                                 og_call *call, og_error *err) {
     const og_node *node = group->nodes[0];
     const og_window window = og_window_of(node);
-    const int64_t groups = og_attr_int(node, "group");
+    const bool is_depthwise = og_conv_is_depthwise(node);
+    const int64_t groups = is_depthwise ? 1 : og_attr_int(node, "group");
     int64_t phase_count = 1;
     for (int i = 0; i < window.rank; i++)
         phase_count *= phases_along(node, &window.axes[i]);
@@ -246,14 +256,15 @@ static og_status compile_direct(const og_compiler *compiler, og_group *group, bo
         return og_fail_no_memory(err);
     *c = (conv){.kernel = &group->inputs[1],
                 .is_transposed = node->op == &og_op_conv_transpose,
+                .is_depthwise = is_depthwise,
                 .is_fallback = is_fallback,
                 .rank = window.rank,
                 .groups = groups,
-                .group_inputs = og_input_type(node, 0)->dims[1] / groups,
+                .group_inputs = is_depthwise ? 1 : og_input_type(node, 0)->dims[1] / groups,
                 .group_outputs = og_output_type(node, 0)->dims[1] / groups,
                 .phases = phases,
                 .phase_count = phase_count};
-    *call = (og_call){run, c, "direct-conv"};
+    *call = (og_call){run, c, is_depthwise ? "depthwise-conv" : "direct-conv"};
     find_phases(c, node, &window);
     int64_t before[OG_MAX_RANK], after[OG_MAX_RANK];
     find_borders(c, &window, before, after);

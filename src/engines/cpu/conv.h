@@ -4,6 +4,9 @@
 
 #include "engines/cpu/tail.h"
 
+/* Whether each of several channels gives just one of the output. */
+bool og_conv_is_depthwise(const og_node *node);
+
 /* Sees to the bias, the output and the tail; not to the input or the weights. */
 void og_conv_choose_layouts(og_group *group);
 

@@ -3,6 +3,9 @@
 #include "engines/cpu/panels.h"
 #include "engines/cpu/weights.h"
 
+/* Over wider ones, a padded copy and the loops in conv.c are faster. */
+enum { WIDEST_KERNEL = 7 };
+
 typedef struct depthwise {
     og_tail tail;
     og_weights weights;
@@ -15,9 +18,11 @@ typedef struct depthwise {
 
 static bool accepts(const og_node *node) {
     const og_type *x = og_input_type(node, 0);
-    return x->rank <= 4 && x->dims[1] > 1 && x->dims[1] < INT_MAX / 2 &&
-           og_attr_int(node, "group") == x->dims[1] &&
-           og_output_type(node, 0)->dims[1] == x->dims[1];
+    if (x->rank > 4 || x->dims[1] >= INT_MAX / 2 || !og_conv_is_depthwise(node))
+        return false;
+    const og_window window = og_window_of(node);
+    const og_window_axis *width = &window.axes[window.rank - 1];
+    return width->kernel <= WIDEST_KERNEL;
 }
 
 static void choose_layouts(og_group *group) {

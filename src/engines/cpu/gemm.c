@@ -9,6 +9,24 @@ enum {
     TASK_WORK = 1 << 19, /* multiply-adds: about ten microseconds */
 };
 
+/* The costs are in cycles for one tile's rows. */
+og_panels og_gemm_choose_panels(const og_gemm *gemm, int64_t columns, bool can_skip_packing) {
+    enum { STEP = 4, SUM_OF_LANES = 8, PACKED_VECTOR = 12 };
+    const og_kernels *kernels = gemm->tail.kernels;
+    int64_t depth = 0, depth_vectors = 0;
+    for (int64_t i = 0; i < gemm->block_count; i++) {
+        depth += gemm->blocks[i].depth;
+        depth_vectors += og_ceil_div(gemm->blocks[i].depth, kernels->lanes);
+    }
+    const double tiles = (double)og_ceil_div(gemm->batch_rows, OG_TILE_ROWS);
+    const double usual = (double)(depth * og_ceil_div(columns, kernels->lanes)) *
+                         (STEP + (can_skip_packing ? PACKED_VECTOR / tiles : 0));
+    const int64_t sums = SUM_OF_LANES * og_min(gemm->batch_rows, OG_TILE_ROWS);
+    const double dots = (double)columns * (double)(depth_vectors * STEP + sums);
+    return dots < 0.75 * usual && !gemm->keeps_lanes_apart ? og_panels_by_columns(depth, columns)
+                                                           : og_panels_for(kernels, depth, columns);
+}
+
 /* Cuts the blocks so that none is deeper than a chunk, and gathers them into chunks. */
 static og_status plan_chunks(og_gemm *gemm, int64_t deepest, og_arena *arena, og_error *err) {
     const int64_t chunks = og_max(og_ceil_div(gemm->panels.depth, deepest), 1);
@@ -63,6 +81,10 @@ static void plan_tasks(og_gemm *gemm, int64_t cache_floats) {
 }
 
 og_status og_gemm_plan(og_gemm *gemm, og_arena *arena, og_call *call, og_error *err) {
+    const og_kernels *kernels = gemm->tail.kernels;
+    gemm->kernel = gemm->keeps_lanes_apart           ? kernels->lane_gemm
+                   : gemm->panels.column_stride != 0 ? kernels->dot_gemm
+                                                     : kernels->gemm;
     gemm->a.rank = og_coalesce(gemm->a.rank, gemm->a.dims, 1, &gemm->a.strides);
     gemm->segment_rows = og_min(gemm->batch_rows, og_tail_run_length(&gemm->tail));
     gemm->segment_count = og_product(gemm->a.dims, gemm->a.rank) / gemm->segment_rows;
@@ -125,7 +147,7 @@ static void run_chunk(const og_gemm *gemm, const task_rows *rows, int64_t depth,
         memcpy(tile->a, starts, sizeof tile->a); /* a short tile ignores the rest */
         starts += tile->rows;
         carry.addends[0] = tile->c = at->operands[0].data;
-        tail->kernels->gemm(tile);
+        gemm->kernel(tile);
         if (is_last)
             og_tail_apply(tail, at, tile->rows, tile->columns);
         tile->prefetch += (uintptr_t)(depth * tile->prefetch_step);
@@ -136,8 +158,12 @@ static void run_chunk(const og_gemm *gemm, const task_rows *rows, int64_t depth,
 
 static void run_panel(const og_gemm *gemm, const task_rows *rows, og_panel panel, const float *b,
                       og_tail_tile *at) {
-    og_gemm_tile tile = {
-        .columns = panel.columns, .b = b + panel.offset, .c_stride = at->operands[0].row_stride};
+    const bool is_by_columns = panel.column_stride != 0;
+    og_gemm_tile tile = {.columns = panel.columns,
+                         .b = b + panel.offset,
+                         .c_stride = at->operands[0].row_stride,
+                         .b_stride = is_by_columns ? panel.column_stride : panel.width,
+                         .first_column = panel.first_column};
     for (int64_t chunk = 0; chunk < gemm->chunk_count; chunk++) {
         tile.blocks = gemm->blocks + gemm->chunk_starts[chunk];
         tile.block_count = gemm->chunk_starts[chunk + 1] - gemm->chunk_starts[chunk];
@@ -147,7 +173,7 @@ static void run_panel(const og_gemm *gemm, const task_rows *rows, og_panel panel
             depth += tile.blocks[i].depth;
         plan_prefetch(gemm, rows, depth, panel.width, &tile);
         run_chunk(gemm, rows, depth, chunk + 1 == gemm->chunk_count, &tile, at);
-        tile.b += depth * panel.width;
+        tile.b += is_by_columns ? depth : depth * panel.width;
     }
 }
 

@@ -43,6 +43,7 @@ typedef struct og_gemm_tile {
     /* Fetched into the cache meanwhile, `prefetch_step` bytes further at each step of the sum. */
     uintptr_t prefetch;
     int64_t prefetch_step;
+    int64_t b_stride, first_column; /* only for the thin kernels */
 } og_gemm_tile;
 typedef void og_gemm_kernel(const og_gemm_tile *tile);
 
@@ -281,6 +282,11 @@ typedef void og_cell_kernel(const og_cell_row *row);
 typedef struct og_kernels {
     int lanes, tile_vectors;
     og_gemm_kernel *gemm;
+    /* With vectors along the sum. B's columns are contiguous, `b_stride` apart, and not padded. */
+    og_gemm_kernel *dot_gemm;
+    /* Column j meets only element `first_column` + j of each block of A, whose depth counts as 1,
+     * as in a depthwise convolution. B's rows are `b_stride` apart. */
+    og_gemm_kernel *lane_gemm;
     og_program_kernel *run_program;
     og_program_kernel *run_calling_program; /* the one that knows the opcodes that are called */
     og_copy_kernel *copy;

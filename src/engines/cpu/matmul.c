@@ -8,6 +8,7 @@ typedef struct matmul {
     og_offsets sources; /* B's own matrices */
     int64_t depth_stride, column_stride;
     og_depth_block whole;
+    bool reads_b_in_place;
 } matmul;
 
 /* -1 if B is a vector. */
@@ -76,23 +77,40 @@ static void describe_b(matmul *m, const og_operand *b, const og_loops *loops) {
         m->sources.dims[i] = b->strides[i] == 0 ? 1 : type->dims[i];
         m->sources.strides[i] = b->strides[i];
     }
-    int64_t numbers[OG_MAX_RANK];
-    og_dense_strides(own_batch, m->sources.dims, numbers);
     gemm->b.rank = loops->count - 2;
-    og_broadcast_strides(own_batch, m->sources.dims, numbers, gemm->b.rank, gemm->b.strides);
-    for (int i = 0; i < gemm->b.rank; i++) {
+    og_broadcast_strides(own_batch, m->sources.dims, m->sources.strides, gemm->b.rank,
+                         gemm->b.strides);
+    for (int i = 0; i < gemm->b.rank; i++)
         gemm->b.dims[i] = loops->dims[i];
-        gemm->b.strides[i] *= gemm->panels.floats;
-    }
     gemm->batch_rows = loops->dims[gemm->b.rank];
     while (gemm->b.rank > 0 && gemm->b.strides[gemm->b.rank - 1] == 0)
         gemm->batch_rows *= gemm->b.dims[--gemm->b.rank];
 }
 
+/* So far, the product's strides over batches are those of B where it lies. */
+static void choose_form_of_b(matmul *m, const og_operand *b) {
+    og_gemm *gemm = &m->gemm;
+    const bool can_stay = !og_is_constant(b->value) && m->depth_stride == 1 && m->column_stride > 0;
+    gemm->panels = og_gemm_choose_panels(gemm, gemm->tail.columns, can_stay);
+    m->reads_b_in_place = can_stay && gemm->panels.column_stride != 0;
+    if (m->reads_b_in_place) {
+        gemm->panels.column_stride = m->column_stride;
+        return;
+    }
+    int64_t stride = gemm->panels.floats;
+    for (int i = gemm->b.rank - 1; i >= 0; i--) {
+        if (gemm->b.strides[i] == 0)
+            continue;
+        gemm->b.strides[i] = stride;
+        stride *= gemm->b.dims[i];
+    }
+}
+
 static og_status run(const void *params, const og_call_args *args, og_error *err) {
     (void)err;
     const matmul *m = params;
-    og_gemm_run(&m->gemm, args, args->operands[0], og_weights_get(&m->weights, args));
+    const float *b = m->reads_b_in_place ? args->operands[1] : og_weights_get(&m->weights, args);
+    og_gemm_run(&m->gemm, args, args->operands[0], b);
     return OG_OK;
 }
 
@@ -108,16 +126,20 @@ static og_status compile(const og_compiler *compiler, og_group *group, og_call *
     OG_TRY(og_tail_compile(compiler, group, &loops, (og_tail_options){.has_finish = true},
                            &gemm->tail, err));
     m->whole.depth = a->dims[a->rank - 1];
-    gemm->panels = og_panels_for(gemm->tail.kernels, m->whole.depth, gemm->tail.columns);
     gemm->blocks = &m->whole;
     gemm->block_count = gemm->groups = 1;
     describe_a(gemm, &group->inputs[0], &loops);
     describe_b(m, &group->inputs[1], &loops);
+    choose_form_of_b(m, &group->inputs[1]);
     OG_TRY(og_gemm_plan(gemm, compiler->arena, call, err));
+    if (m->reads_b_in_place)
+        return OG_OK;
 
     const int64_t matrices = og_product(m->sources.dims, m->sources.rank);
-    const og_packing packing = {og_key_of_text("matmul panels 1"), matrices * gemm->panels.floats,
-                                matrices * gemm->panels.count, pack, m};
+    const og_key key =
+        og_key_of_text(gemm->panels.column_stride ? "matmul columns 1" : "matmul panels 1");
+    const og_packing packing = {key, matrices * gemm->panels.floats, matrices * gemm->panels.count,
+                                pack, m};
     return og_weights_compile(compiler, group, 1, &packing, call, &m->weights, err);
 }
 

@@ -4,9 +4,15 @@
 
 void og_pack_panel(const og_kernels *kernels, og_panel panel, int64_t first_row, int64_t rows,
                    const float *source, int64_t row_stride, int64_t column_stride, float *packed) {
+    source += panel.first_column * column_stride;
+    if (panel.column_stride != 0) {
+        /* NOLINTNEXTLINE(readability-suspicious-call-argument): it transposes */
+        kernels->copy(panel.columns, rows, source, column_stride, row_stride,
+                      packed + panel.offset + first_row, panel.column_stride);
+        return;
+    }
     float *to = packed + panel.offset + first_row * panel.width;
     if (panel.columns < panel.width)
         memset(to, 0, (size_t)(rows * panel.width) * sizeof(float));
-    kernels->copy(rows, panel.columns, source + panel.first_column * column_stride, row_stride,
-                  column_stride, to, panel.width);
+    kernels->copy(rows, panel.columns, source, row_stride, column_stride, to, panel.width);
 }

@@ -1,6 +1,6 @@
 /* The packed form of a matrix product's B. Its columns are cut into panels, as even as whole
  * vectors allow and no wider than a tile, and each panel is stored row by row, padded with zeros.
- */
+ * For dot products it is stored column by column instead. */
 #ifndef OG_ENGINES_CPU_PANELS_H
 #define OG_ENGINES_CPU_PANELS_H
 
@@ -12,11 +12,13 @@ typedef struct og_panels {
     int64_t floats; /* in all of them */
     /* The first `wide_count` panels are a vector wider than the `width` of the others. */
     int64_t width, wide_count, lanes;
+    int64_t column_stride; /* 0 unless it is stored by columns */
 } og_panels;
 
 typedef struct og_panel {
     int64_t first_column, offset;
     int columns, width;
+    int64_t column_stride;
 } og_panel;
 
 static inline og_panels og_panels_for(const og_kernels *kernels, int64_t depth, int64_t columns) {
@@ -27,11 +29,19 @@ static inline og_panels og_panels_for(const og_kernels *kernels, int64_t depth, 
         vectors % count, lanes};
 }
 
+static inline og_panels og_panels_by_columns(int64_t depth, int64_t columns) {
+    enum { WIDEST = 64 };
+    const int64_t count = og_ceil_div(columns, WIDEST);
+    return (og_panels){depth,           columns,         count, depth * columns,
+                       columns / count, columns % count, 1,     depth};
+}
+
 static inline og_panel og_panel_at(const og_panels *panels, int64_t index) {
     const int64_t first = index * panels->width + og_min(index, panels->wide_count) * panels->lanes;
     const int64_t width = panels->width + (index < panels->wide_count ? panels->lanes : 0);
-    return (og_panel){first, first * panels->depth, (int)og_min(width, panels->columns - first),
-                      (int)width};
+    const int64_t offset = first * (panels->column_stride ? panels->column_stride : panels->depth);
+    return (og_panel){first, offset, (int)og_min(width, panels->columns - first), (int)width,
+                      panels->column_stride};
 }
 
 /* The og_gemm_tile.prefetch_step with which so many tiles fetch, between them, as much as each

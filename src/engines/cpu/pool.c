@@ -1,10 +1,11 @@
 /* MaxPool, AveragePool and SumPoolBackward in up to three dimensions, channels-last. In each, an
- * output pixel comes from a box of input pixels. */
-#include "engines/cpu/conv.h"
+ * output pixel comes from a box of input pixels. With too few channels to fill a vector, they are
+ * taken one at a time, and the vectors lie along the last axis. */
+#include "engines/cpu/tail.h"
 
 #include "ops/gradients.h"
 
-enum { AXES = 3 };
+enum { AXES = 3, FEWEST_CHANNELS = 4, LONGEST_STRETCH = 512 };
 
 typedef struct pool {
     og_rows_call rows;
@@ -12,6 +13,7 @@ typedef struct pool {
     bool is_backward, averages, counts_padding;
     og_reduction reduction;
     int64_t dims[1 + AXES], x_strides[1 + AXES]; /* the image, then the axes */
+    int64_t channels, channel_stride;
 } pool;
 
 static og_window window_of(const og_node *node) {
@@ -26,10 +28,21 @@ static bool accepts(const og_node *node) {
     return window.rank <= AXES;
 }
 
+static int column_axis(const og_node *node) {
+    const og_type *type = og_output_type(node, 0);
+    const bool goes_by_lines = node->op != &og_op_sum_pool_backward &&
+                               type->dims[1] < FEWEST_CHANNELS &&
+                               type->dims[type->rank - 1] > FEWEST_CHANNELS;
+    return goes_by_lines ? type->rank - 1 : 1;
+}
+
 static void choose_layouts(og_group *group) {
-    og_require_innermost(group->inputs, 1);
-    og_require_channels_last(group->outputs);
-    og_tail_choose_layouts(group, 1);
+    const int axis = column_axis(group->nodes[0]);
+    og_require_innermost(group->inputs, axis);
+    if (axis == 1)
+        og_require_channels_last(group->outputs);
+    og_require_innermost(group->outputs, axis);
+    og_tail_choose_layouts(group, axis);
 }
 
 /* The overhang that ceil_mode adds is not padding, and never counts. */
@@ -46,7 +59,9 @@ static og_range windows_over(const og_window_axis *axis, int64_t cell) {
                       end};
 }
 
-static void pool_pixel(const pool *p, const int64_t *index, const float *x, float *y) {
+/* The pixel's box, and those that start at the next `columns` - 1 floats. */
+static void pool_box(const pool *p, const int64_t *index, const float *x, int64_t columns,
+                     float *y) {
     og_box box;
     int64_t offset = index[0] * p->x_strides[0], count = 1;
     for (int i = 0; i < AXES; i++) {
@@ -60,7 +75,7 @@ static void pool_pixel(const pool *p, const int64_t *index, const float *x, floa
             box.counts[i] > 0 ? (start + taps.first * axis->dilation) * p->x_strides[1 + i] : 0;
         count *= p->counts_padding ? padded_taps(axis, start) : box.counts[i];
     }
-    p->rows.tail.kernels->reduce_box(p->reduction, &box, p->rows.tail.columns, x + offset,
+    p->rows.tail.kernels->reduce_box(p->reduction, &box, columns, x + offset,
                                      p->averages ? 1 / (float)og_max(count, 1) : 1, y);
 }
 
@@ -69,8 +84,34 @@ static void pool_pixels(const og_job *job, og_range pixels, float *y, int64_t y_
     int64_t index[1 + AXES];
     og_index_at(1 + AXES, p->dims, pixels.first, index);
     for (int64_t i = 0; i < pixels.end - pixels.first; i++) {
-        pool_pixel(p, index, job->args->operands[0], y + i * y_stride);
+        pool_box(p, index, job->args->operands[0], p->channels, y + i * y_stride);
         og_next_index(1 + AXES, p->dims, index);
+    }
+}
+
+/* How many windows from `first` on lie wholly inside a line, and within a stretch. */
+static int64_t whole_windows(const og_window_axis *axis, int64_t first) {
+    const int64_t start = first * axis->stride - axis->pad_before;
+    const int64_t room = axis->input - 1 - (start + (axis->kernel - 1) * axis->dilation);
+    return start < 0 || room < 0 ? 0 : og_min(room, LONGEST_STRETCH - 1) / axis->stride + 1;
+}
+
+static void pool_lines(const og_job *job, og_range lines, float *y, int64_t y_stride) {
+    const pool *p = job->params;
+    const og_window_axis *axis = &p->axes[AXES - 1];
+    float stretch[LONGEST_STRETCH];
+    for (int64_t line = lines.first; line < lines.end; line++, y += y_stride) {
+        const float *x =
+            (const float *)job->args->operands[0] + line % p->channels * p->channel_stride;
+        int64_t index[1 + AXES] = {0};
+        og_index_at(AXES, p->dims, line / p->channels, index);
+        while (index[AXES] < axis->output) {
+            const int64_t count =
+                og_clamp(whole_windows(axis, index[AXES]), 1, axis->output - index[AXES]);
+            pool_box(p, index, x, (count - 1) * axis->stride + 1, stretch);
+            for (int64_t i = 0; i < count; i++)
+                y[index[AXES]++] = stretch[i * axis->stride];
+        }
     }
 }
 
@@ -88,8 +129,10 @@ static og_status compile(const og_compiler *compiler, og_group *group, og_call *
                 .counts_padding = averages && og_attr_int(node, "count_include_pad") != 0,
                 .reduction = node->op == &og_op_max_pool ? OG_REDUCE_MAX : OG_REDUCE_SUM,
                 .dims = {type->dims[0]},
-                .x_strides = {group->inputs->strides[0]}};
-    int64_t cost = type->dims[1];
+                .x_strides = {group->inputs->strides[0]},
+                .channels = type->dims[1],
+                .channel_stride = group->inputs->strides[1]};
+    int64_t cost = type->dims[column_axis(node)];
     for (int i = 0; i < AXES; i++) {
         const int axis = i - (AXES - window.rank);
         p->axes[i] = axis < 0 ? OG_POINT_WINDOW : window.axes[axis];
@@ -98,8 +141,16 @@ static og_status compile(const og_compiler *compiler, og_group *group, og_call *
         cost *= og_min(p->axes[i].kernel, axis < 0 ? 1 : og_input_type(node, 0)->dims[2 + axis]);
     }
     call->kernel = "pool";
-    const og_loops loops = og_conv_loops(group);
-    return og_rows_compile(compiler, group, &loops, pool_pixels, cost / 2, &p->rows, call, err);
+    const bool goes_by_lines = column_axis(node) != 1;
+    int order[OG_MAX_RANK];
+    og_channels_last_order(type->rank, order);
+    if (goes_by_lines) {
+        order[type->rank - 2] = 1;
+        order[type->rank - 1] = type->rank - 1;
+    }
+    const og_loops loops = og_loops_over(type, order);
+    return og_rows_compile(compiler, group, &loops, goes_by_lines ? pool_lines : pool_pixels,
+                           cost / 2, &p->rows, call, err);
 }
 
 const og_lowering og_lower_pool = {

@@ -21,6 +21,8 @@
 #define OG_ISA_NAME(name) OG_JOIN(name, OG_ISA)
 
 og_gemm_kernel OG_ISA_NAME(og_gemm);
+og_gemm_kernel OG_ISA_NAME(og_dot_gemm);
+og_gemm_kernel OG_ISA_NAME(og_lane_gemm);
 og_program_kernel OG_ISA_NAME(og_run_program);
 og_program_kernel OG_ISA_NAME(og_run_calling_program);
 og_convert_kernel OG_ISA_NAME(og_convert);
