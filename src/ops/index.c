@@ -265,8 +265,8 @@ static og_status run_scatter_elements(const og_kernel_args *args, og_error *err)
 #define AXIS {"axis", OG_KIND_INT}
 // clang-format on
 
-static const og_op_def scatter_nd = {SCATTER("ScatterND", infer_scatter_nd, REDUCTION(reductions)),
-                                     .reference = run_scatter_nd};
+const og_op_def og_op_scatter_nd = {SCATTER("ScatterND", infer_scatter_nd, REDUCTION(reductions)),
+                                    .reference = run_scatter_nd};
 
 const og_op_def og_op_scatter_elements = {
     SCATTER("ScatterElements", infer_scatter_elements, REDUCTION(reductions), AXIS),
@@ -306,8 +306,8 @@ static void expand_scatter(og_builder *b, const og_node *node, og_value **output
 static const char *const reductions_29[] = {"none", "add", "mul", "max", "min", "mean", NULL};
 
 static const og_op_def scatter_nd_29 = {
-    SCATTER("ScatterND-29", infer_scatter_nd, REDUCTION(reductions_29)), .detail = &scatter_nd,
-    .expand = expand_scatter};
+    SCATTER("ScatterND-29", infer_scatter_nd, REDUCTION(reductions_29)),
+    .detail = &og_op_scatter_nd, .expand = expand_scatter};
 
 static const og_op_def scatter_elements_29 = {
     SCATTER("ScatterElements-29", infer_scatter_elements, REDUCTION(reductions_29), AXIS),
@@ -320,7 +320,7 @@ const og_op_entry og_indexing_ops[] = {
     {&og_op_gather, 1},
     {&og_op_gather_elements, 11},
     {&og_op_gather_nd, 11, {{"batch_dims", 12}}},
-    {&scatter_nd, 11, {{"reduction", 16}}},
+    {&og_op_scatter_nd, 11, {{"reduction", 16}}},
     {&scatter_nd_29, 29},
     {&scatter, 9},
     {&og_op_scatter_elements, 11, {{"reduction", 16}}},

@@ -59,13 +59,13 @@ extern const og_op_def og_op_identity, og_op_reshape, og_op_transpose, og_op_sli
 
 /* Primitives that move elements. */
 extern const og_op_def og_op_concat, og_op_gather, og_op_gather_nd, og_op_resize;
-extern const og_op_def og_op_gather_elements, og_op_scatter_elements;
+extern const og_op_def og_op_gather_elements, og_op_scatter_elements, og_op_scatter_nd;
 
 /* Primitives that combine elements. */
 extern const og_op_def og_op_matmul, og_op_conv, og_op_conv_transpose;
 extern const og_op_def og_op_max_pool, og_op_average_pool;
 extern const og_op_def og_op_reduce_mean, og_op_reduce_sum, og_op_reduce_max, og_op_reduce_min;
-extern const og_op_def og_op_reduce_prod, og_op_arg_max, og_op_cum_sum;
+extern const og_op_def og_op_reduce_prod, og_op_arg_max, og_op_arg_min, og_op_cum_sum;
 extern const og_op_def og_op_softmax;     /* over one axis, as from opset 13 */
 extern const og_op_def og_op_log_softmax; /* the same, but a composite */
 

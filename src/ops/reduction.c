@@ -191,7 +191,7 @@ static og_status run_search(const og_kernel_args *args, og_error *err) {
     }
 
 const og_op_def og_op_arg_max = SEARCH("ArgMax", true);
-static const og_op_def arg_min = SEARCH("ArgMin", false);
+const og_op_def og_op_arg_min = SEARCH("ArgMin", false);
 
 // clang-format off
 #define AXES_AS_INPUT_SINCE(opset) {{"axes", 1, opset}, {"noop_with_empty_axes", opset}}
@@ -209,6 +209,6 @@ const og_op_entry og_reduction_ops[] = {
     {WRAPPED_SUM("ReduceLogSum", NULL, &og_op_log), 1, AXES_AS_INPUT_SINCE(18)},
     {&reduce_log_sum_exp, 1, AXES_AS_INPUT_SINCE(18)},
     {&og_op_arg_max, 1, {{"select_last_index", 12}}},
-    {&arg_min, 1, {{"select_last_index", 12}}},
+    {&og_op_arg_min, 1, {{"select_last_index", 12}}},
     {0},
 };

@@ -80,11 +80,25 @@ TEST(sin_and_cos_are_accurate) {
     }
 }
 
+TEST(atan_is_accurate) {
+    check_function(OG_OPCODE_ATAN, atan, 10);
+}
+
+TEST(rounding_keeps_the_signs_of_zeros) {
+    const float limits[] = {(POINTS - 1) / 8.0F, 3e7F};
+    for (size_t i = 0; i < COUNT_OF(limits); i++) {
+        check_function(OG_OPCODE_ROUND, rint, limits[i]);
+        check_function(OG_OPCODE_FLOOR, floor, limits[i]);
+        check_function(OG_OPCODE_CEIL, ceil, limits[i]);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(exp_is_accurate), cmocka_unit_test(sigmoid_is_accurate),
-        cmocka_unit_test(erf_is_accurate), cmocka_unit_test(tanh_is_accurate),
-        cmocka_unit_test(log_is_accurate), cmocka_unit_test(sin_and_cos_are_accurate),
+        cmocka_unit_test(exp_is_accurate),  cmocka_unit_test(sigmoid_is_accurate),
+        cmocka_unit_test(erf_is_accurate),  cmocka_unit_test(tanh_is_accurate),
+        cmocka_unit_test(log_is_accurate),  cmocka_unit_test(sin_and_cos_are_accurate),
+        cmocka_unit_test(atan_is_accurate), cmocka_unit_test(rounding_keeps_the_signs_of_zeros),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

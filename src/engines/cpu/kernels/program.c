@@ -26,6 +26,16 @@ OG_INLINE og_vf wave(og_vf x, float shift, float (*exact)(float)) {
     return og_vf_sum(truth(is_wide)) == 0 ? near : og_vf_select(is_wide, each_lane(exact, x), near);
 }
 
+OG_INLINE og_vf round_down(og_vf x) {
+    const og_vf nearest = og_vf_round(x);
+    return og_vf_select(og_vf_less(x, nearest), nearest - 1.0F, nearest);
+}
+
+OG_INLINE og_vf sign(og_vf x) {
+    const og_vmask is_nonzero = og_vf_less(og_vf_splat(0), og_vf_abs(x));
+    return og_vf_select(is_nonzero, og_vf_with_sign(og_vf_splat(1), x), x);
+}
+
 OG_INLINE og_vf times_sigmoid(og_vf x, og_vf argument) {
     return x / (1.0F + og_vf_exp(-argument));
 }
@@ -67,10 +77,13 @@ OG_INLINE og_vf evaluate(og_opcode opcode, og_vf a, og_vf b, og_vf c, float para
     case OG_OPCODE_LOG:           return og_vf_log(a);
     case OG_OPCODE_SIN:           return wave(a, 0, sinf);
     case OG_OPCODE_COS:           return wave(a, 0.5F, cosf);
+    case OG_OPCODE_ATAN:          return og_vf_atan(a);
     case OG_OPCODE_ERF:           return og_vf_erf(a);
     case OG_OPCODE_TANH:          return og_vf_tanh(a);
-    case OG_OPCODE_FLOOR:         return each_lane(floorf, a);
-    case OG_OPCODE_CEIL:          return each_lane(ceilf, a);
+    case OG_OPCODE_FLOOR:         return round_down(a);
+    case OG_OPCODE_CEIL:          return -round_down(-a);
+    case OG_OPCODE_ROUND:         return og_vf_round(a);
+    case OG_OPCODE_SIGN:          return sign(a);
     case OG_OPCODE_RELU:          return og_vf_max(zero, a);
     case OG_OPCODE_SIGMOID:       return times_sigmoid(one, a);
     case OG_OPCODE_SWISH:         return times_sigmoid(a, a * parameter);
@@ -175,7 +188,7 @@ static void run_step(og_opcode opcode, const step *s) {
     OG_MAP_CASE(GELU); OG_MAP_CASE(GELU_TANH); OG_MAP_CASE(EQUAL); OG_MAP_CASE(LESS);
     OG_MAP_CASE(LESS_EQUAL); OG_MAP_CASE(GREATER); OG_MAP_CASE(GREATER_EQUAL);
     OG_MAP_CASE(NOT_EQUAL); OG_MAP_CASE(IS_NAN); OG_MAP_CASE(IS_ZERO); OG_MAP_CASE(IS_NONZERO);
-    OG_MAP_CASE(WHERE);
+    OG_MAP_CASE(WHERE); OG_MAP_CASE(ATAN); OG_MAP_CASE(ROUND); OG_MAP_CASE(SIGN);
     }
     // clang-format on
 }

@@ -1,5 +1,5 @@
-/* Functions of vectors, over any of the vector headers. The coefficients are minimax fits for the
- * relative error, which stays under 5e-7. NaN always comes through. */
+/* Functions of vectors, over any of the vector headers. The coefficients are minimax fits or
+ * Taylor series, and the relative error stays under 5e-7. NaN always comes through. */
 #ifndef OG_ENGINES_CPU_KERNELS_VECTOR_MATH_H
 #define OG_ENGINES_CPU_KERNELS_VECTOR_MATH_H
 
@@ -45,7 +45,18 @@ OG_INLINE og_vf og_vf_polynomial(og_vf x, const float *coefficients, int count) 
     return sum;
 }
 
-/* To the nearest whole number, for magnitudes under 2^22. */
+/* `magnitude` must have no sign of its own. */
+OG_INLINE og_vf og_vf_with_sign(og_vf magnitude, og_vf model) {
+    return (og_vf)((og_vi)magnitude | ((og_vi)model & INT32_MIN));
+}
+
+/* To the nearest whole number, and in a tie the even one. */
+OG_INLINE og_vf og_vf_round(og_vf x) {
+    const og_vf size = og_vf_abs(x), whole = og_vf_splat(0x1p23F); /* as all larger floats are */
+    return og_vf_select(og_vf_less(size, whole), og_vf_with_sign(size + whole - whole, x), x);
+}
+
+/* The same, faster, for magnitudes under 2^22. */
 OG_INLINE og_vf og_vf_round_small(og_vf x) {
     return x + 0x1.8p23F - 0x1.8p23F;
 }
@@ -104,6 +115,22 @@ OG_INLINE og_vf og_vf_sine(og_vf x, float shift) {
     const og_vf sine = x * og_vf_polynomial(x * x, series, 6);
     const og_vf half = turns * 0.5F;
     return og_vf_select(og_vf_equal(og_vf_round_small(half), half), sine, -sine);
+}
+
+/* The angle is counted from the nearest of 0, pi / 4 and pi / 2, so that Gregory's series is short.
+ */
+OG_INLINE og_vf og_vf_atan(og_vf x) {
+    static const float series[] = {-1.0F / 15, 1.0F / 13, -1.0F / 11, 1.0F / 9,
+                                   -1.0F / 7,  1.0F / 5,  -1.0F / 3,  1};
+    const og_vf size = og_vf_abs(x), one = og_vf_splat(1);
+    const og_vmask is_flat = og_vf_less(size, og_vf_splat((float)(M_SQRT2 - 1)));
+    const og_vmask is_steep = og_vf_less(og_vf_splat((float)(M_SQRT2 + 1)), size);
+    const og_vf base = og_vf_select(is_steep, one * (float)M_PI_2, one * (float)M_PI_4);
+    const og_vf rest =
+        og_vf_select(is_steep, -one, size - one) / og_vf_select(is_steep, size, size + one);
+    const og_vf slope = og_vf_select(is_flat, size, rest);
+    const og_vf angle = slope * og_vf_polynomial(slope * slope, series, 8);
+    return og_vf_with_sign(og_vf_select(is_flat, angle, base + angle), x);
 }
 
 /* x * top(x^2) / bottom(x^2), and from `limit` on, which is over 1, exactly 1 or -1. */
