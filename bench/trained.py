@@ -5,15 +5,19 @@ import sys
 import tempfile
 import zipfile
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
+import onnxruntime
 import torch
 import transformers
 from huggingface_hub import hf_hub_download
+from onnx.helper import make_node
+from onnx.numpy_helper import from_array
 from sklearn.datasets import load_sample_images
 from torch import Tensor, nn
 
@@ -61,7 +65,9 @@ def first_output(model: nn.Module, free_axes: list[int], **inputs: Tensor) -> Ca
 
 def text_encoder(model: nn.Module, name: str) -> Case:
     ids = tokens(name, 128)
-    return first_output(model, [1], input_ids=ids, attention_mask=(torch.arange(128) < 120)[None].long())
+    return first_output(
+        model, [1], input_ids=ids, attention_mask=(torch.arange(128) < 120)[None].long()
+    )
 
 
 def bert(name: str = "google-bert/bert-base-uncased") -> Case:
@@ -111,7 +117,8 @@ def whisper(decodes: bool, name: str = "openai/whisper-tiny") -> Case:
     features = extract(sound(10 * SAMPLE_RATE)[0].numpy(), sampling_rate=SAMPLE_RATE)
     spectrum = torch.tensor(np.array(features.input_features))
     encoder = first_output(model.model.encoder, [], input_features=spectrum)
-    return decoder(model, name, encoder) if decodes else encoder
+    # The older exporter cannot write this decoder's mask.
+    return replace(decoder(model, name, encoder), dynamo=True) if decodes else encoder
 
 
 def vit(name: str = "google/vit-base-patch16-224") -> Case:
@@ -152,13 +159,28 @@ def piper(folder: Path) -> None:
     write(folder, model, {"input": ids, "input_lengths": np.array([ids.size]), "scales": scales})
 
 
+def fix_value(model: onnx.ModelProto, name: str, inputs: Tensors) -> None:
+    """Sets a value to what ONNX Runtime finds. It is still computed, and so timed, but times 0."""
+    model.graph.output.add(name=name)
+    (found,) = onnxruntime.InferenceSession(model.SerializeToString()).run([name], inputs)
+    model.graph.output.pop()
+    position = next(i for i, node in enumerate(model.graph.node) if name in node.output)
+    model.graph.node[position].output[0] = "computed"
+    model.graph.node.insert(position + 1, make_node("Mul", ["computed", "zero"], ["dropped"]))
+    model.graph.node.insert(position + 2, make_node("Add", ["dropped", "found"], [name]))
+    zero = np.zeros((), np.float32)
+    model.graph.initializer.extend([from_array(zero, "zero"), from_array(found, "found")])
+
+
 def kokoro(folder: Path) -> None:
+    """Its noise is the phases of bins that hold only rounding errors, in its source's spectrum."""
     model = onnx.load(hf_hub_download("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"))
     inputs = {
         "input_ids": np.array([[0, *KOKORO_PHONEMES, 0]]),
         "style": 0.1 * torch.randn(1, 256).numpy(),
         "speed": np.ones(1, np.float32),
     }
+    fix_value(model, "/decoder/decoder/generator/Concat_3_output_0", inputs)
     write(folder, model.SerializeToString(), inputs)
 
 
