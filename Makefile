@@ -4,6 +4,7 @@
 # make test-all   those, and then make test-models: the zoo, pretrained models and corpora
 # make test-large oneDNN's test graphs that have over 50 MB of inputs; not part of test-all
 # make bench      compare with ONNX Runtime and OpenVINO; takes MODELS, THREADS and ROUNDS
+# make bench-real  check trained models against ONNX Runtime; takes the same, and REAL for their folder
 # make bench-graphs   time and memory for graphs of a million nodes
 # make docs       write docs/ops.md from the registry
 # make backend-failures   list anew the cases of ONNX's backend suite that fail
@@ -15,6 +16,7 @@ CMAKE_FLAGS ?=
 JOBS ?= $(shell nproc)
 VENV ?= .venv
 ZOO ?= .zoo
+REAL ?= .real
 ORACLE ?= .oracle
 MODELS ?=
 THREADS ?= 2
@@ -33,7 +35,7 @@ export OPGRAPH := $(abspath $(BUILD))/opgraph
 export OG_ZOO := $(abspath $(ZOO))
 export OG_ORACLE := $(abspath $(ORACLE))
 
-.PHONY: all demo test test-models test-all test-large zoo oracle bench bench-graphs backend-failures docs lint format clean
+.PHONY: all demo test test-models test-all test-large zoo oracle bench bench-real bench-graphs backend-failures docs lint format clean
 .NOTPARALLEL:
 
 all:
@@ -94,6 +96,13 @@ bench: zoo $(VENV)/openvino.installed
 	$(COMPILE) --target opgraph python_package limits
 	$(VENV)/bin/python -m bench.compare --build $(BUILD) --zoo $(ZOO) --threads $(THREADS) \
 	    --rounds $(ROUNDS) $(MODELS)
+
+bench-real: $(VENV)/models.installed
+	@scripts/install-packages $(BUILD_PACKAGES)
+	$(CONFIGURE)
+	$(COMPILE) --target opgraph
+	$(VENV)/bin/python -m bench.real_models --build $(BUILD) --threads $(THREADS) \
+	    --rounds $(ROUNDS) $(REAL) $(MODELS)
 
 bench-graphs:
 	@scripts/install-packages $(BUILD_PACKAGES)
