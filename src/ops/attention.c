@@ -55,8 +55,7 @@ static og_status infer_attention(const og_node *node, og_type *outputs, og_error
     return og_check_broadcasts(node, MASK, "the mask", &scores, err);
 }
 
-/* What is added to the scores; NULL if nothing is. */
-static og_value *build_mask(og_builder *b, og_value *mask, og_dtype dtype) {
+og_value *og_build_added_mask(og_builder *b, og_value *mask, og_dtype dtype) {
     if (mask == NULL || mask->type->dtype != OG_BOOL)
         return og_build_cast(b, mask, dtype);
     og_value *seen = og_build_scalar(b, dtype, 0), *hidden = og_build_scalar(b, dtype, -INFINITY);
@@ -119,7 +118,8 @@ static void expand_attention(og_builder *b, const og_node *node, og_value **outp
         og_input_type(node, QUERIES), og_input_type(node, KEYS), og_input_type(node, VALUES));
     og_attention a = og_plain_attention();
     for (int i = QUERIES; i <= MASK; i++) {
-        og_value *x = (i == MASK ? build_mask : og_build_cast)(b, og_input(node, i), working);
+        og_value *x =
+            (i == MASK ? og_build_added_mask : og_build_cast)(b, og_input(node, i), working);
         a.inputs[i] = og_build_grouped_heads(b, x, split);
     }
     a.inputs[KEYS] = og_build_swapped_last_axes(b, a.inputs[KEYS]);

@@ -11,6 +11,9 @@ extern const og_op_def og_op_scaled_attention;
 /* The type of a MatMul of two tensors that are not scalars. */
 og_status og_infer_product(const og_type *a, const og_type *b, og_type *out, og_error *err);
 
+/* What a mask, which may be NULL, adds to the scores. A bool one hides keys where it is false. */
+og_value *og_build_added_mask(og_builder *b, og_value *mask, og_dtype dtype);
+
 /* How the heads, which are the third axis from the end, split so that those of the keys and values
  * broadcast to the queries'. `groups` is 0 if they do so as they are. */
 typedef struct og_head_groups {

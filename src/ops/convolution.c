@@ -100,28 +100,24 @@ static double convolution_flops(const og_node *node) {
     return 2 * (double)og_type_count(met) * (double)og_product(w->dims + 1, w->rank - 1);
 }
 
-// clang-format off
-#define CONVOLUTION_ATTRS \
-    OG_WINDOW_ATTRS, {"kernel_shape", OG_KIND_INTS}, {"group", OG_KIND_INT, {.i = 1}}
-// clang-format on
-
 const og_op_def og_op_conv = {OG_ROW("Conv", 2, 3),
                               .dtypes = {OG_DTYPES_FLOAT},
-                              .attrs = {CONVOLUTION_ATTRS},
+                              .attrs = {OG_CONVOLUTION_ATTRS},
                               .traits = OG_TRAIT_KEEPS_LAYOUT,
                               .fusion = OG_FUSION_OUT_FUSIBLE,
                               .infer = infer_convolution,
                               .reference = run_convolution,
                               .flops = convolution_flops};
 
-const og_op_def og_op_conv_transpose = {
-    OG_ROW("ConvTranspose", 2, 3),
-    .dtypes = {OG_DTYPES_FLOAT},
-    .attrs = {CONVOLUTION_ATTRS, {"output_padding", OG_KIND_INTS}, {"output_shape", OG_KIND_INTS}},
-    .traits = OG_TRAIT_KEEPS_LAYOUT,
-    .fusion = OG_FUSION_OUT_FUSIBLE,
-    .infer = infer_convolution,
-    .reference = run_convolution,
-    .flops = convolution_flops};
+const og_op_def og_op_conv_transpose = {OG_ROW("ConvTranspose", 2, 3),
+                                        .dtypes = {OG_DTYPES_FLOAT},
+                                        .attrs = {OG_CONVOLUTION_ATTRS,
+                                                  {"output_padding", OG_KIND_INTS},
+                                                  {"output_shape", OG_KIND_INTS}},
+                                        .traits = OG_TRAIT_KEEPS_LAYOUT,
+                                        .fusion = OG_FUSION_OUT_FUSIBLE,
+                                        .infer = infer_convolution,
+                                        .reference = run_convolution,
+                                        .flops = convolution_flops};
 
 const og_op_entry og_convolution_ops[] = {{&og_op_conv, 1}, {&og_op_conv_transpose, 1}, {0}};

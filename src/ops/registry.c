@@ -9,20 +9,21 @@
 #include "ops/quantized/quantized.h"
 #include "ops/recurrent/recurrent.h"
 #include "ops/signal/signal.h"
+#include "ops/transformer/transformer.h"
 #include "ops/vision/vision.h"
 
 #include <string.h>
 
 static const og_op_entry *const families[] = {
-    og_activation_ops,     og_arithmetic_ops,     og_assembling_ops,     og_bitwise_ops,
-    og_control_ops,        og_convolution_ops,    og_cumulative_ops,     og_determinant_ops,
-    og_einsum_ops,         og_generating_ops,     og_indexing_ops,       og_loss_ops,
-    og_matrix_ops,         og_normalisation_ops,  og_pooling_ops,        og_position_ops,
-    og_random_ops,         og_reduction_ops,      og_reshaping_ops,      og_resizing_ops,
-    og_softmax_ops,        og_strided_ops,        og_unary_ops,          og_vector_norm_ops,
-    og_gradient_ops,       OG_SIGNAL_FAMILIES,    OG_VISION_FAMILIES,    OG_FLOW_FAMILIES,
-    OG_RECURRENT_FAMILIES, OG_QUANTIZED_FAMILIES, OG_MICROSOFT_FAMILIES, OG_ONEDNN_FAMILIES,
-    og_hipdnn_ops,
+    og_activation_ops,     og_arithmetic_ops,       og_assembling_ops,     og_bitwise_ops,
+    og_control_ops,        og_convolution_ops,      og_cumulative_ops,     og_determinant_ops,
+    og_einsum_ops,         og_generating_ops,       og_indexing_ops,       og_loss_ops,
+    og_matrix_ops,         og_normalisation_ops,    og_pooling_ops,        og_position_ops,
+    og_random_ops,         og_reduction_ops,        og_reshaping_ops,      og_resizing_ops,
+    og_softmax_ops,        og_strided_ops,          og_unary_ops,          og_vector_norm_ops,
+    og_gradient_ops,       OG_SIGNAL_FAMILIES,      OG_VISION_FAMILIES,    OG_FLOW_FAMILIES,
+    OG_RECURRENT_FAMILIES, OG_QUANTIZED_FAMILIES,   OG_MICROSOFT_FAMILIES, OG_ONEDNN_FAMILIES,
+    og_hipdnn_ops,         OG_TRANSFORMER_FAMILIES,
 };
 
 static bool is_form_of(const og_op_def *op, const char *name, size_t length) {
@@ -46,6 +47,14 @@ const og_attr_span *og_op_entry_span(const og_op_entry *entry, const char *name)
     for (int i = 0; i < OG_MAX_ATTR_SPANS && entry->attrs[i].name != NULL; i++)
         if (strcmp(entry->attrs[i].name, name) == 0)
             return &entry->attrs[i];
+    return NULL;
+}
+
+const og_op_entry *og_op_find_entry(const char *kind) {
+    for (size_t i = 0; i < OG_COUNT_OF(families); i++)
+        for (const og_op_entry *entry = families[i]; entry->op != NULL; entry++)
+            if (strcmp(entry->op->name, kind) == 0)
+                return entry;
     return NULL;
 }
 

@@ -13,6 +13,8 @@ extern const char *const og_auto_pad_choices[];
     {"strides", OG_KIND_INTS}, {"dilations", OG_KIND_INTS}
 #define OG_POOL_ATTRS \
     OG_WINDOW_ATTRS, {"kernel_shape", OG_KIND_INTS, .required = true}, {"ceil_mode", OG_KIND_INT}
+#define OG_CONVOLUTION_ATTRS \
+    OG_WINDOW_ATTRS, {"kernel_shape", OG_KIND_INTS}, {"group", OG_KIND_INT, {.i = 1}}
 // clang-format on
 
 /* Reads a list attribute of `count` numbers, each `least` or more, which is also the default. */

@@ -4,6 +4,7 @@ const og_rule *const og_rules[] = {
     &og_rule_drop_identity,
     &og_rule_cancel_transposes,
     &og_rule_power_to_product,
+    &og_rule_integer_product_to_float,
     &og_rule_gelu,
     &og_rule_silu,
     &og_rule_log_softmax,

@@ -6,6 +6,8 @@
 
 /* algebra.c */
 extern const og_rule og_rule_drop_identity, og_rule_power_to_product;
+/* integers.c */
+extern const og_rule og_rule_integer_product_to_float;
 /* activations.c */
 extern const og_rule og_rule_gelu, og_rule_silu, og_rule_log_softmax;
 /* norms.c */

@@ -13,12 +13,12 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Kinds, inputs and attributes are lists with spaces between. An input is a type (f, i, u or b for
- * float32, int64, uint8 or bool; v for a float32 variable) and a shape, then its elements if it is
- * a constant; or "-" if it is absent. An attribute's text is read by the kind that its schema
- * gives: a tensor as a constant is, and a graph as the one op that it applies to the last input.
- * "Neg,3,1" also has three inputs of its own, and first passes on those from number 1. The type s
- * is the sequence of a float32 input's rows. */
+/* Kinds, inputs and attributes are lists with spaces between. An input is a type (f, i, n, u or b
+ * for float32, int64, int32, uint8 or bool; v for a float32 variable) and a shape, then its
+ * elements if it is a constant; or "-" if it is absent. An attribute's text is read by the kind
+ * that its schema gives: a tensor as a constant is, and a graph as the one op that it applies to
+ * the last input. "Neg,3,1" also has three inputs of its own, and first passes on those from
+ * number 1. The type s is the sequence of a float32 input's rows. */
 typedef struct op_example {
     const char *kinds, *inputs, *attrs;
     size_t output_count;

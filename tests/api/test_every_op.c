@@ -45,6 +45,7 @@ typedef struct sample {
 /* The tensor has no data unless the text gives elements. */
 static const og_tensor *read_tensor(const char *text, sample *s) {
     const og_dtype dtype = text[0] == 'i'   ? OG_I64
+                           : text[0] == 'n' ? OG_I32
                            : text[0] == 'u' ? OG_U8
                            : text[0] == 'b' ? OG_BOOL
                                             : OG_F32;

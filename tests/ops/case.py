@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from onnx.reference import ReferenceEvaluator
 
 import support
 
@@ -86,6 +87,14 @@ class Case:
         with np.errstate(all="ignore"):
             results = self.expect(*self.arrays) if callable(self.expect) else self.expect
         results = results if isinstance(results, list | tuple) else [results]
+        return dict(zip(filter(None, self.outputs), results, strict=True))
+
+
+class Specified(Case):
+    """Its right answer comes from the onnx package's evaluator."""
+
+    def expected(self):
+        results = ReferenceEvaluator(self.model()).run(None, self.feeds())
         return dict(zip(filter(None, self.outputs), results, strict=True))
 
 

@@ -44,6 +44,12 @@ def powers(s, power):
     return s.input(19) ** power
 
 
+@case("integer-product-to-float", [{"depth": 5}, {"depth": 600}, {"depth": 3000}], [{"to": 11}])
+def integer_product_as_float(s, depth=5, to=1):
+    a, b = (s.given(np.uint8(255 - abs(support.random(*x)))) for x in ((3, depth), (depth, 7)))
+    return s.Cast(s.MatMulInteger(a, b), to=to)
+
+
 @case(
     "gelu",
     [{}, {"order": 1}, {"order": 2}],

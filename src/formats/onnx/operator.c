@@ -1,6 +1,8 @@
 /* Matching a file's op types and attributes with the registry's rows. */
 #include "formats/onnx/importer.h"
 
+#include "ops/microsoft/microsoft.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -42,13 +44,29 @@ static void list_unknown(const og_importer *im, const og_onnx_node *node, unknow
     unknown->text[unknown->length] = '\0';
 }
 
+/* ONNX Runtime had LayerNormalization before ONNX did, and writes it into models of any opset. */
+static const og_op_entry *find_standard(const og_importer *im, const char *op_type) {
+    const bool came_early = strcmp(op_type, og_op_layer_norm.name) == 0;
+    return og_op_find_in_opset(op_type, came_early ? og_max(im->opset, 17) : im->opset);
+}
+
+/* Such an op's kind starts with its domain, which has only one version. */
+static const og_op_entry *find_in_other_domain(const og_onnx_node *node) {
+    char kind[128];
+    snprintf(kind, sizeof kind, "%s.%s", node->domain, node->op_type);
+    const bool is_known =
+        strcmp(node->domain, OG_MICROSOFT_DOMAIN) == 0 && node->overload[0] == '\0';
+    return is_known ? og_op_find_entry(kind) : NULL;
+}
+
 static og_status look_up(og_importer *im, const og_onnx_node *node, unknown_ops *unknown) {
     static const og_op_entry no_entry = {0};
     const bool standard = og_onnx_is_default_domain(node->domain) && node->overload[0] == '\0';
     if (standard && im->opset == 0)
         return og_fail(im->err, OG_INVALID_FILE,
                        "the file may be truncated: it does not say which opset its ops are from");
-    const og_op_entry *entry = standard ? og_op_find_in_opset(node->op_type, im->opset) : NULL;
+    const og_op_entry *entry =
+        standard ? find_standard(im, node->op_type) : find_in_other_domain(node);
     if (entry == NULL)
         list_unknown(im, node, unknown);
     if (!og_map_put(&im->entries, op_key(node), (void *)(entry != NULL ? entry : &no_entry)))

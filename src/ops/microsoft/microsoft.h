@@ -4,8 +4,15 @@
 
 #include "ops/ops.h"
 
-extern const og_op_entry og_microsoft_attention_ops[];
+#define OG_MICROSOFT_DOMAIN "com.microsoft"
+#define OG_MICROSOFT(op_type) OG_MICROSOFT_DOMAIN "." op_type
 
-#define OG_MICROSOFT_FAMILIES og_microsoft_attention_ops
+extern const og_op_entry og_microsoft_attention_ops[], og_microsoft_group_query_ops[];
+extern const og_op_entry og_microsoft_fused_ops[], og_microsoft_norm_ops[];
+extern const og_op_entry og_microsoft_quantized_ops[], og_microsoft_block_ops[];
+
+#define OG_MICROSOFT_FAMILIES                                                                      \
+    og_microsoft_attention_ops, og_microsoft_group_query_ops, og_microsoft_fused_ops,              \
+        og_microsoft_norm_ops, og_microsoft_quantized_ops, og_microsoft_block_ops
 
 #endif

@@ -1,5 +1,6 @@
 /* Quantize and Dequantize, with scales and zero points as attributes or, if dynamic, as inputs. */
 #include "ops/onednn/recipe.h"
+#include "ops/quantized/quantize.h"
 
 #include <string.h>
 
@@ -9,7 +10,7 @@ static const char *const grouped_qtypes[] = {"per_tensor", "per_channel", "per_g
 
 enum { SCALES = 1, ZERO_POINTS };
 
-#define BYTES (OG_DTYPE_BIT(OG_U8) | OG_DTYPE_BIT(OG_I8))
+#define BYTES OG_DTYPES_BYTE
 #define NIBBLES (OG_DTYPE_BIT(OG_U4) | OG_DTYPE_BIT(OG_I4))
 #define SMALL_FLOATS (OG_DTYPE_BIT(OG_F8_E4M3) | OG_DTYPE_BIT(OG_F8_E5M2))
 
@@ -178,12 +179,6 @@ static og_value *build_parameter(og_builder *b, const og_node *node, int which) 
                : spread_over_groups(b, node, vector);
 }
 
-/* To nearest even, for an x of at most 2^22 in size: around the shift, float32 has no fractions. */
-static og_value *rounded(og_builder *b, og_value *x) {
-    og_value *shift = og_real(b, 0x1.8p23);
-    return og_minus(b, og_plus(b, x, shift), shift);
-}
-
 /* Unlike in ONNX, the zero point is added before rounding. An 8-bit float is rounded to by way of
  * float16, and does not saturate. */
 static void expand_quantize(og_builder *b, const og_node *node, og_value **outputs) {
@@ -198,11 +193,7 @@ static void expand_quantize(og_builder *b, const og_node *node, og_value **outpu
         outputs[0] = og_build(b, &og_op_cast, OG_IN(og_build_cast(b, steps, OG_F16)),
                               OG_ATTRS(OG_INT_ATTR("to", dtype), OG_INT_ATTR("saturate", 0)));
     else
-        outputs[0] = rounded(b, og_clipped(b, steps, lowest, lowest + UINT8_MAX));
-}
-
-static og_value *dequantize(og_builder *b, og_value *q, og_value *scales, og_value *zero_points) {
-    return og_times(b, zero_points != NULL ? og_minus(b, q, zero_points) : q, scales);
+        outputs[0] = og_build_rounded(b, og_clipped(b, steps, lowest, lowest + UINT8_MAX));
 }
 
 /* Each axis is split into its groups and their members, so that the parameters broadcast. */
@@ -227,7 +218,8 @@ static og_value *dequantize_groups(og_builder *b, const og_node *node, og_value 
     if (zero_points != NULL)
         zero_points = og_build_reshape(b, zero_points, rank, grid);
     q = og_build_reshape(b, q, rank, split);
-    return og_build_shaped(b, dequantize(b, q, scales, zero_points), type);
+    return og_build_shaped(b, og_build_dequantized(b, (og_quantized){q, scales, zero_points}),
+                           type);
 }
 
 static void expand_dequantize(og_builder *b, const og_node *node, og_value **outputs) {
@@ -237,11 +229,12 @@ static void expand_dequantize(og_builder *b, const og_node *node, og_value **out
         return;
     }
     og_value *scales = build_parameter(b, node, SCALES);
-    outputs[0] = dequantize(b, q, scales, build_parameter(b, node, ZERO_POINTS));
+    og_value *zero_points = build_parameter(b, node, ZERO_POINTS);
+    outputs[0] = og_build_dequantized(b, (og_quantized){q, scales, zero_points});
 }
 
 // clang-format off
-#define F32 OG_DTYPE_BIT(OG_F32)
+#define F32 OG_DTYPES_F32
 #define ZERO_POINT_TYPES (BYTES | OG_DTYPE_BIT(OG_I32))
 #define LISTS {"scales", OG_KIND_FLOATS, .required = true}, {"zps", OG_KIND_INTS}
 #define ATTRS(qtypes, ...) \

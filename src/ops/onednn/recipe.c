@@ -208,8 +208,3 @@ og_status og_read_result_shape(const og_node *node, int input, const char *name,
                        og_shape_text(declared).text, og_shape_text(out_type).text);
     return og_type_check(out_type, err);
 }
-
-og_value *og_clipped(og_builder *b, og_value *x, double low, double high) {
-    og_value *min = og_real(b, low), *max = og_real(b, high);
-    return og_build(b, &og_op_clip, OG_IN(x, min, max), OG_NO_ATTRS);
-}

@@ -3,7 +3,7 @@
 #ifndef OG_OPS_ONEDNN_RECIPE_H
 #define OG_OPS_ONEDNN_RECIPE_H
 
-#include "ops/family.h"
+#include "ops/composing.h"
 #include "ops/onednn/onednn.h"
 
 typedef struct og_recipe {
@@ -74,25 +74,5 @@ og_status og_infer_alike(const og_node *node, og_type *outputs, og_error *err);
  * letter. The rank stays unknown if none of them tells it. */
 og_status og_read_result_shape(const og_node *node, int input, const char *name, char layout,
                                og_type *out_type, og_error *err);
-
-/* Shorthands, which take NULL values as the builder does. */
-
-static inline og_value *og_plus(og_builder *b, og_value *x, og_value *y) {
-    return og_build_binary(b, &og_op_add, x, y);
-}
-
-static inline og_value *og_minus(og_builder *b, og_value *x, og_value *y) {
-    return og_build_binary(b, &og_op_sub, x, y);
-}
-
-static inline og_value *og_times(og_builder *b, og_value *x, og_value *y) {
-    return og_build_binary(b, &og_op_mul, x, y);
-}
-
-static inline og_value *og_real(og_builder *b, double x) {
-    return og_build_scalar(b, OG_F32, x);
-}
-
-og_value *og_clipped(og_builder *b, og_value *x, double low, double high);
 
 #endif
