@@ -39,7 +39,8 @@ enum { OG_BLOCKS_PER_OUTPUT = 3 };
 struct og_dynamic_args {
     const og_node *node;      /* its values' shapes say nothing */
     const og_binding *inputs; /* dense; an absent one has no element type */
-    og_binding *outputs;      /* dense, in the blocks, in the arena, or where an input is */
+    og_binding
+        *outputs; /* dense, in the blocks, in the arena, or where an input or a body's result is */
     og_block (*blocks)[OG_BLOCKS_PER_OUTPUT]; /* by output; kept from one run to the next */
     og_arena *arena;                          /* lives until the next run */
 

@@ -40,10 +40,11 @@ og_status og_stage_body(og_compilation *c, const og_node *node, og_stage *out_st
     OG_TRY(build_inputs(c, &b, node, inputs));
     /* Not the node itself, whose pin would keep all in the body from being folded or fused. */
     const og_node origin = {.sources = node->sources, .partition = node->partition};
-    b.origin = &origin;
+    b.origin = body->editor != NULL ? &origin : NULL; /* a segment's nodes have their own */
     const og_status status = og_build_whole_graph(&b, body, inputs);
     if (status != OG_OK)
         return og_error_wrap(c->err, status, "%s", og_node_text(node).text);
+    OG_TRY(og_cut_segments(b.graph, &c->scratch, c->err));
     for (size_t i = 0; i < body->outputs.count; i++)
         results[i] = (int)i;
     *out_stage = (og_stage){b.graph, .results = results, .is_in_body = true};

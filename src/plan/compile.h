@@ -20,6 +20,9 @@ OG_NODISCARD og_status og_read_settings(og_program *program, og_error *err);
 /* Gives each node of a sorted graph a partition, and each partition an engine. */
 OG_NODISCARD og_status og_assign_engines(og_program *program, og_graph *graph, og_error *err);
 
+/* Moves the far parts of a graph that has many stages in a row into bodies. */
+OG_NODISCARD og_status og_cut_segments(og_graph *graph, og_arena *scratch, og_error *err);
+
 /* Fills an empty plan, which must be freed even if this fails. */
 OG_NODISCARD og_status og_compile(og_program *program, const og_stage *stage,
                                   const og_binding *inputs, og_plan *plan, og_error *err);

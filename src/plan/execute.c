@@ -108,6 +108,8 @@ og_status og_enter_stage(og_runner *runner, og_frame *frame, og_plan *owner, con
         status = fit_frame(frame, plan, allocator_of(runner), err);
     og_program_drop_plan(runner->program, status == OG_OK ? frame->plan : plan);
     OG_TRY(status);
+    if (frame->plan == NULL && owner != NULL)
+        og_program_note_stages(runner->program, ++runner->later_frames);
     frame->plan = plan;
     return OG_OK;
 }

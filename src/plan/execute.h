@@ -27,7 +27,8 @@ typedef struct og_runner {
     og_program *program;
     og_arena arena;
     og_frame first;
-    og_arena sequences; /* of the last execution */
+    size_t later_frames; /* that have a plan */
+    og_arena sequences;  /* of the last execution */
     og_block workspace;
     og_block lent_workspace; /* the caller's, aligned; used instead wherever it is large enough */
     atomic_bool cancel;

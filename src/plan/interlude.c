@@ -105,8 +105,9 @@ og_status og_run_interludes(og_runner *runner, og_frame *frame, const og_binding
                          frame->plan,
                          &interlude->body};
         const og_status status = perform(&p, interlude, frame, inputs, err);
-        if (status != OG_OK)
-            return og_error_wrap(err, status, "%s", og_node_text(interlude->node).text);
+        if (status != OG_OK && !(interlude->node->op->traits & OG_TRAIT_INTERNAL))
+            og_error_prefix(err, "%s", og_node_text(interlude->node).text);
+        OG_TRY(status);
         outputs += interlude->node->output_count;
     }
     return OG_OK;

@@ -94,7 +94,6 @@ typedef struct og_plan {
     og_key key;
     size_t holders;
     struct og_plan *parent;        /* held, since it owns this plan's stage */
-    size_t depth;                  /* how many parents it has */
     struct og_plan *newer, *older; /* in the cache */
 
     og_graph *graph;
@@ -164,7 +163,7 @@ typedef struct og_program {
     og_store store;
     og_map plans;
     og_plan *newest, *oldest;
-    size_t greatest_depth;
+    size_t later_stages; /* the most that a runner has had, those of bodies included */
 } og_program;
 
 /* Simplifies and partitions a copy of `source`, which is sorted and must outlive the program. The
@@ -188,5 +187,8 @@ OG_NODISCARD og_status og_program_get_plan(og_program *program, og_plan *parent,
                                            const og_stage *stage, const og_binding *inputs,
                                            og_plan **out_plan, og_error *err);
 void og_program_drop_plan(og_program *program, og_plan *plan);
+
+/* Makes room in the cache for a runner that has so many stages after the first. */
+void og_program_note_stages(og_program *program, size_t later_stages);
 
 #endif

@@ -49,9 +49,13 @@ og_status og_program_init(og_program *program, const og_graph *source,
     program->first_stage = (og_stage){.graph = graph, .results = results};
 
     og_arena scratch = {.allocator = program->arena.allocator};
-    const og_status status = simplify(source, graph, &scratch, err);
+    og_status status = simplify(source, graph, &scratch, err);
+    if (status == OG_OK)
+        status = og_assign_engines(program, graph, err);
+    if (status == OG_OK)
+        status = og_cut_segments(graph, &scratch, err);
     og_arena_release(&scratch);
-    return status == OG_OK ? og_assign_engines(program, graph, err) : status;
+    return status;
 }
 
 static void drop(og_program *program, og_plan *plan) {
@@ -89,7 +93,7 @@ static void trim_cache(og_program *program, size_t most) {
 /* Each later stage brings room for two plans, as for both ways of an If. */
 static size_t capacity_of(const og_program *program) {
     const size_t asked = program->options.max_plans;
-    return (asked < SIZE_MAX / 2 ? asked : SIZE_MAX / 2) + 2 * program->greatest_depth;
+    return (asked < SIZE_MAX / 2 ? asked : SIZE_MAX / 2) + 2 * program->later_stages;
 }
 
 void og_program_release(og_program *program) {
@@ -142,11 +146,8 @@ static og_status add_plan(og_program *program, og_plan *parent, const og_stage *
                       .key = key,
                       .holders = 1, /* the cache */
                       .parent = parent};
-    if (parent != NULL) {
+    if (parent != NULL)
         parent->holders++;
-        plan->depth = parent->depth + 1;
-        program->greatest_depth = (size_t)og_max(program->greatest_depth, plan->depth);
-    }
     og_status status = og_compile(program, stage, inputs, plan, err);
     if (status == OG_OK && !og_map_put(&program->plans, key, plan))
         status = og_fail_no_memory(err);
@@ -176,6 +177,13 @@ og_status og_program_get_plan(og_program *program, og_plan *parent, const og_sta
     }
     pthread_mutex_unlock(&program->mutex);
     return status;
+}
+
+void og_program_note_stages(og_program *program, size_t later_stages) {
+    pthread_mutex_lock(&program->mutex);
+    if (program->later_stages < later_stages)
+        program->later_stages = later_stages;
+    pthread_mutex_unlock(&program->mutex);
 }
 
 void og_program_drop_plan(og_program *program, og_plan *plan) {

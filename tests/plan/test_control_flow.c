@@ -137,6 +137,31 @@ TEST(a_body_is_compiled_once_and_a_warm_loop_allocates_nothing) {
     assert_int_equal(book.live_bytes, 0);
 }
 
+/* The bytes that a session holds once it has run so many NonZeros in a row. */
+static size_t held_by_chain(int links) {
+    ledger book = {0};
+    og_context *context = NULL;
+    assert_ok(ledger_context(&book, 1, &context, &last_error));
+    og_graph *graph = new_graph();
+    og_value *x = typed_input(graph, "x", OG_F32);
+    for (int i = 0; i < links; i++)
+        x = apply(graph, OP("NonZero", VALUES(x)));
+    add_output(graph, x);
+    graph = moved_to(context, graph);
+    const runner r = start_runner(graph, NULL);
+    feed(r, "x", TENSOR(OG_F32, SHAPE(1), &(float){0}));
+    execute(r);
+    const size_t held = book.live_bytes;
+    stop_runner(r);
+    og_graph_destroy(graph);
+    og_context_destroy(context);
+    return held;
+}
+
+TEST(a_chain_of_stages_takes_memory_in_proportion_to_its_length) {
+    assert_in_range(held_by_chain(400), 1, 5 * held_by_chain(100));
+}
+
 static const og_dtype list_type = OG_SEQUENCE | OG_F32;
 
 static void assert_list(const og_tensor *list, int count, const float *firsts) {
@@ -262,6 +287,7 @@ int main(void) {
         cmocka_unit_test(data_with_the_same_count_shares_a_plan),
         cmocka_unit_test(a_chain_of_ifs_needs_two_plans_for_each_and_not_one_for_each_way_through),
         cmocka_unit_test(a_body_is_compiled_once_and_a_warm_loop_allocates_nothing),
+        cmocka_unit_test(a_chain_of_stages_takes_memory_in_proportion_to_its_length),
         cmocka_unit_test(a_sequence_is_copied_when_bound_and_may_be_the_runs_own_output),
         cmocka_unit_test(
             a_sequence_has_neither_a_shape_nor_data_and_cannot_be_declared_of_a_tensor),

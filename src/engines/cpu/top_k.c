@@ -1,12 +1,14 @@
 /* TopK, of any type. A row goes by once. Elements that beat the worst of those kept so far are
- * collected, and now and then merged in, so that soon hardly any element gets that far. */
+ * put in their place or, for a larger k, collected and now and then merged in. Soon hardly any
+ * element gets that far. */
 #include "engines/cpu/lowering.h"
 
 #include "ops/flow/ranking.h"
 
+#include <math.h>
 #include <string.h>
 
-enum { BLOCK = 16 };
+enum { BLOCK = 16, FEW = 24 };
 
 typedef struct top_k {
     og_batch batch;
@@ -60,7 +62,28 @@ static int64_t skip_blocks(const top_k *t, const float *row, int64_t first, floa
     return first;
 }
 
-static void select_best(const top_k *t, const void *row, selection *s) {
+static void select_few(const top_k *t, const void *row, og_ranked *kept) {
+    const float *floats = t->dtype == OG_F32 ? row : NULL, sign = t->flip != 0 ? 1.0F : -1.0F;
+    const int64_t length = t->length, k = t->k;
+    float worst = NAN;
+    for (int64_t first = 0; first < length; first += BLOCK) {
+        if (floats != NULL && first >= k * BLOCK)
+            first = skip_blocks(t, floats, first, worst);
+        for (int64_t i = first; i < og_min(first + BLOCK, length); i++) {
+            if (floats != NULL && sign * floats[i] <= sign * worst)
+                continue;
+            const og_ranked entry = {key_at(t, row, i), i};
+            int64_t at = og_min(i, k); /* the place after the last takes what drops out */
+            for (; at > 0 && entry.key < kept[at - 1].key; at--)
+                kept[at] = kept[at - 1];
+            kept[at] = entry;
+            if (floats != NULL && i >= k - 1)
+                worst = floats[kept[k - 1].index];
+        }
+    }
+}
+
+static void select_many(const top_k *t, const void *row, selection *s) {
     s->kept_count = 0;
     for (int64_t first = 0; first < t->length; first += BLOCK) {
         const og_ranked *worst = s->kept_count == t->k ? &s->kept[t->k - 1] : NULL;
@@ -90,7 +113,10 @@ static void run_task(const void *context, int64_t task, int thread) {
     int64_t *indices = job->args->operands[3];
     for (int64_t i = rows.first; i < rows.end; i++) {
         const char *row = (const char *)job->args->operands[0] + i * t->length * size;
-        select_best(t, row, &s);
+        if (t->k <= FEW)
+            select_few(t, row, s.kept);
+        else
+            select_many(t, row, &s);
         int64_t at = i / t->inner * t->k * t->inner + i % t->inner;
         for (int64_t j = 0; j < t->k; j++, at += t->inner) {
             indices[at] = s.kept[j].index;

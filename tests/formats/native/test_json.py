@@ -104,7 +104,7 @@ def test_spellings_that_mean_the_same(text):
         ('"y"', '{"hex": "7900"}', "cannot hold a zero byte"),
         ('"y"', r'"\udce9"', "half of a surrogate pair"),
         ('"y"', r'"\ud83dy"', "half of a surrogate pair"),
-        ('"major": 1', '"major": 2', "version 2.0, which needs a newer opgraph"),
+        ('"major": 1', '"major": 2', "version 2.1, which needs a newer opgraph"),
         ('"minor": 1}', '"minor": 4}, "packed": 1', "1.4 is newer than 1.1: unknown key 'packed'"),
         ('{"major": 1, "minor": 1}', '"1.0"', "version: expected an object"),
         ('"opgraph"', '"layers-model"', "not an opgraph model"),

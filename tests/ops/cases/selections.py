@@ -62,9 +62,10 @@ def top_k():
 
     for dtype in (*FLOATS, SIGNED[0], SIGNED[3], UNSIGNED[1]):
         yield case(sample(dtype, 3, 131), 7)
+    yield case(sample(np.int32, 2, 300), 40)
     yield case(np.uint64([1, 2**63, 0, 2**64 - 1, 0]), 5)
     for largest in (0, 1):
-        for k in (1, 20, 1000):
+        for k in (1, 20, 70, 1000):
             yield case(sample(np.int8, 9, 1000).astype(np.float32), k, largest=largest)
         yield case(np.arange(300, dtype=np.float32), 33, given, largest=largest)
         yield case(np.concatenate([random(70), SPECIAL, random(50)]), 4, largest=largest)
