@@ -102,7 +102,7 @@ bool convert_command(workload *work, og_error *err) {
     while (to < end && strcmp(to->name, opts->format) != 0)
         to++;
     if (to == end)
-        return fail(err, "writing %s is not supported yet", opts->format);
+        return fail(err, "%s is not a format", opts->format);
     og_graph *graph = NULL;
     const bool done =
         open_context(opts, &work->context, err) &&

@@ -35,8 +35,8 @@ typedef enum og_fpmath_mode {
     OG_FPMATH_TF32 = 4
 } og_fpmath_mode;
 
-/* A text about a model that has no effect on it. ONNX's own fields have the keys
- * "onnx.producer_name", "onnx.domain", "onnx.model_version", "onnx.doc_string" and
+/* A text about a model that has no effect on its results. ONNX's own fields have the keys
+ * "onnx.producer_name", "onnx.domain", "onnx.model_version", "onnx.opset", "onnx.doc_string" and
  * "onnx.graph.doc_string". */
 typedef struct og_metadata {
     const char *key, *value;

@@ -189,7 +189,7 @@ class InferenceSession:
         return self._ports(of_outputs=True)
 
     def get_modelmeta(self) -> ModelMetadata:
-        rest = dict(self._metadata)
+        rest = {key: x for key, x in dict(self._metadata).items() if key != "onnx.opset"}
         version = rest.pop("onnx.model_version", "")
         return ModelMetadata(
             graph_name=self._graph_name,

@@ -1,7 +1,5 @@
 #include "ir/build.h"
 
-#include <string.h>
-
 bool og_build_check(og_builder *b, og_status status) {
     if (b->status == OG_OK)
         b->status = status;
@@ -156,8 +154,7 @@ static void finish(og_builder *b, og_node *node, og_value **outputs) {
     compute_shape_inputs(b, node);
     if (b->status != OG_OK || !og_build_check(b, og_node_infer(b->graph, node, b->err)))
         return;
-    const bool is_kept = b->kept_prefix != NULL &&
-                         strncmp(node->op->name, b->kept_prefix, strlen(b->kept_prefix)) == 0;
+    const bool is_kept = b->keeps != NULL && b->keeps(b->keeps_state, node);
     const bool folds = !is_kept && can_fold(node);
     const bool inlines =
         !is_kept && (node->op->traits & OG_TRAIT_INLINE) && og_shape_inputs_known(node);

@@ -16,7 +16,9 @@ struct og_builder {
     const og_node *origin; /* new nodes take its sources, partition, pin and generation */
     og_map *known;         /* equal nodes and constants, while nothing gets removed; may be NULL */
     int open_rewrites;     /* how many of a caller's callbacks are building, one inside the other */
-    const char *kept_prefix; /* kinds that begin so are neither folded nor inlined; may be NULL */
+    /* Optional: whether a node is neither to be folded nor inlined. */
+    bool (*keeps)(const void *keeps_state, const og_node *node);
+    const void *keeps_state;
     og_status status;
     og_error *err;
 };

@@ -1,5 +1,6 @@
 /* Every op in the registry, through descriptors and both file formats. */
 #include "journeys.h"
+#include "onnx_journey.h"
 #include "op_examples.h"
 
 #include "ops/ops.h"
@@ -196,6 +197,7 @@ static void check_example(const char *kind, const op_example *example) {
         assert_same_bytes(graph, copies[i], OG_FORMAT_OG);
         og_graph_destroy(copies[i]);
     }
+    check_onnx_export(graph, kind, !example->never_runs);
     og_graph_destroy(graph);
 }
 

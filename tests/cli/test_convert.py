@@ -51,13 +51,6 @@ def test_the_format_follows_the_option_or_else_the_extension(dense, weights, nam
     assert command("bench", out, "--runs", 1).returncode == 0
 
 
-@pytest.mark.parametrize("target", ["onnx"])
-def test_other_formats_are_refused_by_name(dense, target):
-    process = command("convert", dense, dense.with_name("out"), "--to", target)
-    assert process.returncode == 1 and f"writing {target} is not supported" in process.stderr
-    assert [*dense.parent.iterdir()] == [dense]
-
-
 @pytest.mark.parametrize("name", ["folder.og", "folder.json"])
 def test_a_failure_names_the_file_and_leaves_nothing(save, name):
     model = save([node("Neg", "w", "y")], {}, "y", {"w": random(300)})

@@ -200,6 +200,10 @@ static og_status import_attributes(og_importer *im, const og_onnx_node *source, 
     node->attrs.items = attrs;
     for (size_t i = 0; i < count; i++) {
         const og_onnx_attribute *given = &source->attributes.items[i];
+        if (og_onnx_is_result_types(source, given)) {
+            OG_TRY(og_onnx_declare_results(im, given, node));
+            continue;
+        }
         og_attr *attr = &attrs[node->attrs.count];
         OG_TRY(og_onnx_read_attribute(im, og_onnx_entry_of(im, source), given, attr));
         if (attr->name == NULL)
@@ -271,13 +275,24 @@ static og_status import_graph(og_importer *im, scope *s, const og_onnx_graph *so
     return og_ir_sort(s->graph, im->err);
 }
 
-/* 0 if the model names none. */
-static int64_t default_opset(const og_onnx_model *model) {
-    int64_t opset = model->ir_version < FIRST_IR_WITH_OPSETS && model->opset_imports.count == 0;
-    for (size_t i = 0; i < model->opset_imports.count; i++)
-        if (og_onnx_is_default_domain(model->opset_imports.items[i].domain))
-            opset = og_max(opset, model->opset_imports.items[i].version);
+/* 0 if none is named. */
+static int64_t listed_opset(const og_onnx_opsets *imports) {
+    int64_t opset = 0;
+    for (size_t i = 0; i < imports->count; i++)
+        if (og_onnx_is_default_domain(imports->items[i].domain))
+            opset = og_max(opset, imports->items[i].version);
     return opset;
+}
+
+/* A function's ops must mean the same in its own opset as in the model's, which may name none. */
+static int64_t default_opset(const og_onnx_model *model) {
+    if (model->ir_version < FIRST_IR_WITH_OPSETS && model->opset_imports.count == 0)
+        return 1;
+    const int64_t own = listed_opset(&model->opset_imports);
+    int64_t newest = 0;
+    for (size_t i = 0; i < model->functions.count; i++)
+        newest = og_max(newest, listed_opset(&model->functions.items[i].opset_imports));
+    return own != 0 ? own : newest;
 }
 
 static og_status check_outputs(og_importer *im, const og_onnx_graph *source) {
@@ -303,9 +318,11 @@ static og_status import_model(og_importer *im, og_bytes file) {
     OG_TRY(og_onnx_decode(&im->scratch, file, &model, im->err));
     im->ir_version = model.ir_version;
     im->opset = default_opset(&model);
+    OG_TRY(og_onnx_inline_functions(im, &model));
     OG_TRY(og_onnx_find_ops(im, model.graph));
     scope outermost = {im->root, {.arena = &im->scratch}};
     OG_TRY(import_graph(im, &outermost, model.graph));
+    OG_TRY(og_onnx_restore_variables(im));
     OG_TRY(og_onnx_read_metadata(im, &model));
     OG_TRY(og_adopt_and_infer(im->root, im->err));
     return check_outputs(im, model.graph);

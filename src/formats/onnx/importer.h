@@ -20,6 +20,13 @@ typedef struct og_importer {
 
 bool og_onnx_is_default_domain(const char *domain);
 
+/* Equal for the nodes of one op, or of one function. */
+og_key og_onnx_op_key(const og_onnx_node *node);
+
+/* Gives NULL if the registry lacks the node's op. */
+OG_NODISCARD og_status og_onnx_find_entry(og_importer *im, const og_onnx_node *node,
+                                          const og_op_entry **out_entry);
+
 /* Looks up the op of each node, in subgraphs too, and names all unknown ones in one error. */
 OG_NODISCARD og_status og_onnx_find_ops(og_importer *im, const og_onnx_graph *graph);
 
@@ -48,5 +55,23 @@ OG_NODISCARD og_status og_onnx_read_type(og_importer *im, const og_onnx_type *so
 
 /* Gives the root the model's descriptive fields and properties (metadata.c). */
 OG_NODISCARD og_status og_onnx_read_metadata(og_importer *im, const og_onnx_model *model);
+
+/* Gives the model a graph that calls none of its functions (functions.c). */
+OG_NODISCARD og_status og_onnx_inline_functions(og_importer *im, og_onnx_model *model);
+
+/* Our own domain (own_ops.c). */
+
+/* NULL if the node is of another domain, or the context lacks its op. */
+const og_op_def *og_onnx_own_op(const og_importer *im, const og_onnx_node *node);
+
+bool og_onnx_is_result_types(const og_onnx_node *node, const og_onnx_attribute *attribute);
+OG_NODISCARD og_status og_onnx_declare_results(og_importer *im, const og_onnx_attribute *types,
+                                               og_node *node);
+
+/* ONNX has ints for bools. */
+OG_NODISCARD og_status og_onnx_restore_bools(og_importer *im, og_attr_kind expected, og_attr *attr);
+
+/* Makes a variable of each input that is written to, in a root that has been sorted. */
+OG_NODISCARD og_status og_onnx_restore_variables(og_importer *im);
 
 #endif

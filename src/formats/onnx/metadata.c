@@ -14,13 +14,15 @@ static const char *text_of(og_arena *arena, og_bytes bytes) {
 }
 
 og_status og_onnx_read_metadata(og_importer *im, const og_onnx_model *model) {
-    char version[24] = "";
+    char version[24] = "", opset[24];
+    snprintf(opset, sizeof opset, "%" PRId64, im->opset);
     if (model->model_version.present)
         snprintf(version, sizeof version, "%" PRId64, model->model_version.value);
     const og_onnx_property fields[] = {
         {bytes_of("onnx.producer_name"), model->producer_name},
         {bytes_of("onnx.domain"), model->domain},
         {bytes_of("onnx.model_version"), bytes_of(version)},
+        {bytes_of("onnx.opset"), bytes_of(opset)},
         {bytes_of("onnx.doc_string"), model->doc_string},
         {bytes_of("onnx.graph.doc_string"), model->graph->doc_string}};
     og_arena *arena = im->root->arena;

@@ -10,14 +10,14 @@ bool og_onnx_is_default_domain(const char *domain) {
     return domain[0] == '\0' || strcmp(domain, "ai.onnx") == 0;
 }
 
-static og_key op_key(const og_onnx_node *node) {
-    const og_key key =
-        og_key_add_bytes(og_key_of_text(node->op_type), node->domain, strlen(node->domain));
+og_key og_onnx_op_key(const og_onnx_node *node) {
+    const og_key key = og_key_add_text(og_key_of_text(node->op_type),
+                                       og_onnx_is_default_domain(node->domain) ? "" : node->domain);
     return og_key_add_bytes(key, node->overload, strlen(node->overload));
 }
 
 const og_op_entry *og_onnx_entry_of(const og_importer *im, const og_onnx_node *node) {
-    return og_map_get(&im->entries, op_key(node));
+    return og_map_get(&im->entries, og_onnx_op_key(node));
 }
 
 /* The names of the unknown ops, as many as a message has room for. */
@@ -59,17 +59,30 @@ static const og_op_entry *find_in_other_domain(const og_onnx_node *node) {
     return is_known ? og_op_find_entry(kind) : NULL;
 }
 
+static bool is_standard(const og_onnx_node *node) {
+    return og_onnx_is_default_domain(node->domain) && node->overload[0] == '\0';
+}
+
+og_status og_onnx_find_entry(og_importer *im, const og_onnx_node *node,
+                             const og_op_entry **out_entry) {
+    const og_op_entry own = {og_onnx_own_op(im, node)};
+    *out_entry = is_standard(node) ? find_standard(im, node->op_type) : find_in_other_domain(node);
+    if (own.op != NULL && (*out_entry = og_arena_copy(&im->scratch, &own, 1, sizeof own)) == NULL)
+        return og_fail_no_memory(im->err);
+    return OG_OK;
+}
+
 static og_status look_up(og_importer *im, const og_onnx_node *node, unknown_ops *unknown) {
     static const og_op_entry no_entry = {0};
-    const bool standard = og_onnx_is_default_domain(node->domain) && node->overload[0] == '\0';
-    if (standard && im->opset == 0)
+    if (is_standard(node) && im->opset == 0)
         return og_fail(im->err, OG_INVALID_FILE,
                        "the file may be truncated: it does not say which opset its ops are from");
-    const og_op_entry *entry =
-        standard ? find_standard(im, node->op_type) : find_in_other_domain(node);
+    const og_op_entry *entry = NULL;
+    OG_TRY(og_onnx_find_entry(im, node, &entry));
     if (entry == NULL)
         list_unknown(im, node, unknown);
-    if (!og_map_put(&im->entries, op_key(node), (void *)(entry != NULL ? entry : &no_entry)))
+    if (!og_map_put(&im->entries, og_onnx_op_key(node),
+                    (void *)(entry != NULL ? entry : &no_entry)))
         return og_fail_no_memory(im->err);
     return OG_OK;
 }
@@ -224,5 +237,7 @@ og_status og_onnx_read_attribute(og_importer *im, const og_op_entry *entry,
         return OG_OK;
     *out_attr = (og_attr){spec->name, kind_of(source, spec->kind)};
     const og_status status = read_value(im, source, out_attr->kind, &out_attr->value);
-    return status == OG_OK ? OG_OK : og_error_wrap(im->err, status, "attribute '%s'", source->name);
+    if (status != OG_OK)
+        return og_error_wrap(im->err, status, "attribute '%s'", source->name);
+    return og_onnx_restore_bools(im, spec->kind, out_attr);
 }

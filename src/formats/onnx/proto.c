@@ -76,6 +76,7 @@ static const og_wire_schema attribute_schema = SCHEMA(og_onnx_attribute,
     {8, OG_WIRE_VARINTS, offsetof(og_onnx_attribute, ints)},
     {9, OG_WIRE_STRINGS, offsetof(og_onnx_attribute, strings)},
     {14, OG_WIRE_MESSAGE, offsetof(og_onnx_attribute, tp), &type_schema},
+    {15, OG_WIRE_MESSAGES, offsetof(og_onnx_attribute, type_protos), &type_schema},
     {20, OG_WIRE_INT, offsetof(og_onnx_attribute, type)},
     {21, OG_WIRE_STRING, offsetof(og_onnx_attribute, ref_attr_name)},
     {22, OG_WIRE_MESSAGE, offsetof(og_onnx_attribute, sparse_tensor), &sparse_tensor_schema});
@@ -106,6 +107,17 @@ static const og_wire_schema opset_schema = SCHEMA(og_onnx_opset,
     {1, OG_WIRE_STRING, offsetof(og_onnx_opset, domain)},
     {2, OG_WIRE_INT, offsetof(og_onnx_opset, version)});
 
+static const og_wire_schema function_schema = SCHEMA(og_onnx_function,
+    {1, OG_WIRE_STRING, offsetof(og_onnx_function, name)},
+    {4, OG_WIRE_STRINGS, offsetof(og_onnx_function, inputs)},
+    {5, OG_WIRE_STRINGS, offsetof(og_onnx_function, outputs)},
+    {7, OG_WIRE_MESSAGES, offsetof(og_onnx_function, nodes), &node_schema,
+     NAMED("node", og_onnx_node)},
+    {9, OG_WIRE_MESSAGES, offsetof(og_onnx_function, opset_imports), &opset_schema},
+    {10, OG_WIRE_STRING, offsetof(og_onnx_function, domain)},
+    {11, OG_WIRE_MESSAGES, offsetof(og_onnx_function, attribute_protos), &attribute_schema},
+    {13, OG_WIRE_STRING, offsetof(og_onnx_function, overload)});
+
 static const og_wire_schema model_schema = SCHEMA(og_onnx_model,
     {1, OG_WIRE_INT, offsetof(og_onnx_model, ir_version)},
     {2, OG_WIRE_BYTES, offsetof(og_onnx_model, producer_name)},
@@ -114,7 +126,9 @@ static const og_wire_schema model_schema = SCHEMA(og_onnx_model,
     {6, OG_WIRE_BYTES, offsetof(og_onnx_model, doc_string)},
     {14, OG_WIRE_MESSAGES, offsetof(og_onnx_model, metadata_props), &property_schema},
     {7, OG_WIRE_MESSAGE, offsetof(og_onnx_model, graph), &graph_schema},
-    {8, OG_WIRE_MESSAGES, offsetof(og_onnx_model, opset_imports), &opset_schema});
+    {8, OG_WIRE_MESSAGES, offsetof(og_onnx_model, opset_imports), &opset_schema},
+    {25, OG_WIRE_MESSAGES, offsetof(og_onnx_model, functions), &function_schema,
+     NAMED("function", og_onnx_function)});
 // clang-format on
 
 /* What people most often have in the place of a model. */

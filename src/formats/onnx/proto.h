@@ -8,6 +8,9 @@
 /* The domain of the ops that ONNX lacks. Their op types are their kinds. */
 #define OG_ONNX_OWN_DOMAIN "opgraph"
 
+/* An attribute of such a node: the types of its outputs, where the op does not infer them. */
+#define OG_ONNX_RESULT_TYPES "result_types"
+
 typedef struct og_onnx_graph og_onnx_graph;
 
 typedef struct og_onnx_entry {
@@ -73,7 +76,8 @@ typedef enum og_onnx_attribute_type {
     OG_ONNX_INTS = 7,
     OG_ONNX_STRINGS = 8,
     OG_ONNX_SPARSE_TENSOR = 11,
-    OG_ONNX_TYPE_PROTO = 13
+    OG_ONNX_TYPE_PROTO = 13,
+    OG_ONNX_TYPE_PROTOS = 14
 } og_onnx_attribute_type;
 
 typedef OG_ARRAY(const char *) og_onnx_names;
@@ -87,6 +91,7 @@ typedef struct og_onnx_attribute {
     const og_onnx_sparse_tensor *sparse_tensor;
     const og_onnx_graph *g;
     const og_onnx_type *tp;
+    OG_ARRAY(og_onnx_type) type_protos;
     og_wire_runs floats, ints;
     og_onnx_names strings;
 } og_onnx_attribute;
@@ -111,13 +116,24 @@ typedef struct og_onnx_opset {
     int64_t version;
 } og_onnx_opset;
 
+typedef OG_ARRAY(og_onnx_opset) og_onnx_opsets;
+
+typedef struct og_onnx_function {
+    const char *name, *domain, *overload;
+    og_onnx_names inputs, outputs;
+    OG_ARRAY(og_onnx_attribute) attribute_protos; /* the defaults */
+    OG_ARRAY(og_onnx_node) nodes;
+    og_onnx_opsets opset_imports;
+} og_onnx_function;
+
 typedef struct og_onnx_model {
     int64_t ir_version;
     og_bytes producer_name, domain, doc_string;
     og_wire_option model_version;
     OG_ARRAY(og_onnx_property) metadata_props;
     const og_onnx_graph *graph;
-    OG_ARRAY(og_onnx_opset) opset_imports;
+    og_onnx_opsets opset_imports;
+    OG_ARRAY(og_onnx_function) functions;
 } og_onnx_model;
 
 /* Decodes a model that has a graph. It points into `file` and `arena`. */

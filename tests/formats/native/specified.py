@@ -70,8 +70,8 @@ def read_record(stream):
     """A list of pairs of a field's number and its value."""
     fields = []
     while key := read_varint(stream):
-        value = read_record(stream) if key % 8 == 2 else read_varint(stream)
-        if key % 8 == 1:
+        value = read_record(stream) if key % 4 == 2 else read_varint(stream)
+        if key % 4 == 1:
             value = bytes(next(stream) for _ in range(value))
         fields.append((key // 8, value))
     return fields
@@ -165,12 +165,19 @@ class BinaryReader:
         dtypes = [(f"{use}_dtype", TYPES.get) for use in ("compute", "intermediate", "io")]
         options = ("name", text), *dtypes, ("preferred_engine", signed), ("override_shapes", bool)
         output = ("uid", output_uid), ("name", text), ("dims", shape)
-        return named(parts[1][0], *options) | {
-            "tensors": [self.tensor(each, tensor_uid) for each in parts[2]],
-            "nodes": [self.node(each, *node_steppers) for each in parts[3]],
-            "controls": [(first, then) for (_, first), (_, then) in parts[4]],
-            "outputs": [named(each, *output) for each in parts[5]],
-        }
+        notes = [text(value).decode() for number, value in parts[1][0] if number == 10]
+        pairs = [{"key": key, "value": value} for key, value in split(notes, 2)]
+        own = named([field for field in parts[1][0] if field[0] != 10], *options)
+        return (
+            own
+            | ({"metadata": pairs} if pairs else {})
+            | {
+                "tensors": [self.tensor(each, tensor_uid) for each in parts[2]],
+                "nodes": [self.node(each, *node_steppers) for each in parts[3]],
+                "controls": [(first, then) for (_, first), (_, then) in parts[4]],
+                "outputs": [named(each, *output) for each in parts[5]],
+            }
+        )
 
 
 def split(data, size):

@@ -2,9 +2,9 @@
 
 #include "base/crc.h"
 #include "formats/native/json/scalars.h"
-#include "formats/native/json/side_file.h"
 #include "formats/native/listing.h"
 #include "formats/native/loader.h"
+#include "formats/native/side_file.h"
 
 #include <locale.h>
 
@@ -352,14 +352,25 @@ static og_status put_document(void *state, og_sink *sink, og_error *err) {
     return OG_OK;
 }
 
+static void read_side_name(og_arena *scratch, og_bytes text, char out_name[NAME_MAX + 1]) {
+    (void)scratch;
+    json_object *root = NULL;
+    const og_status status = og_json_parse(text, &root, NULL);
+    const char *name = json_object_get_string(
+        json_object_object_get(json_object_object_get(root, "weights"), "file"));
+    if (status == OG_OK && name != NULL)
+        snprintf(out_name, NAME_MAX + 1, "%s", name);
+    json_object_put(root);
+}
+
 static og_status measure_and_deliver(writer *w, og_target *target) {
     OG_TRY(put_document(w, &w->measured, w->err));
     if (target->path == NULL)
         return og_deliver(target, w->root->arena->allocator, w->measured.size, put_document, w,
                           w->err);
     og_name_side_file(target->path, &w->weights, w->side_name);
-    return og_replace_with_side_file(target->path, w->side_name, &w->weights, put_document, w,
-                                     w->err);
+    const og_side_file side = {w->side_name, &w->weights, read_side_name};
+    return og_replace_with_side_file(target->path, &side, put_document, w, w->err);
 }
 
 og_status og_json_write(const og_graph *graph, og_target *target, og_error *err) {

@@ -2,6 +2,7 @@
  * model by the first ones, so they are in the order of their numbers. */
 #include "formats/onnx/export/document.h"
 
+#include "formats/native/side_file.h"
 #include "formats/onnx/export/encoder.h"
 
 #include <string.h>
@@ -12,6 +13,9 @@
 typedef struct writer {
     og_encoder encoder;
     const og_document *document;
+    bool has_side_file;
+    og_weights weights; /* that are in it */
+    char side_name[NAME_MAX + 1];
 } writer;
 
 static void put_entry(og_encoder *e, og_field field, og_onnx_entry entry) {
@@ -77,6 +81,28 @@ static void put_values(writer *w, og_field field, const og_doc_values *values) {
     }
 }
 
+static void put_size(og_encoder *e, og_field field, const char *key, size_t size) {
+    char digits[24];
+    snprintf(digits, sizeof digits, "%zu", size);
+    put_entry(e, field, (og_onnx_entry){key, digits});
+}
+
+static void put_elements(writer *w, og_bytes elements) {
+    enum { EXTERNAL = 1 };
+    og_encoder *e = &w->encoder;
+    const og_field where = MANY(13, "externalData");
+    size_t offset;
+    if (!w->has_side_file || elements.size <= OG_MAX_INLINE_BYTES) {
+        og_encode_bytes(e, ONE(9, "rawData"), elements);
+        return;
+    }
+    e->ran_out_of_memory |= !og_place_weights(&w->weights, elements, &offset);
+    put_entry(e, where, (og_onnx_entry){"location", w->side_name});
+    put_size(e, where, "offset", offset);
+    put_size(e, where, "length", elements.size);
+    og_encode_enum(e, ONE(14, "dataLocation"), EXTERNAL);
+}
+
 static void put_tensor(writer *w, og_field field, const char *name, const og_literal *literal) {
     og_encoder *e = &w->encoder;
     const og_open_message message = og_encode_open(e, field);
@@ -85,8 +111,7 @@ static void put_tensor(writer *w, og_field field, const char *name, const og_lit
     og_encode_enum(e, ONE(2, "dataType"), (int)literal->type.dtype);
     og_encode_text(e, ONE(8, "name"), name);
     if (literal->data != NULL)
-        og_encode_bytes(e, ONE(9, "rawData"),
-                        (og_bytes){literal->data, og_type_bytes(&literal->type)});
+        put_elements(w, (og_bytes){literal->data, og_type_bytes(&literal->type)});
     og_encode_close(e, message);
 }
 
@@ -139,7 +164,9 @@ static og_onnx_attribute_type put_attribute_value(writer *w, const og_doc_attrib
             put_string(e, MANY(9, "strings"), value->strings.data[i]);
         return OG_ONNX_STRINGS;
     }
-    return OG_ONNX_UNDEFINED;
+    for (size_t i = 0; i < attribute->types.count; i++)
+        put_type(w, MANY(15, "typeProtos"), attribute->types.items[i]);
+    return OG_ONNX_TYPE_PROTOS;
 }
 
 static void put_attribute(writer *w, const og_doc_attribute *attribute) {
@@ -224,6 +251,7 @@ static og_status put_model(void *state, og_sink *sink, og_error *err) {
     writer *w = state;
     og_encoder *e = &w->encoder;
     const og_document *model = w->document;
+    og_rewind_weights(&w->weights);
     og_encode_start(e, sink);
     og_encode_int64(e, ONE(1, "irVersion"), model->ir_version);
     og_encode_text(e, ONE(2, "producerName"), model->producer_name);
@@ -241,9 +269,38 @@ static og_status put_model(void *state, og_sink *sink, og_error *err) {
     return e->ran_out_of_memory ? og_fail_no_memory(err) : OG_OK;
 }
 
+static void read_side_name(og_arena *scratch, og_bytes file, char out_name[NAME_MAX + 1]) {
+    og_onnx_model model;
+    if (og_onnx_decode(scratch, file, &model, NULL) != OG_OK)
+        return;
+    for (size_t i = 0; i < model.graph->initializers.count; i++) {
+        const og_onnx_tensor *tensor = &model.graph->initializers.items[i];
+        if (tensor->external_data.count > 0)
+            snprintf(out_name, NAME_MAX + 1, "%s", tensor->external_data.items[0].value);
+    }
+}
+
+/* The side file's name follows from the weights, and is part of the model. */
+static og_status move_weights_aside(writer *w, const char *path, og_error *err) {
+    w->has_side_file = true;
+    OG_TRY(put_model(w, NULL, err));
+    og_name_side_file(path, &w->weights, w->side_name);
+    return put_model(w, NULL, err);
+}
+
 og_status og_document_write(const og_document *document, og_format format, og_target *target,
                             og_error *err) {
-    writer w = {{document->arena, format == OG_FORMAT_ONNX_JSON}, document};
+    og_arena *arena = document->arena;
+    writer w = {{arena, format == OG_FORMAT_ONNX_JSON}, document, .weights = {arena}};
     OG_TRY(put_model(&w, NULL, err));
-    return og_deliver(target, document->arena->allocator, w.encoder.size, put_model, &w, err);
+    if (w.encoder.size > document->most_bytes && target->path != NULL)
+        OG_TRY(move_weights_aside(&w, target->path, err));
+    if (w.encoder.size > OG_DOC_MOST_BYTES && !w.encoder.is_json)
+        return og_fail(err, OG_UNSUPPORTED, "protobuf cannot hold over 2 GB, and %s",
+                       target->path != NULL ? "the model has that much without its weights"
+                                            : "only a file can have its weights beside it");
+    if (target->path == NULL)
+        return og_deliver(target, arena->allocator, w.encoder.size, put_model, &w, err);
+    const og_side_file side = {w.side_name, &w.weights, read_side_name};
+    return og_replace_with_side_file(target->path, &side, put_model, &w, err);
 }

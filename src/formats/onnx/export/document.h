@@ -8,6 +8,9 @@
 #include "formats/onnx/proto.h"
 #include "ir/graph.h"
 
+/* The most that protobuf's readers take. */
+enum { OG_DOC_MOST_BYTES = INT32_MAX - 16 };
+
 typedef struct og_doc_body og_doc_body;
 
 /* What a viewer shows beside a model, a graph, a node or a value. */
@@ -32,8 +35,9 @@ typedef struct og_doc_initializer {
 /* Bools are written as ints, and floats as float32. */
 typedef struct og_doc_attribute {
     og_attr attr;
-    const og_doc_body *graph; /* in the place of the attribute's own */
-    bool is_dtype;            /* an int that is written as the type that it stands for */
+    const og_doc_body *graph;        /* in the place of the attribute's own */
+    bool is_dtype;                   /* an int that is written as the type that it stands for */
+    OG_ARRAY(const og_type *) types; /* its value, if it has no kind */
 } og_doc_attribute;
 
 typedef struct og_doc_node {
@@ -61,11 +65,12 @@ typedef struct og_document {
     og_arena *arena;
     int64_t ir_version, model_version;
     const char *producer_name, *producer_version, *domain;
-    OG_ARRAY(og_onnx_opset) opset_imports; /* also of each function */
-    og_strings symbols;                    /* the names of dimensions */
+    og_onnx_opsets opset_imports; /* also of each function */
+    og_strings symbols;           /* the names of dimensions */
     og_doc_body graph;
     OG_ARRAY(og_doc_body *) functions;
     og_doc_notes notes;
+    size_t most_bytes; /* beyond which the weights go to a side file */
 } og_document;
 
 /* Writes it as OG_FORMAT_ONNX or OG_FORMAT_ONNX_JSON. */

@@ -2,8 +2,10 @@
 #include "formats/onnx/export/exporter.h"
 
 #include "base/arith.h"
+#include "graph/change.h"
 
 #include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
 
 bool og_export_check(og_exporter *e, og_status status) {
@@ -75,7 +77,7 @@ void og_export_function(og_exporter *e, og_doc_body *function, og_doc_node *call
         return;
     const og_key key = og_key_add_text(og_key_of_text(call->domain), call->op_type);
     if (og_map_get(&e->functions, key) != NULL)
-        call->op_type = og_export_text(e, "%zu.%s", ++e->overloads, call->op_type);
+        call->op_type = og_export_text(e, "%zu.%s", ++e->renamed_functions, call->op_type);
     og_export_need(e, og_map_put(&e->functions, key, function));
     function->name = call->op_type;
     function->call = call;
@@ -130,40 +132,73 @@ static void warn_opaque(og_exporter *e, const og_node *node, og_doc_node *opaque
         e->options.warn(e->options.warn_state, message);
 }
 
+/* Whether the op infers its results' types without anything being declared of them. */
+static bool infers_results(og_exporter *e, const og_node *node) {
+    og_node bare = *node;
+    og_value undeclared = {.type = og_untyped, .declared = og_untyped};
+    og_type *types = og_export_alloc(e, (size_t)node->output_count, sizeof *types);
+    bare.outputs = og_export_alloc(e, (size_t)node->output_count, sizeof(og_value *));
+    for (int i = 0; bare.outputs != NULL && i < node->output_count; i++)
+        bare.outputs[i] = node->outputs[i] != NULL ? &undeclared : NULL;
+    bool infers = bare.outputs != NULL && og_node_infer_types(&bare, types, NULL) == OG_OK;
+    for (int i = 0; infers && i < node->output_count; i++)
+        infers = node->outputs[i] == NULL || og_same_type(&types[i], og_output_type(node, i));
+    return infers;
+}
+
+static void add_result_types(og_exporter *e, const og_node *node, og_doc_node *call) {
+    og_doc_attribute listed = {{OG_ONNX_RESULT_TYPES}};
+    for (int i = 0; i < node->output_count; i++)
+        (void)OG_EXPORT_PUSH(e, &listed.types,
+                             node->outputs[i] != NULL ? og_output_type(node, i) : og_untyped);
+    (void)OG_EXPORT_PUSH(e, &call->attributes, listed);
+}
+
 static void spell_own(og_exporter *e, const og_node *node, og_doc_node *call) {
     call->domain = OG_ONNX_OWN_DOMAIN;
     call->op_type = node->op->name;
     for (int i = 0; i < node->attrs.count; i++)
         if (node->attrs.items[i].kind != OG_KIND_GRAPH)
             og_export_attribute(e, call, node->attrs.items[i]);
+    if (!infers_results(e, node))
+        add_result_types(e, node, call);
     const char *obstacle = og_export_define_op(e, node, call);
     if (obstacle != NULL)
         warn_opaque(e, node, call, obstacle);
 }
 
+bool og_export_shows_subgraphs(const og_node *node) {
+    return og_has_subgraphs(node) && !(node->op->traits & OG_TRAIT_INTERNAL);
+}
+
+static og_doc_node *named_after(og_exporter *e, const og_node *node, og_doc_node *added) {
+    if (node->name != NULL && node->name[0] != '\0')
+        added->name = og_export_node_name(e, node->name);
+    return e->status == OG_OK ? added : NULL;
+}
+
 /* For a node whose values have the types that its op takes and gives. */
 static og_doc_node *add_node(og_exporter *e, og_doc_body *body, const og_node *node) {
-    const bool is_standard = og_export_is_standard(e, node);
-    const bool is_old_form = strchr(node->op->name, '-') != NULL;
-    if (!is_standard && (e->options.inlines || is_old_form) && og_export_inline(e, body, node))
-        return e->status == OG_OK ? body->nodes.items[body->nodes.count - 1] : NULL;
+    const bool has_spelling = og_export_can_spell(e, node);
+    const bool nests = og_export_shows_subgraphs(node);
+    if (og_export_prefers_inline(e, node) && og_export_inline(e, body, node))
+        return e->status == OG_OK ? named_after(e, node, body->nodes.items[body->nodes.count - 1])
+                                  : NULL;
     og_doc_node *added = og_export_alloc(e, 1, sizeof *added);
     if (added == NULL)
         return NULL;
-    for (int i = 0; i < node->input_count - (is_standard ? node->capture_count : 0); i++)
+    for (int i = 0; i < node->input_count - (nests ? node->capture_count : 0); i++)
         (void)OG_EXPORT_PUSH(e, &added->inputs, og_export_read(e, body, node->inputs[i].value));
-    if (is_standard)
+    if (has_spelling)
         og_export_spell(e, body, node, added);
     else
         spell_own(e, node, added);
-    for (int i = 0; i < node->attrs.count && is_standard; i++)
+    for (int i = 0; i < node->attrs.count && nests; i++)
         if (node->attrs.items[i].kind == OG_KIND_GRAPH)
             add_subgraph(e, body, node, &node->attrs.items[i], added);
     for (int i = 0; i < node->output_count; i++)
         (void)OG_EXPORT_PUSH(e, &added->outputs, og_export_define(e, body, node->outputs[i]));
-    if (node->name != NULL && node->name[0] != '\0')
-        added->name = og_export_node_name(e, node->name);
-    return append(e, body, added);
+    return append(e, body, named_after(e, node, added));
 }
 
 /* Like `value`, in another element type. */
@@ -242,6 +277,32 @@ og_doc_node *og_export_node(og_exporter *e, og_doc_body *body, const og_node *no
     return e->status == OG_OK ? added : NULL;
 }
 
+/* Gives the opset that the model came in; 0 if it names none. */
+static int64_t add_metadata(og_exporter *e, const og_graph_options *options) {
+    og_document *model = &e->document;
+    int64_t opset = 0;
+    for (size_t i = 0; i < options->metadata_count; i++) {
+        const char *key = options->metadata[i].key, *value = options->metadata[i].value;
+        if (strcmp(key, "onnx.opset") == 0)
+            opset = strtoll(value, NULL, 10);
+        else if (strcmp(key, "onnx.model_version") == 0)
+            model->model_version = strtoll(value, NULL, 10);
+        else if (strcmp(key, "onnx.domain") == 0)
+            model->domain = value;
+        else if (strcmp(key, "onnx.doc_string") == 0)
+            model->notes.doc_string = value;
+        else if (strcmp(key, "onnx.graph.doc_string") == 0)
+            model->graph.notes.doc_string = value;
+        else if (strcmp(key, "onnx.producer_name") == 0)
+            model->producer_name = value;
+        else
+            og_export_note(e, &model->notes, key, value);
+    }
+    if (strcmp(model->producer_name, "opgraph") != 0)
+        model->producer_version = NULL;
+    return opset;
+}
+
 /* Functions' overloads and nodes' metadata came with version 10. */
 static int64_t ir_version_for(int opset) {
     return og_min(og_max(opset - 12, 10), 13);
@@ -249,7 +310,8 @@ static int64_t ir_version_for(int opset) {
 
 void og_export_begin(og_exporter *e, og_arena *arena, const og_graph *graph,
                      const og_export_options *options, og_error *err) {
-    *e = (og_exporter){{arena, .producer_name = "opgraph", .producer_version = OG_VERSION},
+    *e = (og_exporter){{arena, .producer_name = "opgraph", .producer_version = OG_VERSION,
+                        .most_bytes = OG_DOC_MOST_BYTES},
                        .err = err,
                        .arena = arena,
                        .graph = graph,
@@ -262,7 +324,7 @@ void og_export_begin(og_exporter *e, og_arena *arena, const og_graph *graph,
     document->symbols =
         (og_strings){source->root->symbols.items, (int64_t)source->root->symbols.count};
     document->graph.name = name != NULL && name[0] != '\0' ? name : "graph";
-    e->opset = og_export_choose_opset(e, graph);
+    e->opset = og_export_choose_opset(e, graph, add_metadata(e, &source->options));
     document->ir_version = ir_version_for(e->opset);
     (void)OG_EXPORT_PUSH(e, &document->opset_imports, (og_onnx_opset){"", e->opset});
     og_export_claim_names(e);
@@ -283,7 +345,8 @@ og_status og_onnx_export(const og_graph *graph, const og_export_options *options
     og_exporter e;
     og_export_begin(&e, &arena, graph, options, err);
     OG_FOR_NODES (node, graph) {
-        og_export_node(&e, &e.document.graph, node);
+        if (!og_node_is_constant(node))
+            og_export_node(&e, &e.document.graph, node);
     }
     og_status status = og_export_end(&e);
     if (status == OG_OK)

@@ -20,8 +20,9 @@ typedef struct og_export_options {
     /* Optional: the user's graph that a compiled one came from. It lends the names of its constants
      * and dimensions. */
     const og_graph *source;
-    bool omits_weights; /* constants of over 1 kB get a type, but no elements */
-    bool inlines;       /* an op that ONNX lacks is replaced by its expansion, with no function */
+    bool has_sources_ports; /* one for one, so they lend their names too */
+    bool omits_weights;     /* constants of over 1 kB get a type, but no elements */
+    bool inlines; /* an op that ONNX lacks is replaced by its expansion, with no function */
     void (*warn)(void *warn_state, const char *message); /* optional */
     void *warn_state;
 } og_export_options;
@@ -40,8 +41,8 @@ typedef struct og_exporter {
     og_map values;    /* what it knows of each, by its address */
     og_map names;     /* of values and nodes: the ones that are taken, or kept for a value */
     og_map rows;      /* the opsets that have each, by its address */
-    og_map functions; /* by what they compute */
-    size_t overloads;
+    og_map functions; /* by what they compute, and by their names */
+    size_t renamed_functions;
     int expansion_depth;
     const char *obstacle; /* why the expansion that is being written cannot run; else NULL */
 } og_exporter;

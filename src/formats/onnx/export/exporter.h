@@ -19,6 +19,9 @@ og_doc_node *og_export_append(og_exporter *e, og_doc_body *body, const char *dom
 og_doc_node *og_export_unary(og_exporter *e, og_doc_body *body, const char *op_type,
                              const og_value *x, const og_value *y);
 
+/* Whether it has any but the compiler's own, which are no graphs that ONNX could hold. */
+bool og_export_shows_subgraphs(const og_node *node);
+
 /* Makes a body the function that `call` calls, under a name of its own. */
 void og_export_function(og_exporter *e, og_doc_body *function, og_doc_node *call);
 
@@ -58,13 +61,22 @@ og_value *og_export_constant(og_exporter *e, const og_type *type, const void *da
 
 /* Opsets (opset.c). */
 
-/* The one that the graph is best written in. */
-int og_export_choose_opset(og_exporter *e, const og_graph *graph);
+/* It has all the ops that expansions are made of. */
+enum { OG_EXPANSIONS_OPSET = 24 };
 
-/* Whether the node is an op of that opset, or of a vendor's domain. */
+/* The one that the graph is best written in. `original` is the one that it came in, or 0. */
+int og_export_choose_opset(og_exporter *e, const og_graph *graph, int64_t original);
+
+/* Whether its expansion is to stand in its place, without a function, if it can. */
+bool og_export_prefers_inline(og_exporter *e, const og_node *node);
+
+/* Whether the node is an op of that opset, or of Microsoft's domain. */
+bool og_export_can_spell(og_exporter *e, const og_node *node);
+
+/* Whether, besides, the checker and runtimes take it as it is. */
 bool og_export_is_standard(og_exporter *e, const og_node *node);
 
-/* Gives a standard node's op type, domain and attributes, but for subgraphs, to a node that has its
+/* Gives such a node's op type, domain and attributes, but for subgraphs, to a node that has its
  * ports. */
 void og_export_spell(og_exporter *e, og_doc_body *body, const og_node *node, og_doc_node *spelled);
 
@@ -74,14 +86,30 @@ void og_export_spell(og_exporter *e, og_doc_body *body, const og_node *node, og_
  * can be none, it gives the reason, and otherwise NULL. */
 const char *og_export_define_op(og_exporter *e, const og_node *node, og_doc_node *call);
 
-/* Appends that function's nodes instead. False, having done nothing, if there can be none. */
+/* Appends that function's nodes instead. False, having done nothing, if there are none. */
 bool og_export_inline(og_exporter *e, og_doc_body *body, const og_node *node);
 
+/* Whether its expansion, and those of the nodes in that, come to standard ops alone. */
+bool og_export_can_inline(og_exporter *e, const og_node *node);
+
+/* Expansions (expand.c). */
+
+/* A graph with an input and an output for each of the node's, absent ones included. NULL if the
+ * exporter has failed, or else with the reason in `*out_obstacle`. */
+const og_graph *og_export_expand(og_exporter *e, const og_node *node, const char **out_obstacle);
+
+/* Whether it has an expansion that takes its shapes as they are. */
 bool og_export_can_expand(const og_node *node);
+
+/* For a builder: keeps what it would inline into more than standard ops. */
+bool og_export_keeps(const void *exporter, const og_node *node);
 
 /* What builds a node out of other ops: its row's `expand`, or a recipe (recipes.c) for a primitive
  * that ONNX lacks. NULL if nothing does. */
 typedef void og_expander(og_builder *b, const og_node *node, og_value **outputs);
 og_expander *og_export_expander(const og_node *node);
+
+/* Whether the node is of a standard op, but in a form or a type that runtimes would refuse. */
+bool og_export_needs_recipe(const og_node *node);
 
 #endif

@@ -1,74 +1,6 @@
-/* An op that ONNX lacks is expanded in a graph of its own, which becomes a function. That holds for
- * one set of attributes and shapes, so each set has its own function. */
+/* The expansion of an op that ONNX lacks becomes a function. That holds for one set of attributes
+ * and types, so each set has its own. */
 #include "formats/onnx/export/exporter.h"
-
-enum { MAX_EXPANSION_DEPTH = 32 };
-
-/* Why the node cannot be expanded; NULL if it may be. */
-static const char *find_obstacle(const og_node *node) {
-    if (og_is_write(node))
-        return "ONNX cannot write to a variable";
-    if (og_export_expander(node) == NULL)
-        return node->op->traits & OG_TRAIT_CUSTOM ? "it is a custom op without an expansion"
-                                                  : "no standard ops give its results";
-    if (!og_shape_inputs_known(node))
-        return "its shapes depend on values that only a run gives";
-    for (int i = 0; i < node->input_count && !(node->op->traits & OG_TRAIT_INLINE); i++)
-        if (node->inputs[i].value != NULL && !og_type_is_static(og_input_type(node, i)))
-            return "it can be said in standard ops only for fixed shapes";
-    return NULL;
-}
-
-bool og_export_can_expand(const og_node *node) {
-    return find_obstacle(node) == NULL;
-}
-
-/* The graph has an input and an output for each of the node's, absent ones included. */
-static void build_expansion(og_builder *b, const og_node *node) {
-    og_node *copy = og_build_alloc(b, 1, sizeof *copy);
-    og_use *inputs = og_build_alloc(b, (size_t)node->input_count, sizeof *inputs);
-    og_value **outputs = og_build_alloc(b, (size_t)node->output_count, sizeof(og_value *));
-    if (outputs == NULL)
-        return;
-    *copy = *node;
-    copy->inputs = inputs;
-    for (int i = 0; i < node->input_count; i++) {
-        const og_value *given = node->inputs[i].value;
-        og_value *input = og_ir_add_input(b->graph, given ? given->type : og_untyped, "input");
-        if (!og_build_check(b, input != NULL ? OG_OK : og_fail_no_memory(b->err)))
-            return;
-        inputs[i].value = og_is_shape_input(node, i)
-                              ? og_build_constant(b, given->type, given->data)
-                          : given != NULL ? input
-                                          : NULL;
-    }
-    if (b->status == OG_OK)
-        og_export_expander(node)(b, copy, outputs);
-    for (int i = 0; i < node->output_count && b->status == OG_OK; i++) {
-        og_value *result = node->outputs[i] != NULL ? outputs[i] : og_build_scalar(b, OG_F32, 0);
-        if (b->status == OG_OK && og_ir_add_output(b->graph, result, NULL) == NULL)
-            b->status = og_fail_no_memory(b->err);
-    }
-    og_ir_remove_dead_nodes(b->graph);
-}
-
-/* NULL if the exporter has failed, or else with a reason in `*out_obstacle`. */
-static og_graph *expand(og_exporter *e, const og_node *node, const char **out_obstacle) {
-    *out_obstacle = e->expansion_depth < MAX_EXPANSION_DEPTH ? find_obstacle(node)
-                                                             : "its expansion does not end";
-    if (*out_obstacle != NULL)
-        return NULL;
-    og_error cause;
-    og_map known = {.arena = e->arena};
-    og_builder b = {og_ir_create(e->arena), &e->evaluator, .known = &known, .err = &cause};
-    if (!og_export_need(e, b.graph != NULL))
-        return NULL;
-    b.graph->context = node->graph->root->context;
-    build_expansion(&b, node);
-    if (og_export_need(e, b.status != OG_NO_MEMORY) && b.status != OG_OK)
-        *out_obstacle = og_export_text(e, "%s", cause.message);
-    return b.status == OG_OK && e->status == OG_OK ? b.graph : NULL;
-}
 
 /* Gives the reason for which one of the nodes is opaque; NULL if none is. */
 static const char *add_nodes(og_exporter *e, og_doc_body *body, const og_graph *expansion) {
@@ -104,7 +36,7 @@ typedef struct definition {
 } definition;
 
 static void define(og_exporter *e, const og_node *node, og_doc_node *call, definition *made) {
-    const og_graph *expansion = expand(e, node, &made->obstacle);
+    const og_graph *expansion = og_export_expand(e, node, &made->obstacle);
     og_doc_body *function = &made->function;
     function->call = call;
     if (expansion == NULL)
@@ -138,21 +70,24 @@ const char *og_export_define_op(og_exporter *e, const og_node *node, og_doc_node
     return made->obstacle;
 }
 
-/* Whether the expansion, and those of its nodes, come to standard ops alone. */
 static bool is_runnable(og_exporter *e, const og_graph *expansion) {
     bool runs = expansion != NULL;
-    const char *obstacle;
     e->expansion_depth++;
     for (const og_node *node = runs ? expansion->first : NULL; runs && node; node = node->next)
-        runs = og_export_is_standard(e, node) || is_runnable(e, expand(e, node, &obstacle));
+        runs = og_export_is_standard(e, node) || og_export_can_inline(e, node);
     e->expansion_depth--;
     return runs;
 }
 
+bool og_export_can_inline(og_exporter *e, const og_node *node) {
+    const char *obstacle;
+    return is_runnable(e, og_export_expand(e, node, &obstacle));
+}
+
 bool og_export_inline(og_exporter *e, og_doc_body *body, const og_node *node) {
     const char *obstacle;
-    const og_graph *expansion = expand(e, node, &obstacle);
-    if (!is_runnable(e, expansion))
+    const og_graph *expansion = og_export_expand(e, node, &obstacle);
+    if (!is_runnable(e, expansion) || node->output_count == 0)
         return false;
     for (int i = 0; i < node->input_count; i++) {
         const og_value *input = expansion->inputs.items[i].value;

@@ -2,11 +2,12 @@
 #include "formats/onnx/export/exporter.h"
 
 #include "base/arith.h"
+#include "ops/microsoft/microsoft.h"
 
 #include <string.h>
 
-/* What most runtimes read, and what has all the ops that expansions are made of. */
-enum { USUAL_OPSET = 21, EXPANSIONS_OPSET = 24 };
+/* The oldest that runtimes still read, and one that most do. */
+enum { OLDEST_OPSET = 7, USUAL_OPSET = 21 };
 
 static uint64_t opsets_from(int since, int until) {
     return ((uint64_t)1 << (until != 0 ? until : OG_NEWEST_OPSET + 1)) - ((uint64_t)1 << since);
@@ -19,7 +20,7 @@ typedef struct spelling {
 } spelling;
 
 static void find_spelling(og_exporter *e, const og_op_def *op, spelling *found) {
-    static const char microsoft[] = "com.microsoft";
+    static const char microsoft[] = OG_MICROSOFT_DOMAIN;
     const size_t length = strlen(microsoft);
     if (op->traits & (OG_TRAIT_CUSTOM | OG_TRAIT_INTERNAL))
         return;
@@ -87,10 +88,11 @@ static uint64_t opsets_by_usage(const og_node *node) {
     if (node->op == &og_op_resize &&
         has_string(node, "coordinate_transformation_mode", "tf_half_pixel_for_nn"))
         return opsets_from(1, 13);
-    return is_op(node, "GroupNormalization-18") ? 0 /* withdrawn */ : opsets_from(1, 0);
+    return opsets_from(1, 0);
 }
 
-static uint64_t opsets_of(og_exporter *e, const og_node *node) {
+/* Those in which it means what it does here. */
+static uint64_t faithful_opsets(og_exporter *e, const og_node *node) {
     const spelling *row = spelling_of(e, node->op);
     uint64_t opsets = row->opsets;
     for (int i = 0; row->entry != NULL && i < OG_MAX_ATTR_SPANS; i++) {
@@ -104,16 +106,61 @@ static uint64_t opsets_of(og_exporter *e, const og_node *node) {
     return opsets != 0 ? opsets & opsets_by_usage(node) : 0;
 }
 
+/* Those of them in which ONNX's checker takes it too. */
+static uint64_t opsets_of(og_exporter *e, const og_node *node) {
+    static const struct {
+        const char *kind;
+        int refused_since;
+    } refused[] = {{"Upsample", 10},
+                   {"Scatter", 11},
+                   {"GroupNormalization-18", 18},
+                   {"SimplifiedLayerNormalization", 1}};
+    for (size_t i = 0; i < OG_COUNT_OF(refused); i++)
+        if (is_op(node, refused[i].kind))
+            return faithful_opsets(e, node) & opsets_from(1, refused[i].refused_since);
+    return og_export_needs_recipe(node) ? 0 : faithful_opsets(e, node);
+}
+
+bool og_export_can_spell(og_exporter *e, const og_node *node) {
+    return faithful_opsets(e, node) >> e->opset & 1;
+}
+
 bool og_export_is_standard(og_exporter *e, const og_node *node) {
     return opsets_of(e, node) >> e->opset & 1;
 }
 
+/* That is how an old form of an op is brought up to date. And no function can take a graph. */
+bool og_export_prefers_inline(og_exporter *e, const og_node *node) {
+    const spelling *row = spelling_of(e, node->op);
+    if (row->domain != NULL)
+        return e->options.inlines && og_export_can_expand(node);
+    return !og_export_is_standard(e, node) &&
+           (e->options.inlines || row->entry != NULL || og_export_shows_subgraphs(node));
+}
+
 static int first_opset_with(og_dtype dtype) {
+    if (og_dtype_bits(dtype) == 2)
+        return 25;
     if (dtype == OG_F8_E8M0)
         return 24;
     if (dtype == OG_F4_E2M1)
         return 23;
     return dtype == OG_BF16 ? 22 : 1;
+}
+
+/* An old opset is better than an expansion for open shapes, provided that runtimes read it. */
+static bool is_bound_to(og_exporter *e, const og_node *node, uint64_t opsets) {
+    return !og_export_can_expand(node) &&
+           (opsets >> OLDEST_OPSET != 0 || !og_export_can_inline(e, node));
+}
+
+/* An expansion is better than an opset that few runtimes read yet. */
+static int opset_for(og_exporter *e, const og_node *node, uint64_t opsets) {
+    const int oldest = opsets != 0 ? __builtin_ctzll(opsets) : OG_EXPANSIONS_OPSET;
+    return oldest > OG_EXPANSIONS_OPSET && og_export_can_expand(node) &&
+                   og_export_can_inline(e, node)
+               ? OG_EXPANSIONS_OPSET
+               : oldest;
 }
 
 typedef struct survey {
@@ -125,9 +172,9 @@ static void survey_graph(og_exporter *e, const og_graph *graph, survey *s) {
     OG_FOR_NODES (node, graph) {
         const uint64_t opsets = opsets_of(e, node);
         s->common &= opsets;
-        if (opsets != 0 && !og_export_can_expand(node))
+        if (opsets != 0 && is_bound_to(e, node, opsets))
             s->bound &= opsets;
-        s->wanted = (int)og_max(s->wanted, opsets ? __builtin_ctzll(opsets) : EXPANSIONS_OPSET);
+        s->wanted = (int)og_max(s->wanted, opset_for(e, node, opsets));
         for (int i = 0; i < node->input_count + node->output_count; i++) {
             const og_value *value = i < node->input_count ? node->inputs[i].value
                                                           : node->outputs[i - node->input_count];
@@ -140,9 +187,14 @@ static void survey_graph(og_exporter *e, const og_graph *graph, survey *s) {
     }
 }
 
-int og_export_choose_opset(og_exporter *e, const og_graph *graph) {
-    survey s = {USUAL_OPSET, opsets_from(1, 0), opsets_from(1, 0)};
+/* Nodes are brought up to date, unless the user's all still fit the original, or one cannot be. */
+int og_export_choose_opset(og_exporter *e, const og_graph *graph, int64_t original) {
+    const int came_in = original >= OLDEST_OPSET && original <= OG_NEWEST_OPSET ? (int)original : 0;
+    survey s = {(int)og_max(came_in, USUAL_OPSET), opsets_from(1, 0), opsets_from(1, 0)};
+    e->opset = OG_EXPANSIONS_OPSET;
     survey_graph(e, graph, &s);
+    if (graph->editor != NULL && s.common >> came_in & 1)
+        return came_in;
     const uint64_t older = s.common & s.bound & opsets_from(1, s.wanted + 1);
     return s.bound >> s.wanted & 1 || older == 0 ? s.wanted : 63 - __builtin_clzll(older);
 }
@@ -159,20 +211,35 @@ static void add_as_input(og_exporter *e, og_doc_body *body, const og_attr *attr,
     (void)OG_EXPORT_PUSH(e, &spelled->inputs, og_export_read(e, body, constant));
 }
 
+/* What a row takes, but ONNX's readers do not. One without effect loses its name. */
+static og_attr respelled(og_exporter *e, const og_node *node, og_attr attr) {
+    if (strcmp(attr.name, "sparse_value") == 0)
+        attr.name = "value"; /* it has been made dense */
+    else if (strncmp(node->op->name, "Cast", 4) == 0 && strcmp(attr.name, "saturate") == 0 &&
+             !og_dtype_in(og_output_type(node, 0)->dtype, OG_DTYPES_F8))
+        attr.name = NULL;
+    if (node->op == &og_op_transpose) {
+        const og_ints given = attr.value.ints;
+        int64_t *perm = og_export_alloc(e, (size_t)given.count, sizeof *perm);
+        for (int64_t i = 0; perm != NULL && i < given.count; i++)
+            perm[i] = given.data[i] < 0 ? given.data[i] + given.count : given.data[i];
+        attr.value.ints.data = perm;
+    }
+    return attr;
+}
+
 void og_export_spell(og_exporter *e, og_doc_body *body, const og_node *node, og_doc_node *spelled) {
     const spelling *row = spelling_of(e, node->op);
     spelled->domain = row->domain;
     spelled->op_type = row->op_type;
     for (int i = 0; i < node->attrs.count && e->status == OG_OK; i++) {
-        og_attr attr = node->attrs.items[i];
-        const og_attr_span *span = span_of(row, attr.name);
-        if (strcmp(attr.name, "sparse_value") == 0)
-            attr.name = "value"; /* it has been made dense */
+        const og_attr_span *span = span_of(row, node->attrs.items[i].name);
+        const og_attr attr = respelled(e, node, node->attrs.items[i]);
         if (span == NULL || opsets_from(span->since, span->until) >> e->opset & 1) {
             if (is_op(node, "Optional"))
                 (void)OG_EXPORT_PUSH(e, &spelled->attributes,
                                      (og_doc_attribute){attr, .is_dtype = true});
-            else if (attr.kind != OG_KIND_GRAPH)
+            else if (attr.name != NULL && attr.kind != OG_KIND_GRAPH)
                 og_export_attribute(e, spelled, attr);
         } else if (has_moved(span) && og_input(node, 1) == NULL) {
             add_as_input(e, body, &attr, spelled);

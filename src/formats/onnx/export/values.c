@@ -108,10 +108,11 @@ static void lend_names(og_exporter *e, const og_graph *source) {
 
 /* A result takes the name of the first output that it is. Any other output is a copy, unless it
  * has the same name. */
-static void claim_port(og_exporter *e, const og_graph_output *output) {
+static void claim_port(og_exporter *e, const og_graph_output *output,
+                       const og_graph_output *model) {
     const og_value *value = output->use.value;
-    const char *name = wanted_name(e, value, og_output_name(output));
-    const bool is_new = value->producer != NULL && find(e, value) == NULL;
+    const char *name = wanted_name(e, model->use.value, og_output_name(model));
+    const bool is_new = value->producer != NULL && !og_is_constant(value) && find(e, value) == NULL;
     known_value *known = is_new ? know_as(e, value, name) : know(e, value);
     if (known == NULL)
         return;
@@ -125,10 +126,13 @@ void og_export_claim_names(og_exporter *e) {
     const og_graph *graph = e->graph;
     if (e->options.source != NULL)
         lend_names(e, e->options.source);
-    for (size_t i = 0; i < graph->inputs.count; i++)
-        know(e, graph->inputs.items[i].value);
+    const og_graph *model = e->options.has_sources_ports ? e->options.source : graph;
+    for (size_t i = 0; i < graph->inputs.count; i++) {
+        const og_value *input = model->inputs.items[i].value;
+        know_as(e, graph->inputs.items[i].value, wanted_name(e, input, input->name));
+    }
     for (size_t i = 0; i < graph->outputs.count; i++)
-        claim_port(e, graph->outputs.items[i]);
+        claim_port(e, graph->outputs.items[i], model->outputs.items[i]);
     for (size_t i = 0; i < graph->constants.count; i++)
         if (graph->constants.items[i] != NULL && has_text(graph->constants.items[i]->name))
             know(e, graph->constants.items[i]);
