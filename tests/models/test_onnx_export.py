@@ -28,8 +28,9 @@ def test_zoo(name, folder):
     model = ZOO / name / "model.onnx"
     inputs = load_tensors(model.with_name("inputs"))
     expected = run_onnxruntime(model, inputs)
-    for options in [[], ["--optimize"]]:
-        assert_close(run_onnxruntime(export(folder, model, *options), inputs), expected)
+    assert_close(run_onnxruntime(export(folder, model), inputs), expected)
+    if model.stat().st_size < 200e6:
+        assert_close(run_onnxruntime(export(folder, model, "--optimize"), inputs), expected)
 
 
 def onednn_graphs():

@@ -179,6 +179,23 @@ def test_outputs_that_are_inputs_constants_or_each_other(tmp_path, options):
     assert_close(results, {"a": -x, "b": -x, "c": x, "x": x, "w": random(2)})
 
 
+def with_dead_branch(subject):
+    x = random(2, 3)
+    live = support.make_graph([node("Neg", "x", "a")], {}, {"a": x})
+    dead = support.make_graph([node("Concat", "x w", "c", axis=0), subject], {}, {"b": x})
+    choice = node("If", "yes", "y", then_branch=live, else_branch=dead)
+    return make_model([choice], {"x": x}, {"y": x}, {"yes": np.array(True), "w": random(4)})
+
+
+def test_a_dead_branch_may_have_broken_types_but_no_broken_nodes(tmp_path):
+    model, x = tmp_path / "m.onnx", random(2, 3)
+    onnx.save(with_dead_branch(node("onednn.ReLU", "c", "b", domain="opgraph")), model)
+    assert_close(run(convert(model, tmp_path / "out.onnx"), {"x": x}), {"y": -x})
+    onnx.save(with_dead_branch(node("Transpose", "c", "b", perm=1.5)), model)
+    process = support.command("convert", model, tmp_path / "out.onnx")
+    assert process.returncode == 1 and "(Transpose): attribute 'perm'" in process.stderr
+
+
 def test_json_is_the_same_model(tmp_path):
     for model in [small_network(), branching()]:
         odd = helper.make_node("Constant", [], ["odd"], value_floats=[np.inf, -np.inf, 1e-45, 0.1])

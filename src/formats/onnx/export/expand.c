@@ -65,7 +65,9 @@ void og_trial_start(og_exporter *e, const og_node *node, og_trial *t) {
 void og_trial_finish(og_trial *t) {
     og_builder *b = &t->b;
     og_value **outputs = og_build_alloc(b, (size_t)t->node.output_count, sizeof(og_value *));
-    if (outputs == NULL)
+    og_type *types = og_build_alloc(b, (size_t)t->node.output_count, sizeof *types);
+    /* One in a branch that is never taken may not have passed inference. */
+    if (types == NULL || !og_build_check(b, og_node_infer_types(&t->node, types, b->err)))
         return;
     og_export_expander (&t->node)(b, &t->node, outputs);
     for (int i = 0; i < t->node.output_count && b->status == OG_OK; i++) {

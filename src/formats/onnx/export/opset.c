@@ -168,8 +168,16 @@ typedef struct survey {
     uint64_t common, bound; /* those that have all the nodes, and all that cannot be expanded */
 } survey;
 
+/* A branch that is never taken may be broken, but only in its types. */
+static bool is_well_formed(og_exporter *e, const og_node *node) {
+    if (e->status == OG_OK && !og_export_check(e, og_node_check(node, e->err)))
+        og_error_prefix(e->err, "%s", og_node_text(node).text);
+    return e->status == OG_OK;
+}
+
 static void survey_graph(og_exporter *e, const og_graph *graph, survey *s) {
-    OG_FOR_NODES (node, graph) {
+    for (const og_node *node = graph->first; node != NULL && is_well_formed(e, node);
+         node = node->next) {
         const uint64_t opsets = opsets_of(e, node);
         s->common &= opsets;
         if (opsets != 0 && is_bound_to(e, node, opsets))
