@@ -1,10 +1,8 @@
 """Paths and formats, and what surrounds the writing of a view."""
 
-import atexit
 import contextlib
 import importlib
 import os
-import shutil
 import tempfile
 import warnings
 from collections.abc import Iterator, Mapping
@@ -43,14 +41,16 @@ def relayed_warnings() -> Iterator[list[str]]:
 def viewing(
     path: FilePath | None, weights: bool, flat: bool, timed_runs: int = 0
 ) -> Iterator[tuple[bytes, "_native.ViewOptions"]]:
-    """Gives where and how to write a view. Without a path, Netron then serves it until exit."""
-    netron = None
+    """Gives where and how to write a view. Without a path, Netron then serves it until Ctrl-C."""
     if path is None:
         netron = importlib.import_module("netron")
-        path = Path(tempfile.mkdtemp(prefix="opgraph-"), "view.onnx")  # it serves the whole folder
-        atexit.register(shutil.rmtree, path.parent, ignore_errors=True)
+        with tempfile.TemporaryDirectory() as folder:  # of which it serves all
+            path = os.fspath(Path(folder, "view.onnx"))
+            with viewing(path, weights, flat, timed_runs) as order:
+                yield order
+            netron.start(path, address=("127.0.0.1", 0))
+            netron.wait()
+        return
     format = number_of_format(Path(path).suffix[1:], _VIEW_FORMATS)
     with relayed_warnings() as messages:
         yield encode_path(path), (format, not weights, flat, timed_runs, messages)
-    if netron is not None:
-        netron.start(os.fspath(path), address=("127.0.0.1", 0))

@@ -231,8 +231,11 @@ def test_a_graph_and_its_plan_are_viewed(layer, tmp_path):
 
 
 def test_without_a_path_netron_serves_the_view_to_this_machine_alone(layer, monkeypatch):
-    monkeypatch.setitem(sys.modules, "netron", mock.Mock())
+    def start(path, address):
+        assert address == ("127.0.0.1", 0)
+        assert_close(run_onnxruntime(path, {"x": X}), {"y": leaky(X @ W)})
+
+    netron = mock.Mock(**{"start.side_effect": start})
+    monkeypatch.setitem(sys.modules, "netron", netron)
     layer.view()
-    [path], options = sys.modules["netron"].start.call_args
-    assert options == {"address": ("127.0.0.1", 0)}
-    assert_close(run_onnxruntime(path, {"x": X}), {"y": leaky(X @ W)})
+    assert [name for name, *_ in netron.method_calls] == ["start", "wait"]
