@@ -15,7 +15,7 @@ extern const og_op_entry og_indexing_ops[], og_loss_ops[], og_matrix_ops[];
 extern const og_op_entry og_normalisation_ops[], og_pooling_ops[], og_position_ops[];
 extern const og_op_entry og_random_ops[], og_reduction_ops[], og_reshaping_ops[];
 extern const og_op_entry og_resizing_ops[], og_softmax_ops[], og_strided_ops[];
-extern const og_op_entry og_unary_ops[], og_vector_norm_ops[];
+extern const og_op_entry og_unary_ops[], og_vector_norm_ops[], og_ngram_ops[];
 
 // clang-format off
 /* The start of a row with one output. */

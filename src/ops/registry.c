@@ -23,7 +23,7 @@ static const og_op_entry *const families[] = {
     og_softmax_ops,        og_strided_ops,          og_unary_ops,          og_vector_norm_ops,
     og_gradient_ops,       OG_SIGNAL_FAMILIES,      OG_VISION_FAMILIES,    OG_FLOW_FAMILIES,
     OG_RECURRENT_FAMILIES, OG_QUANTIZED_FAMILIES,   OG_MICROSOFT_FAMILIES, OG_ONEDNN_FAMILIES,
-    og_hipdnn_ops,         OG_TRANSFORMER_FAMILIES,
+    og_hipdnn_ops,         OG_TRANSFORMER_FAMILIES, og_ngram_ops,
 };
 
 static bool is_form_of(const og_op_def *op, const char *name, size_t length) {

@@ -150,6 +150,8 @@ static const op_example op_examples[] = {
     {"Einsum", "f[2,3] f[4,3]", "equation=ij,kj->ki"},
     {"GroupedMatMul", "f[2,3] f[2,4,3] i[2,1]=1,0", "transB=1"},
     {"Det", "f[2,2]"},
+    {"TfIdfVectorizer", "i[2,3]", "mode=TFIDF min_gram_length=1 max_gram_length=2 max_skip_count=1 "
+     "ngram_counts=0,1 ngram_indexes=1,0 pool_int64s=1,0,1 weights=2,3"},
 
     {"DFT-17", "f[2,4,1]", "axis=0 inverse=1 onesided=0"},
     {"DFT", "f[2,4,1] i[]=6", "inverse=0 onesided=1"},

@@ -6,6 +6,7 @@ from onnx import TensorProto
 
 import support
 from ops.case import INT64_MAX, INT64_MIN, Case, Stored, f32, i64, sample
+from ops.cases.ngrams import NGRAMS
 from support import random
 
 X, IMAGE, KERNEL = random(2, 3), random(1, 4, 5, 5), random(6, 4, 3, 3)
@@ -73,6 +74,11 @@ BROKEN = [
     (Case("GatherND", X, i64([[0]]), batch_dims=INT64_MAX), "batch_dims"),
     (Case("ScatterND", X, i64([[2]]), random(1, 3)), "index 2"),
     (Case("ScatterND", X, i64([[1]]), random(1, 2)), "[1,2], but need [1,3]"),
+    (Case("TfIdfVectorizer", i64([1]), **NGRAMS | {"ngram_counts": [0, 3]}), "whole 2-grams"),
+    (Case("TfIdfVectorizer", i64([1]), **NGRAMS | {"ngram_counts": [0, 99]}), "whole 2-grams"),
+    (Case("TfIdfVectorizer", i64([1]), **NGRAMS | {"ngram_indexes": [0]}), "pool's 7 n-grams"),
+    (Case("TfIdfVectorizer", i64([1]), **NGRAMS, weights=[1.0]), "pool's 7 n-grams"),
+    (Case("TfIdfVectorizer", i64([1]), **NGRAMS | {"ngram_indexes": [-1] * 7}), "holds -1"),
     (Case("Constant"), "exactly one"),
     (Case("Constant", value_string="text"), "value_string"),
     (Case("ConstantOfShape", [2, -3]), "-3"),

@@ -64,7 +64,7 @@ def test_an_op_takes_the_attributes_of_its_opset_and_no_others(op):
         return {
             name: PLACEHOLDERS[int(attribute.type)]
             for name, attribute in schema.attributes.items()
-            if not name.startswith("value_string")
+            if not name.startswith(("value_string", "pool_string"))
         }
 
     history = HISTORY[op]
