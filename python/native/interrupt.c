@@ -9,7 +9,8 @@ static unsigned long main_thread;
 static og_run *_Atomic main_run;
 static struct sigaction displaced;
 
-bool find_main_thread(void) {
+bool prepare_interrupts(void) {
+    sigaction(SIGINT, NULL, &displaced); /* for a signal that comes before the first swap returns */
     PyObject *threading = PyImport_ImportModule("threading");
     PyObject *thread = threading ? PyObject_CallMethod(threading, "main_thread", NULL) : NULL;
     PyObject *ident = thread != NULL ? PyObject_GetAttrString(thread, "ident") : NULL;

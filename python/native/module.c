@@ -81,7 +81,7 @@ PyMODINIT_FUNC PyInit__native(void); // NOLINT(*reserved-identifier,cert-dcl*): 
 PyMODINIT_FUNC PyInit__native(void) {
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "opgraph._native", NULL, -1};
     errors = PyImport_ImportModule("opgraph._errors");
-    if (errors == NULL || !import_numpy() || !find_main_thread())
+    if (errors == NULL || !import_numpy() || !prepare_interrupts())
         return NULL;
     PyObject *module = PyModule_Create(&definition);
     if (module != NULL && (PyModule_AddFunctions(module, tensor_methods) < 0 ||

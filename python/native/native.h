@@ -105,7 +105,7 @@ PyObject *attr_value_of(const og_attr *attr);
 
 /* Ctrl-C (interrupt.c). */
 
-bool find_main_thread(void);
+bool prepare_interrupts(void);
 
 /* Executes without the GIL. On the main thread, SIGINT cancels the run before Python hears of it.
  */
