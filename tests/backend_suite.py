@@ -22,6 +22,17 @@ KINDS = ("Node", "Simple", "Real")  # the real models are in the package, withou
 # Their expected values are NumPy's random draws. tests/ops checks these ops by their statistics.
 DRAWS = ("test_bernoulli", "test_training_dropout")
 
+# These get the right answer, and the suite rejects it. test_backend.py checks each another way.
+DISPUTED = {
+    "test_attention_4d_causal_fp16_expanded": "expects NumPy's roundings; ours is nearer the truth",
+    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
+        "counts ceil_mode's overhang as padding, which PyTorch and ONNX Runtime do not"
+    ),
+    "test_dft_inverse": "expects a rounding error of 2e-7 where the answer is 0",
+    "test_dft_inverse_opset19": "expects a rounding error of 2e-7 where the answer is 0",
+    "test_loop16_seq_none": "the runner cannot compare a sequence that holds a scalar",
+}
+
 
 def run_suite(backend, kinds=KINDS):
     """Maps the name of each case to the exception that it raised, or to None."""
@@ -51,6 +62,8 @@ def reason(name, error):
     text = " ".join(str(error).split())
     if isinstance(error, opgraph.Error):
         return f"refused: {text}"
+    if name in DISPUTED:
+        return f"disputed: {DISPUTED[name]}"
     return "expects random draws" if name.startswith(DRAWS) else f"WRONG: {text[:300]}"
 
 
@@ -63,6 +76,11 @@ def listed_failures():
     return dict(line.split(maxsplit=1) for line in lines if not line.startswith("#"))
 
 
+def node_cases():
+    with warnings.catch_warnings(action="ignore"):
+        return {case.name: case for case in load_model_tests(kind="node")}
+
+
 def numeric_node_cases():
     """The names of those that use neither strings nor images."""
 
@@ -71,8 +89,7 @@ def numeric_node_cases():
         has_strings = f"elem_type: {onnx.TensorProto.STRING}\n" in ports
         return not has_strings and all(node.op_type != "ImageDecoder" for node in graph.node)
 
-    with warnings.catch_warnings(action="ignore"):
-        return {case.name for case in load_model_tests(kind="node") if is_numeric(case.model.graph)}
+    return {name for name, case in node_cases().items() if is_numeric(case.model.graph)}
 
 
 if __name__ == "__main__":
