@@ -11,18 +11,19 @@ enum {
 
 /* The costs are in cycles for one tile's rows. */
 og_panels og_gemm_choose_panels(const og_gemm *gemm, int64_t columns, bool can_skip_packing) {
-    enum { STEP = 4, SUM_OF_LANES = 8, PACKED_VECTOR = 12 };
+    enum { LATENCY = 4, VECTOR = 3, DOT_VECTOR = 5, SUM_OF_LANES = 8, PACKED_VECTOR = 8 };
     const og_kernels *kernels = gemm->tail.kernels;
     int64_t depth = 0, depth_vectors = 0;
     for (int64_t i = 0; i < gemm->block_count; i++) {
         depth += gemm->blocks[i].depth;
         depth_vectors += og_ceil_div(gemm->blocks[i].depth, kernels->lanes);
     }
-    const double tiles = (double)og_ceil_div(gemm->batch_rows, OG_TILE_ROWS);
-    const double usual = (double)(depth * og_ceil_div(columns, kernels->lanes)) *
-                         (STEP + (can_skip_packing ? PACKED_VECTOR / tiles : 0));
+    const int64_t tiles = og_ceil_div(gemm->batch_rows, OG_TILE_ROWS);
+    const int64_t vector = VECTOR + (can_skip_packing ? PACKED_VECTOR / tiles : 0);
+    const double usual =
+        (double)depth * (double)og_max(vector * og_ceil_div(columns, kernels->lanes), LATENCY);
     const int64_t sums = SUM_OF_LANES * og_min(gemm->batch_rows, OG_TILE_ROWS);
-    const double dots = (double)columns * (double)(depth_vectors * STEP + sums);
+    const double dots = (double)columns * (double)(depth_vectors * DOT_VECTOR + sums);
     return dots < 0.75 * usual && !gemm->keeps_lanes_apart ? og_panels_by_columns(depth, columns)
                                                            : og_panels_for(kernels, depth, columns);
 }
