@@ -6,6 +6,7 @@
 #include "ops/gradients.h"
 #include "ops/recurrent/recurrence.h"
 #include "ops/resample.h"
+#include "ops/vision/sampling.h"
 
 #include <math.h>
 
@@ -37,6 +38,8 @@ static const struct {
     {&og_op_reduce_min, &og_lower_reduce},
     {&og_op_top_k, &og_lower_top_k},
     {&og_op_reduce_sum, &og_lower_lines},
+    {&og_op_reduce_max, &og_lower_lines},
+    {&og_op_reduce_min, &og_lower_lines},
     {&og_op_cum_sum, &og_lower_lines},
     {&og_op_arg_max, &og_lower_lines},
     {&og_op_arg_min, &og_lower_lines},
@@ -46,13 +49,25 @@ static const struct {
     {&og_op_gather_elements, &og_lower_gather_elements},
     {&og_op_scatter_elements, &og_lower_scatter_elements},
     {&og_op_resize, &og_lower_resize},
+    {&og_op_grid_sample, &og_lower_sampling},
+    {&og_op_grid_sample_16, &og_lower_sampling},
+    {&og_op_roi_align, &og_lower_sampling},
+    {&og_op_roi_align_10, &og_lower_sampling},
     {&og_op_recurrence, &og_lower_recurrence},
 };
 
-static bool has_right_types(const og_lowering *lowering, const og_node *node, og_dtypes dtypes) {
+/* Exporters name outputs that nothing reads, such as a norm's statistics. Those are left unwritten,
+ * which a custom kernel would not expect. */
+static bool gives_all_outputs(const og_lowering *lowering, const og_node *node) {
     for (int i = 1; i < node->output_count && !lowering->takes_several_outputs; i++)
-        if (node->outputs[i] != NULL)
+        if (node->outputs[i] && (node->outputs[i]->uses != NULL || lowering == &og_lower_custom))
             return false;
+    return true;
+}
+
+static bool has_right_types(const og_lowering *lowering, const og_node *node, og_dtypes dtypes) {
+    if (!gives_all_outputs(lowering, node))
+        return false;
     for (int i = 0; i < node->input_count && !lowering->takes_any_type; i++)
         if (og_input(node, i) && !og_is_shape_input(node, i) &&
             !og_dtype_in(og_input_type(node, i)->dtype, dtypes))
@@ -112,8 +127,8 @@ static bool fuses(const og_engine *self, const og_group *group, const og_node *p
     const og_lowering *lowering = find_lowering(producer, true);
     /* A custom kernel writes its whole result at once, so it has no use for a stage. */
     const og_dtype stored = og_output_type(group->nodes[group->node_count - 1], 0)->dtype;
-    return (producer->output_count == 1 || lowering->takes_several_outputs) &&
-           lowering->takes_tail && (!lowering->accepts_tail || lowering->accepts_tail(producer)) &&
+    return (producer->output_count == 1 || lowering != &og_lower_custom) && lowering->takes_tail &&
+           (!lowering->accepts_tail || lowering->accepts_tail(producer)) &&
            og_output_type(producer, 0)->dtype == OG_F32 &&
            (stored == OG_F32 || lowering != &og_lower_custom);
 }

@@ -1,4 +1,5 @@
-/* Ops that go along one axis, element by element: ArgMax, ArgMin, CumSum, and sums of integers. */
+/* Ops that go along one axis, element by element: ArgMax, ArgMin, CumSum, and reductions of
+ * integers and bools. */
 #include "engines/cpu/lowering.h"
 
 #include <math.h>
@@ -19,14 +20,17 @@ static bool is_search(const og_node *node) {
     return node->op == &og_op_arg_max || node->op == &og_op_arg_min;
 }
 
+static int sole_reduced_axis(const og_node *node) {
+    const unsigned axes = og_reduced_axes(node);
+    return __builtin_popcount(axes) == 1 ? __builtin_ctz(axes) : -1;
+}
+
 /* -1 unless it is one axis, which is known. */
 static int axis_of(const og_node *node) {
     if (is_search(node))
         return og_axis_of(node);
-    if (node->op == &og_op_reduce_sum) {
-        const unsigned axes = og_reduced_axes(node);
-        return __builtin_popcount(axes) == 1 ? __builtin_ctz(axes) : -1;
-    }
+    if (node->op != &og_op_cum_sum)
+        return sole_reduced_axis(node);
     const og_value *given = og_input(node, 1);
     int axis;
     return given->data != NULL &&
@@ -37,7 +41,9 @@ static int axis_of(const og_node *node) {
 }
 
 static bool accepts(const og_node *node) {
-    const og_dtypes dtypes = OG_DTYPE_BIT(OG_F32) | (is_search(node) ? 0 : OG_DTYPES_INDEX);
+    const og_dtypes floats =
+        is_search(node) || node->op == &og_op_cum_sum ? OG_DTYPE_BIT(OG_F32) : 0;
+    const og_dtypes dtypes = floats | OG_DTYPES_INDEX | OG_DTYPES_BOOL;
     return og_dtype_in(og_input_type(node, 0)->dtype, dtypes) && axis_of(node) >= 0;
 }
 
@@ -52,7 +58,7 @@ static int64_t position_at(const lines *l, int64_t step) {
 }
 
 /* A NaN beats every number. */
-static void search(const lines *l, const void *line, void *y) {
+static void search_floats(const lines *l, const void *line, void *y) {
     const float *x = line, best = (float)l->kernels->reduce_row(l->sought, l->length, x);
     const int64_t step = l->goes_backwards ? -1 : 1;
     int64_t i = position_at(l, 0);
@@ -71,36 +77,50 @@ static void accumulate_floats(const lines *l, const void *x, void *y) {
     }
 }
 
-/* Unsigned, so that sums wrap around. */
-static uint64_t load(og_dtype dtype, const void *x, int64_t i) {
-    return dtype == OG_I64 ? ((const uint64_t *)x)[i] : ((const uint32_t *)x)[i];
+static int64_t load(og_dtype dtype, const void *x, int64_t i) {
+    if (dtype == OG_BOOL)
+        return ((const uint8_t *)x)[i] != 0;
+    return dtype == OG_I64 ? ((const int64_t *)x)[i] : ((const int32_t *)x)[i];
 }
 
-static void store(og_dtype dtype, void *y, int64_t i, uint64_t value) {
-    if (dtype == OG_I64)
-        ((uint64_t *)y)[i] = value;
-    else
-        ((uint32_t *)y)[i] = (uint32_t)value;
-}
-
-static void accumulate_integers(const lines *shared, const void *x, void *y) {
-    const lines l = {.length = shared->length,
-                     .dtype = shared->dtype,
-                     .goes_backwards = shared->goes_backwards,
-                     .is_exclusive = shared->is_exclusive}; /* stores could otherwise change it */
-    uint64_t total = 0;
-    for (int64_t step = 0; step < l.length; step++) {
+static void accumulate_integers(const lines *l, const void *x, void *y) {
+    uint64_t total = 0; /* unsigned, so that it wraps around */
+    for (int64_t step = 0; step < l->length; step++) {
+        const int64_t i = position_at(l, step);
         const uint64_t before = total;
-        total += load(l.dtype, x, position_at(&l, step));
-        store(l.dtype, y, position_at(&l, step), l.is_exclusive ? before : total);
+        total += (uint64_t)load(l->dtype, x, i);
+        if (l->dtype == OG_I64)
+            ((uint64_t *)y)[i] = l->is_exclusive ? before : total;
+        else
+            ((uint32_t *)y)[i] = (uint32_t)(l->is_exclusive ? before : total);
     }
 }
 
 static void sum_integers(const lines *l, const void *x, void *y) {
     uint64_t total = 0;
     for (int64_t i = 0; i < l->length; i++)
-        total += load(l->dtype, x, i);
-    store(l->dtype, y, 0, total);
+        total += (uint64_t)load(l->dtype, x, i);
+    og_store_int(y, l->dtype, 0, (int64_t)total);
+}
+
+static int64_t extreme_integer(const lines *l, const void *x) {
+    const int64_t flip = l->sought == OG_REDUCE_MAX ? 0 : -1; /* which reverses the order */
+    int64_t best = INT64_MIN;
+    for (int64_t i = 0; i < l->length; i++)
+        best = og_max(best, load(l->dtype, x, i) ^ flip);
+    return best ^ flip;
+}
+
+static void reduce_integers(const lines *l, const void *x, void *y) {
+    og_store_int(y, l->dtype, 0, extreme_integer(l, x));
+}
+
+static void search_integers(const lines *l, const void *x, void *y) {
+    const int64_t best = extreme_integer(l, x);
+    int64_t step = 0;
+    while (load(l->dtype, x, position_at(l, step)) != best)
+        step++;
+    *(int64_t *)y = position_at(l, step);
 }
 
 static void run_task(const void *context, int64_t index, int thread) {
@@ -116,10 +136,11 @@ static void run_task(const void *context, int64_t index, int thread) {
 }
 
 static void choose_computation(lines *l, const og_node *node) {
-    l->compute = sum_integers;
+    const bool seeks_least = node->op == &og_op_arg_min || node->op == &og_op_reduce_min;
+    l->sought = seeks_least ? OG_REDUCE_MIN : OG_REDUCE_MAX;
+    l->compute = node->op == &og_op_reduce_sum ? sum_integers : reduce_integers;
     if (is_search(node)) {
-        l->compute = search;
-        l->sought = node->op == &og_op_arg_max ? OG_REDUCE_MAX : OG_REDUCE_MIN;
+        l->compute = l->dtype == OG_F32 ? search_floats : search_integers;
         l->goes_backwards = og_attr_int(node, "select_last_index") != 0;
     } else if (node->op == &og_op_cum_sum) {
         l->compute = l->dtype == OG_F32 ? accumulate_floats : accumulate_integers;

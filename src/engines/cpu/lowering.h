@@ -28,7 +28,7 @@ extern const og_lowering og_lower_group_norm, og_lower_softmax, og_lower_reduce,
 extern const og_lowering og_lower_resize, og_lower_custom, og_lower_conv_weights, og_lower_winners;
 extern const og_lowering og_lower_max_pool_backward, og_lower_norm_backward, og_lower_recurrence;
 extern const og_lowering og_lower_scatter, og_lower_gather_elements, og_lower_scatter_elements;
-extern const og_lowering og_lower_lines;
+extern const og_lowering og_lower_lines, og_lower_sampling;
 
 /* Positions in og_engine.knobs. */
 enum { OG_CPU_WINOGRAD };

@@ -95,14 +95,30 @@ static void find_taps(sampler *s, const og_kernel_args *args, int64_t point) {
     }
 }
 
+static sampler sampler_of(const og_node *node) {
+    return (sampler){(filter)og_attr_choice(node, "mode"),
+                     (padding)og_attr_choice(node, "padding_mode"),
+                     og_attr_int(node, "align_corners")};
+}
+
+void og_find_grid_taps(const og_kernel_args *args, int64_t first, int64_t end,
+                       void (*take)(void *state, const og_pixel_taps *found), void *state) {
+    const og_type *out = og_output_type(args->node, 0);
+    const int64_t points = og_product(out->dims + 2, out->rank - 2);
+    sampler s = sampler_of(args->node);
+    for (int64_t point = first; point < end; point++) {
+        find_taps(&s, args, point);
+        take(state, &(og_pixel_taps){point, point / points, s.count, s.taps});
+    }
+}
+
 static og_status run_grid_sample(const og_kernel_args *args, og_error *err) {
     (void)err;
     const og_node *node = args->node;
     const og_type *x = og_input_type(node, 0), *out = og_output_type(node, 0);
     const int64_t channels = x->dims[1], plane = og_product(x->dims + 2, x->rank - 2);
     const int64_t points = og_product(out->dims + 2, out->rank - 2);
-    sampler s = {(filter)og_attr_choice(node, "mode"),
-                 (padding)og_attr_choice(node, "padding_mode"), og_attr_int(node, "align_corners")};
+    sampler s = sampler_of(node);
     for (int64_t point = 0; point < x->dims[0] * points && !og_is_cancelled(args); point++) {
         find_taps(&s, args, point);
         const bool copies = s.count == 1 && s.taps[0].weight == 1;
@@ -134,7 +150,7 @@ static og_status run_grid_sample(const og_kernel_args *args, og_error *err) {
     }
 
 const og_op_def og_op_grid_sample = GRID_SAMPLE("GridSample", filters);
-static const og_op_def grid_sample_16 = GRID_SAMPLE("GridSample-16", planar_filters);
+const og_op_def og_op_grid_sample_16 = GRID_SAMPLE("GridSample-16", planar_filters);
 
 static og_status infer_affine_grid(const og_node *node, og_type *outputs, og_error *err) {
     og_list list;
@@ -191,7 +207,7 @@ static const og_op_def affine_grid = {OG_ROW("AffineGrid", 2, 2),
                                       .expand = expand_affine_grid};
 
 const og_op_entry og_grid_ops[] = {
-    {&grid_sample_16, 16},
+    {&og_op_grid_sample_16, 16},
     {&og_op_grid_sample, 20},
     {&affine_grid, 20},
     {0},

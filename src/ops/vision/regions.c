@@ -203,6 +203,43 @@ static void pool_samples(const region *r, int64_t row, int64_t column) {
     }
 }
 
+og_status og_check_regions(const og_kernel_args *args, og_error *err) {
+    for (int64_t index = 0; index < og_output_type(args->node, 0)->dims[0]; index++)
+        OG_TRY(read_region(args, index, &(region){0}, err));
+    return OG_OK;
+}
+
+static void find_corners(const comb *down, const comb *across, int64_t y, int64_t x,
+                         og_resize_tap *corners) {
+    const double samples = (double)down->count * (double)across->count;
+    og_resize_tap rows[2], columns[2];
+    find_neighbours(down, y, rows);
+    find_neighbours(across, x, columns);
+    for (int i = 0; i < 4; i++)
+        corners[i] =
+            (og_resize_tap){rows[i / 2].position * across->length + columns[i % 2].position,
+                            rows[i / 2].weight * columns[i % 2].weight / samples};
+}
+
+void og_find_region_taps(const og_kernel_args *args, int64_t first, int64_t end,
+                         void (*take)(void *state, const og_pixel_taps *found), void *state) {
+    const int64_t *dims = og_output_type(args->node, 0)->dims;
+    for (int64_t bin = first; bin < end; bin++) {
+        region r;
+        if (read_region(args, bin / (dims[2] * dims[3]), &r, NULL) != OG_OK)
+            continue;
+        const comb down = comb_of(args->node, &r.spans[ROWS], bin / dims[3] % dims[2]);
+        const comb across = comb_of(args->node, &r.spans[COLUMNS], bin % dims[3]);
+        og_resize_tap corners[4];
+        for (int64_t y = down.near.first; y < down.near.end && !og_is_cancelled(args); y++) {
+            for (int64_t x = across.near.first; x < across.near.end; x++) {
+                find_corners(&down, &across, y, x, corners);
+                take(state, &(og_pixel_taps){bin, r.first_input / r.channels, 4, corners});
+            }
+        }
+    }
+}
+
 static og_status infer_roi_align(const og_node *node, og_type *outputs, og_error *err) {
     const int64_t bins[] = {og_attr_int(node, "output_height"), og_attr_int(node, "output_width")};
     const int64_t ratio = og_attr_int(node, "sampling_ratio");
@@ -216,20 +253,22 @@ static const char *const mappings[] = {"half_pixel", "output_half_pixel", NULL};
 
 // clang-format off
 #define ROI_ALIGN(name, ...) \
-    (&(const og_op_def){OG_ROW(name, 3, 3), .dtypes = {OG_DTYPES_FLOAT, 0, OG_DTYPES_I64}, \
-                        .attrs = {{"mode", OG_KIND_STRING, .choices = modes}, \
-                                  {"output_height", OG_KIND_INT, {.i = 1}}, \
-                                  {"output_width", OG_KIND_INT, {.i = 1}}, \
-                                  {"sampling_ratio", OG_KIND_INT}, \
-                                  {"spatial_scale", OG_KIND_FLOAT, {.f = 1}}, __VA_ARGS__}, \
-                        .detail = &(const pooler){pool_samples}, .infer = infer_roi_align, \
-                        .reference = run_regions})
+    {OG_ROW(name, 3, 3), .dtypes = {OG_DTYPES_FLOAT, 0, OG_DTYPES_I64}, \
+     .attrs = {{"mode", OG_KIND_STRING, .choices = modes}, \
+               {"output_height", OG_KIND_INT, {.i = 1}}, \
+               {"output_width", OG_KIND_INT, {.i = 1}}, \
+               {"sampling_ratio", OG_KIND_INT}, \
+               {"spatial_scale", OG_KIND_FLOAT, {.f = 1}}, __VA_ARGS__}, \
+     .detail = &(const pooler){pool_samples}, .infer = infer_roi_align, .reference = run_regions}
 // clang-format on
+
+const og_op_def og_op_roi_align_10 = ROI_ALIGN("RoiAlign-10", {0});
+const og_op_def og_op_roi_align =
+    ROI_ALIGN("RoiAlign", {"coordinate_transformation_mode", OG_KIND_STRING, .choices = mappings});
 
 const og_op_entry og_region_ops[] = {
     {&max_roi_pool, 1},
-    {ROI_ALIGN("RoiAlign-10", {0}), 10},
-    {ROI_ALIGN("RoiAlign", {"coordinate_transformation_mode", OG_KIND_STRING, .choices = mappings}),
-     16},
+    {&og_op_roi_align_10, 10},
+    {&og_op_roi_align, 16},
     {0},
 };

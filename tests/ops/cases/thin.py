@@ -51,7 +51,10 @@ def lines():
         yield Case(
             "CumSum", x, Stored(i64(axis)), reverse=axis // 2, exclusive=int(dtype == np.int32)
         )
-        yield Case("ReduceSum", x, [axis], keepdims=axis // 2)
-    ties = sample(np.int32, 9, 67, 5).astype(np.float32)
-    for op, last in itertools.product(("ArgMax", "ArgMin"), (0, 1)):
-        yield Case(op, ties, axis=1, select_last_index=last, keepdims=last)
+        for op in ("ReduceSum", "ReduceMax", "ReduceMin"):
+            yield Case(op, x, [axis], keepdims=axis // 2)
+    for op in ("ReduceMax", "ReduceMin"):
+        yield Case(op, sample(bool, 40, 3), [1])
+    ties = sample(np.int32, 9, 67, 5)
+    for op, last, dtype in itertools.product(("ArgMax", "ArgMin"), (0, 1), (np.float32, np.int32)):
+        yield Case(op, ties.astype(dtype), axis=1, select_last_index=last, keepdims=last)

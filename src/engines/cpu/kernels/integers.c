@@ -3,90 +3,107 @@
 #include "engines/cpu/kernels/isa.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { WIDE_LANES = OG_LANES / 2, BLOCK_VECTORS = OG_PROGRAM_BLOCK / WIDE_LANES };
 
 typedef int64_t wide __attribute__((vector_size(WIDE_LANES * sizeof(int64_t))));
 typedef uint64_t natural __attribute__((vector_size(sizeof(wide))));
+typedef int32_t words __attribute__((vector_size(WIDE_LANES * sizeof(int32_t))));
+typedef uint8_t bytes __attribute__((vector_size(WIDE_LANES)));
+typedef float floats __attribute__((vector_size(sizeof(words))));
 
+/* The last row may be filled a little beyond its end. */
 typedef union block {
-    wide vectors[BLOCK_VECTORS];
-    int64_t items[OG_PROGRAM_BLOCK];
+    wide vectors[BLOCK_VECTORS + 1];
+    int64_t items[OG_PROGRAM_BLOCK + WIDE_LANES];
 } block;
 
-OG_INLINE int64_t load(og_dtype dtype, const void *data, int64_t i) {
-    // clang-format off
-    switch (dtype) {
-    case OG_I64:  return ((const int64_t *)data)[i];
-    case OG_I32:  return ((const int32_t *)data)[i];
-    case OG_U8:   return ((const uint8_t *)data)[i];
-    case OG_BOOL: return ((const uint8_t *)data)[i] != 0;
-    default:      break;
-    }
-    // clang-format on
-    if (dtype == OG_F32 && fabsf(((const float *)data)[i]) < 0x1p63F)
-        return (int64_t)((const float *)data)[i];
-    return og_load_int(data, dtype, i);
+/* One vector's elements, in each of the usual types. */
+typedef union lanes {
+    wide i64;
+    words i32;
+    bytes u8;
+    floats f32;
+} lanes;
+
+OG_INLINE wide widen(og_dtype dtype, const lanes *x) {
+    if (dtype == OG_I64)
+        return x->i64;
+    if (dtype == OG_I32)
+        return __builtin_convertvector(x->i32, wide);
+    const wide value = __builtin_convertvector(x->u8, wide);
+    return dtype == OG_BOOL ? (value != 0) & 1 : value;
 }
 
-OG_INLINE void store(og_dtype dtype, void *data, int64_t i, int64_t x) {
-    // clang-format off
-    switch (dtype) {
-    case OG_I64: ((int64_t *)data)[i] = x; break;
-    case OG_I32: ((int32_t *)data)[i] = (int32_t)x; break;
-    case OG_U8:  ((uint8_t *)data)[i] = (uint8_t)x; break;
-    case OG_F32: ((float *)data)[i] = (float)x; break;
-    default:     og_store_int(data, dtype, i, x);
-    }
-    // clang-format on
-}
-
-typedef enum motion { LOAD, REPEAT, STORE } motion;
-
-OG_INLINE void move_one(motion how, og_dtype dtype, void *restrict row, int64_t *restrict items,
-                        int64_t i) {
-    if (how == STORE)
-        store(dtype, row, i, items[i]);
-    else
-        items[i] = load(dtype, row, how == LOAD ? i : 0);
-}
-
-/* The inner loop's fixed length lets the compiler turn it into vector instructions. */
-OG_INLINE void move_row(motion how, og_dtype dtype, void *restrict row, int64_t *restrict items,
-                        int64_t count) {
+OG_INLINE void load_row(og_dtype dtype, size_t size, const char *from, int64_t *to, int64_t count) {
     int64_t i = 0;
-    for (; count - i >= OG_LANES; i += OG_LANES)
-        for (int64_t k = 0; k < OG_LANES; k++)
-            move_one(how, dtype, row, items, i + k);
+    for (lanes x; count - i >= WIDE_LANES; i += WIDE_LANES) {
+        memcpy(&x, from + i * size, WIDE_LANES * size);
+        const wide value = widen(dtype, &x);
+        memcpy(to + i, &value, sizeof value);
+    }
     for (; i < count; i++)
-        move_one(how, dtype, row, items, i);
+        to[i] = og_load_int(from, dtype, i);
 }
 
-OG_INLINE void move_typed(motion how, og_dtype dtype, void *row, int64_t *items, int64_t count) {
-    // clang-format off
-    switch (dtype) {
-    case OG_I64:  move_row(how, OG_I64, row, items, count); break;
-    case OG_I32:  move_row(how, OG_I32, row, items, count); break;
-    case OG_U8:   move_row(how, OG_U8, row, items, count); break;
-    case OG_BOOL: move_row(how, OG_BOOL, row, items, count); break;
-    case OG_F32:  move_row(how, OG_F32, row, items, count); break;
-    default:      move_row(how, dtype, row, items, count);
+OG_INLINE void store_row(og_dtype dtype, size_t size, char *to, const int64_t *from,
+                         int64_t count) {
+    int64_t i = 0;
+    for (lanes x; count - i >= WIDE_LANES; i += WIDE_LANES) {
+        memcpy(&x, from + i, sizeof x.i64);
+        if (dtype == OG_I32)
+            x.i32 = __builtin_convertvector(x.i64, words);
+        else if (dtype == OG_U8)
+            x.u8 = __builtin_convertvector(x.i64, bytes);
+        else if (dtype == OG_F32)
+            x.f32 = __builtin_convertvector(x.i64, floats);
+        memcpy(to + i * size, &x, WIDE_LANES * size);
     }
-    // clang-format on
+    for (; i < count; i++)
+        og_store_int(to, dtype, i, from[i]);
 }
 
-static void move(bool stores, const og_tile_operand *operand, int64_t rows, int64_t columns,
-                 block *b) {
-    const int64_t row_bytes = operand->row_stride * og_tile_step(operand->dtype);
-    for (int64_t r = 0; r < rows; r++) {
-        void *row = (char *)operand->data + r * row_bytes;
-        if (stores)
-            move_typed(STORE, operand->dtype, row, b->items + r * columns, columns);
-        else if (operand->column_stride == 0)
-            move_typed(REPEAT, operand->dtype, row, b->items + r * columns, columns);
-        else
-            move_typed(LOAD, operand->dtype, row, b->items + r * columns, columns);
-    }
+static void repeat(int64_t value, int64_t *to, int64_t count) {
+    const wide copies = (wide){0} + value;
+    for (int64_t i = 0; i < count; i += WIDE_LANES)
+        memcpy(to + i, &copies, sizeof copies);
+}
+
+static void load(const og_tile_operand *operand, int64_t row, int64_t *to, int64_t count) {
+    const og_dtype dtype = operand->dtype;
+    const char *from = (char *)operand->data + row * operand->row_stride * og_tile_step(dtype);
+    if (operand->column_stride == 0)
+        repeat(og_load_int(from, dtype, 0), to, count);
+    else if (dtype == OG_I64)
+        load_row(OG_I64, sizeof(int64_t), from, to, count);
+    else if (dtype == OG_I32)
+        load_row(OG_I32, sizeof(int32_t), from, to, count);
+    else if (dtype == OG_U8)
+        load_row(OG_U8, 1, from, to, count);
+    else if (dtype == OG_BOOL)
+        load_row(OG_BOOL, 1, from, to, count);
+    else
+        for (int64_t i = 0; i < count; i++)
+            to[i] = dtype == OG_F32 && fabsf(((const float *)from)[i]) < 0x1p63F
+                        ? (int64_t)((const float *)from)[i]
+                        : og_load_int(from, dtype, i);
+}
+
+static void store(const og_tile_operand *operand, int64_t row, const int64_t *from, int64_t count) {
+    const og_dtype dtype = operand->dtype;
+    char *to = (char *)operand->data + row * operand->row_stride * og_tile_step(dtype);
+    if (dtype == OG_I64)
+        store_row(OG_I64, sizeof(int64_t), to, from, count);
+    else if (dtype == OG_I32)
+        store_row(OG_I32, sizeof(int32_t), to, from, count);
+    else if (dtype == OG_U8 || dtype == OG_I8)
+        store_row(OG_U8, 1, to, from, count);
+    else if (dtype == OG_F32)
+        store_row(OG_F32, sizeof(float), to, from, count);
+    else
+        for (int64_t i = 0; i < count; i++)
+            og_store_int(to, dtype, i, from[i]);
 }
 
 OG_INLINE wide choose(wide mask, wide yes, wide no) {
@@ -138,9 +155,11 @@ void OG_ISA_NAME(og_run_integers)(og_integer_op op, const og_tile_operand *sourc
     block in[3];
     for (int i = 0; i < source_count; i++) {
         in[i].vectors[vectors - 1] = (wide){0};
-        move(false, &sources[i], rows, columns, &in[i]);
+        for (int64_t row = 0; row < rows; row++)
+            load(&sources[i], row, in[i].items + row * columns, columns);
     }
     for (int64_t i = 0; i < vectors; i++)
         in[0].vectors[i] = evaluate(op, &in[0].vectors[i], &in[1].vectors[i], &in[2].vectors[i]);
-    move(true, result, rows, columns, &in[0]);
+    for (int64_t row = 0; row < rows; row++)
+        store(result, row, in[0].items + row * columns, columns);
 }
