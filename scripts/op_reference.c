@@ -21,6 +21,10 @@ static const struct {
      "began.\n"
      "`Assign` is described with [variables](graphs.md#variables-and-control-edges), and\n"
      "`ScaledDotProductAttention` in `layers.h`."},
+    {"ai.onnx.preview.", "ONNX's preview ops",
+     "They mean what they do in [ONNX](attention.md#onnxs-ops)."},
+    {"com.microsoft.", "ONNX Runtime's ops",
+     "They mean what they do in [ONNX Runtime](onnx-microsoft.md)."},
     {"onednn.", "oneDNN Graph's ops", "They mean what they do in [oneDNN Graph](onednn.md)."},
     {"hipdnn.", "hipDNN's nodes", "They mean what they do in [hipDNN](hipdnn.md)."},
 };
@@ -63,7 +67,7 @@ static void print_op(const char *kind) {
 }
 
 static bool has_prefix(const char *kind, const char *prefix) {
-    const char *dot = strchr(kind, '.');
+    const char *dot = strrchr(kind, '.');
     const size_t length = dot != NULL ? (size_t)(dot - kind) + 1 : 0;
     return strlen(prefix) == length && strncmp(kind, prefix, length) == 0;
 }

@@ -20,6 +20,8 @@
     {"Attention", "f[1,2,4] f[1,3,2] f[1,3,2] b[2,3]", \
      "q_num_heads=2 kv_num_heads=1 scale=0.5 softcap=2 is_causal=1 left_window_size=1 " \
      "right_window_size=0 softmax_precision=1 qk_matmul_output_mode=3", 4}, \
+    {"ai.onnx.preview.FlexAttention", "f[1,2,2,3] f[1,1,4,3] f[1,1,4,2] f[1,2,2,4]", \
+     "scale=2 softmax_precision=1 score_mod=Tanh,1,1 prob_mod=Abs,1,1"}, \
     {"RotaryEmbedding", "f[1,2,8] f[1,2,1] f[1,2,1]", \
      "interleaved=1 num_heads=2 rotary_embedding_dim=2"}, \
     {"TensorScatter", "f[1,3] f[1,2] i[1]=2", "axis=1 mode=circular"}, \

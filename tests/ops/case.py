@@ -76,10 +76,16 @@ class Case:
 
     def model(self, declared=None):
         """`declared` stands for the fed inputs' own types and shapes."""
-        node = support.node(self.op, self.names, self.outputs, name="subject", **self.attributes)
+        domain, _, op = self.op.rpartition(".")
+        node = support.node(
+            op, self.names, self.outputs, name="subject", domain=domain, **self.attributes
+        )
         inputs, outputs = declared or self.feeds(), [name for name in self.outputs if name]
         stored = self._tensors(stored=True)
-        return support.make_model([node], inputs, outputs, stored, opset=self.opset)
+        model = support.make_model([node], inputs, outputs, stored, opset=self.opset)
+        if domain:
+            model.opset_import.add(domain=domain, version=1)
+        return model
 
     def expected(self):
         if self.expect is None:

@@ -34,7 +34,10 @@ with warnings.catch_warnings(action="ignore"):
     NODE_CASES = [
         case
         for case in collect_testcases()
-        if all(node.op_type in OPS and not node.domain for node in nodes_in(case.model.graph))
+        if all(
+            f"{node.domain}.{node.op_type}".lstrip(".") in OPS
+            for node in nodes_in(case.model.graph)
+        )
     ]
 
 

@@ -193,7 +193,8 @@ static void expand_quantize(og_builder *b, const og_node *node, og_value **outpu
         outputs[0] = og_build(b, &og_op_cast, OG_IN(og_build_cast(b, steps, OG_F16)),
                               OG_ATTRS(OG_INT_ATTR("to", dtype), OG_INT_ATTR("saturate", 0)));
     else
-        outputs[0] = og_build_rounded(b, og_clipped(b, steps, lowest, lowest + UINT8_MAX));
+        outputs[0] =
+            og_build_unary(b, &og_op_round, og_clipped(b, steps, lowest, lowest + UINT8_MAX));
 }
 
 /* Each axis is split into its groups and their members, so that the parameters broadcast. */

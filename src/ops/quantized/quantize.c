@@ -39,12 +39,6 @@ og_quantized og_quantized_inputs(og_builder *b, const og_node *node, og_quantize
     return x;
 }
 
-/* Around the shift, float32 has no fractions. */
-og_value *og_build_rounded(og_builder *b, og_value *x) {
-    og_value *shift = og_real(b, 0x1.8p23);
-    return og_minus(b, og_plus(b, x, shift), shift);
-}
-
 og_value *og_build_centred(og_builder *b, og_value *q, og_value *zero_point) {
     q = og_build_cast(b, q, OG_F32);
     return zero_point != NULL ? og_minus(b, q, og_build_cast(b, zero_point, OG_F32)) : q;
@@ -58,7 +52,7 @@ og_value *og_build_dequantized(og_builder *b, og_quantized x) {
 og_value *og_build_stored(og_builder *b, og_value *steps, og_value *zero_point, og_dtype dtype) {
     if (og_dtype_is_float(dtype))
         return og_build_cast(b, og_biased(b, steps, zero_point), dtype);
-    steps = og_biased(b, og_build_rounded(b, steps), zero_point);
+    steps = og_biased(b, og_build_unary(b, &og_op_round, steps), zero_point);
     const double lowest = (double)og_scalar_lowest(dtype).integer;
     const double highest = (double)og_scalar_highest(dtype).integer;
     return og_build_cast(b, og_clipped(b, steps, lowest, highest), dtype);

@@ -26,9 +26,6 @@ og_status og_check_per_tensor(const og_node *node, og_quantized_ports ports, og_
 /* The inputs, but parameters of one element as scalars, and no zero point that is known to be 0. */
 og_quantized og_quantized_inputs(og_builder *b, const og_node *node, og_quantized_ports ports);
 
-/* To nearest even. An x of over 2^22 in size may move by a few places more. */
-og_value *og_build_rounded(og_builder *b, og_value *x);
-
 /* q - zero point, and that times the scale. */
 og_value *og_build_centred(og_builder *b, og_value *q, og_value *zero_point);
 og_value *og_build_dequantized(og_builder *b, og_quantized x);

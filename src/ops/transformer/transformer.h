@@ -4,10 +4,12 @@
 
 #include "ops/ops.h"
 
+#define OG_PREVIEW_DOMAIN "ai.onnx.preview"
+
 extern const og_op_entry og_attention_ops[], og_rotary_ops[], og_cache_ops[];
-extern const og_op_entry og_linear_attention_ops[];
+extern const og_op_entry og_linear_attention_ops[], og_flex_attention_ops[];
 
 #define OG_TRANSFORMER_FAMILIES                                                                    \
-    og_attention_ops, og_rotary_ops, og_cache_ops, og_linear_attention_ops
+    og_attention_ops, og_rotary_ops, og_cache_ops, og_linear_attention_ops, og_flex_attention_ops
 
 #endif

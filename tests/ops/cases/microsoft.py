@@ -2,24 +2,19 @@ import itertools
 
 import ml_dtypes
 import numpy as np
-from onnx import TensorProto, helper
+from onnx import TensorProto
 
 from ops.case import Case, Stored, f32, given, i64
 from ops.cases.quantized import codes, operand, scales
 from support import random
 
-DOMAIN = "com.microsoft"
-
 
 class Microsoft(Case):
     def __init__(self, op, *inputs, **options):
-        super().__init__(f"{DOMAIN}.{op}", *inputs, **options)
+        super().__init__(f"com.microsoft.{op}", *inputs, **options)
 
     def model(self, declared=None):
         model = super().model(declared)
-        node = model.graph.node[0]
-        node.domain, _, node.op_type = self.op.rpartition(".")
-        model.opset_import.append(helper.make_opsetid(DOMAIN, 1))
         for scores in model.graph.output[3:]:  # ONNX Runtime cannot infer their type
             scores.type.tensor_type.elem_type = TensorProto.FLOAT
         return model

@@ -1,7 +1,7 @@
 import numpy as np
 
 from ops.case import Case, Specified, Stored, i64, sample
-from support import random
+from support import make_graph, node, random
 
 
 def attentions():
@@ -28,6 +28,22 @@ def attentions():
         "Attention", q, k[:, :, :0], v[:, :, :0], opset=23, expect=np.zeros((2, 6, 33, 7), "f")
     )
     yield Case("Attention", q[:, :, :0], k, v, opset=23, expect=np.zeros((2, 6, 0, 7), "f"))
+
+
+def flex_attentions():
+    def modifier(op, *others):
+        return make_graph(
+            [node(op, ["s", *others], "t")], {"s": (np.float32, None)}, {"t": (np.float32, None)}
+        )
+
+    def expect(q, k, v):
+        powers = np.exp(q @ k.mT / 3 + k)
+        return np.sqrt(powers / powers.sum(-1, keepdims=True)) @ v
+
+    qkv = [random(2, 3, 9, 9), random(2, 1, 9, 9), random(2, 1, 9, 5)]
+    yield Specified("ai.onnx.preview.FlexAttention", *qkv, opset=26, scale=0.5)
+    modifiers = {"score_mod": modifier("Add", "x1"), "prob_mod": modifier("Sqrt")}
+    yield Case("ai.onnx.preview.FlexAttention", *qkv, expect=expect, **modifiers)
 
 
 def rotations():
