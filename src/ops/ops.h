@@ -29,6 +29,9 @@ const og_attr_span *og_op_entry_span(const og_op_entry *entry, const char *name)
 /* What the ONNX op of that name is in `opset`; NULL if nothing. */
 const og_op_entry *og_op_find_in_opset(const char *name, int64_t opset);
 
+/* The ONNX domain that a kind starts with, as "com.microsoft.Gelu" does; NULL if none. */
+const char *og_op_onnx_domain(const char *kind);
+
 /* That of the built-in row of that name; NULL if there is none. */
 const og_op_entry *og_op_find_entry(const char *kind);
 

@@ -50,6 +50,14 @@ const og_attr_span *og_op_entry_span(const og_op_entry *entry, const char *name)
     return NULL;
 }
 
+const char *og_op_onnx_domain(const char *kind) {
+    static const char *const domains[] = {OG_MICROSOFT_DOMAIN, OG_PREVIEW_DOMAIN};
+    for (size_t i = 0; i < OG_COUNT_OF(domains); i++)
+        if (strncmp(kind, domains[i], strlen(domains[i])) == 0 && kind[strlen(domains[i])] == '.')
+            return domains[i];
+    return NULL;
+}
+
 const og_op_entry *og_op_find_entry(const char *kind) {
     for (size_t i = 0; i < OG_COUNT_OF(families); i++)
         for (const og_op_entry *entry = families[i]; entry->op != NULL; entry++)

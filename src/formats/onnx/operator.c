@@ -1,9 +1,6 @@
 /* Matching a file's op types and attributes with the registry's rows. */
 #include "formats/onnx/importer.h"
 
-#include "ops/microsoft/microsoft.h"
-#include "ops/transformer/transformer.h"
-
 #include <stdio.h>
 #include <string.h>
 
@@ -55,8 +52,8 @@ static const og_op_entry *find_standard(const og_importer *im, const char *op_ty
 static const og_op_entry *find_in_other_domain(const og_onnx_node *node) {
     char kind[128];
     snprintf(kind, sizeof kind, "%s.%s", node->domain, node->op_type);
-    const bool is_known = strcmp(node->domain, OG_MICROSOFT_DOMAIN) == 0 ||
-                          strcmp(node->domain, OG_PREVIEW_DOMAIN) == 0;
+    const char *known = og_op_onnx_domain(kind);
+    const bool is_known = known != NULL && strcmp(known, node->domain) == 0;
     return is_known && node->overload[0] == '\0' ? og_op_find_entry(kind) : NULL;
 }
 

@@ -2,7 +2,6 @@
 #include "formats/onnx/export/exporter.h"
 
 #include "base/arith.h"
-#include "ops/microsoft/microsoft.h"
 
 #include <string.h>
 
@@ -20,12 +19,11 @@ typedef struct spelling {
 } spelling;
 
 static void find_spelling(og_exporter *e, const og_op_def *op, spelling *found) {
-    static const char microsoft[] = OG_MICROSOFT_DOMAIN;
-    const size_t length = strlen(microsoft);
     if (op->traits & (OG_TRAIT_CUSTOM | OG_TRAIT_INTERNAL))
         return;
-    if (strncmp(op->name, microsoft, length) == 0) {
-        *found = (spelling){microsoft, op->name + length + 1, .opsets = opsets_from(1, 0)};
+    const char *domain = og_op_onnx_domain(op->name);
+    if (domain != NULL) {
+        *found = (spelling){domain, op->name + strlen(domain) + 1, .opsets = opsets_from(1, 0)};
         return;
     }
     found->op_type = og_export_text(e, "%.*s", (int)strcspn(op->name, "-"), op->name);
@@ -80,6 +78,8 @@ static bool has_string(const og_node *node, const char *name, const char *value)
 
 /* Rows take what any of their opsets does. These are the differences that no span shows. */
 static uint64_t opsets_by_usage(const og_node *node) {
+    if (is_op(node, "Attention") && og_input(node, 6) != NULL)
+        return opsets_from(24, 0);
     if (is_op(node, "Pad"))
         return opsets_from(has_string(node, "mode", "wrap") ? 19 : og_input(node, 3) ? 18 : 1, 0);
     if (node->op == &og_op_batch_norm && node->output_count > 1 &&
@@ -139,6 +139,8 @@ bool og_export_prefers_inline(og_exporter *e, const og_node *node) {
 }
 
 static int first_opset_with(og_dtype dtype) {
+    if (og_dtype_bits(dtype) == 6)
+        return 28;
     if (og_dtype_bits(dtype) == 2)
         return 25;
     if (dtype == OG_F8_E8M0)
