@@ -1,0 +1,8 @@
+import pytest
+
+from sketch import Sketch
+
+
+@pytest.fixture
+def s():
+    return Sketch()
