@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from onnx import TensorProto
 
+import opgraph
 import support
 from ops.case import Case, Stored, f32
 from support import make_model, node
@@ -99,3 +100,29 @@ def test_seeds_pick_streams_and_none_picks_a_new_one():
     assert_independent(first, second)
     unseeded = Case("RandomUniform", shape=[64]).model()
     assert not np.array_equal(*(support.run(unseeded, {})["y0"] for _ in range(2)))
+
+
+def test_runs_draw_afresh_whatever_their_plan_and_sessions_repeat_them():
+    nodes = [node("RandomNormalLike", "x", "y", seed=1.0)]
+    model = make_model(nodes, {"x": (np.float32, ["n"])}, "y").SerializeToString()
+
+    def three_runs():
+        session = opgraph.InferenceSession(model)
+        lengths = (COUNT, COUNT, COUNT + 1)
+        return [session.run(None, {"x": np.zeros(n, "f")})[0][:COUNT] for n in lengths]
+
+    first, second, third = three_runs()
+    assert_independent(first, second)
+    assert_independent(first, third)
+    np.testing.assert_array_equal(three_runs(), [first, second, third])
+
+
+@pytest.mark.parametrize(
+    ("op", "inputs", "seed"), [("RandomUniformLike", "ones", 1.0), ("Dropout", "ones ratio yes", 1)]
+)
+def test_each_trip_of_a_loop_draws_afresh(op, inputs, seed):
+    nodes = [node("Identity", "goes_on", "again"), node(op, inputs, "noise", seed=seed)]
+    body = support.make_graph(nodes, {"trip": np.int64(0), "goes_on": np.True_}, "again noise")
+    stored = {"ones": np.ones(COUNT, "f"), "ratio": f32(0.5), "yes": np.True_, "trips": np.int64(2)}
+    model = make_model([node("Loop", "trips yes", "y", body=body)], {}, "y", stored)
+    assert_independent(*support.run(model, {})["y"])

@@ -16,6 +16,7 @@ for schema in defs.get_all_schemas_with_history():
         HISTORY[schema.name][schema.since_version] = schema
 TESTED = sorted({case.op for case in CASES} & HISTORY.keys())
 NEWEST = defs.onnx_opset_version()
+REFUSED = {"ImageDecoder", "RegexFullMatch", "StringConcat", "StringNormalizer", "StringSplit"}
 
 PLACEHOLDERS = {
     AttributeProto.INT: 1,
@@ -42,13 +43,15 @@ def is_known(op, opset):
     return "unsupported op" not in complaint([support.node(op, [], [])], opset)
 
 
-def test_every_op_that_is_imported_has_a_case():
+def test_every_op_is_imported_and_has_a_case_or_is_refused_by_name():
     names = sorted(HISTORY)
     unknown = set()
     for start in range(0, len(names), 50):
         nodes = [support.node(op, [], []) for op in names[start : start + 50]]
-        unknown.update(re.findall(r"\w+", complaint(nodes, NEWEST).partition("unsupported op")[2]))
-    assert sorted(set(names) - unknown) == TESTED
+        listed = complaint(nodes, NEWEST).partition("unsupported op")[2].partition(":")[2]
+        unknown.update(re.findall(r"\w+", listed))
+    assert unknown == REFUSED
+    assert sorted(set(names) - REFUSED) == TESTED
 
 
 @pytest.mark.parametrize("op", TESTED)

@@ -41,11 +41,8 @@ class Draft(Sketch):
         return self.pick(*wrong) if self.chance(self.slips) else right
 
     def size(self):
-        return (
-            self.pick(1, 3, 7, 16, 18, 35, 67)
-            if self.is_large
-            else self.pick(1, 1, 2, 3, 3, 4, 6, 17)
-        )
+        sizes = (1, 3, 7, 16, 18, 35, 67) if self.is_large else (1, 1, 2, 3, 3, 4, 6, 17)
+        return self.pick(*sizes)
 
     def fits(self, shape):
         return len(shape) <= 5 and math.prod(shape) < (30000 if self.is_large else 1000)

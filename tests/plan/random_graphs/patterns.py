@@ -77,18 +77,14 @@ def identity(d, x, shape):
         return scaled(d, x, 1.0)
     if d.chance(0.5):
         return d.reshaped(x, d.near(shape, shape[::-1], [1, *shape]))
-    via = d.near(d.dtype, np.float16, np.int32, bool)
+    via = d.pick(d.dtype, np.float16, np.int32, bool)
     return x + d.cast(d.cast(d.input(*shape), via), d.dtype)
 
 
 @pattern("power-to-product")
 def power(d, x, shape):
-    return d.Tanh(x) ** d.constant(
-        np.full(
-            d.near([], [1, *shape][-2:], [1] * (len(shape) + 1)),
-            d.near(d.pick(2.0, 3.0, 2), 4.0, 1.0),
-        )
-    )
+    own = d.near([], [1, *shape][-2:], [1] * (len(shape) + 1))
+    return d.Tanh(x) ** np.full(own, d.near(d.pick(2.0, 3.0, 2), 4.0, 1.0))
 
 
 @pattern("gelu")
@@ -185,14 +181,15 @@ def conv_then_norm(d, x, shape):
     return d.BatchNormalization(y, *statistics, variance, shape=d.shape(y))
 
 
+def swapped(d, x):
+    rank = len(d.shape(x))
+    return d.transposed(x, [*range(rank - 2), rank - 1, rank - 2])
+
+
 def dequantized(d, shape):
     """Narrow values, perhaps transposed, with a scale for each group along one of the last axes."""
     if d.chance(0.3):
-        return (
-            steps.widened(d, d.constant(0.0), shape)
-            if d.chance(0.2)
-            else d.cast(d.given(np.float16(d.noise(*shape))), d.dtype)
-        )
+        return d.cast(d.given(np.float16(d.noise(*shape))), d.dtype)
     turned = d.chance(0.3)
     stored = [*shape[:-2], shape[-1], shape[-2]] if turned else shape
     axis = d.near(len(shape) - d.pick(1, 2), 0)
@@ -203,9 +200,7 @@ def dequantized(d, shape):
     if d.chance(0.5):
         x = x - d.cast(d.tensor(np.int8(d.noise(*grid))), d.dtype)
     x = d.reshaped(x * d.tensor((d.noise(*grid) / 5).astype(d.dtype)), stored)
-    return (
-        d.transposed(x, [*range(len(shape) - 2), len(shape) - 1, len(shape) - 2]) if turned else x
-    )
+    return swapped(d, x) if turned else x
 
 
 def band(d, queries, keys):
@@ -219,12 +214,8 @@ def band(d, queries, keys):
     if d.chance(0.6):
         offsets = np.full(d.near([], [queries, 1], [keys]), d.pick(-1, 0, 1, keys - queries), dtype)
         rows = d.pick(d.Add, d.Sub)(rows, d.tensor(offsets))
-    test = commuted(
-        d,
-        d.near(d.pick("Less", "LessOrEqual", "Greater", "GreaterOrEqual"), "Equal"),
-        rows,
-        columns,
-    )
+    order = d.pick("Less", "LessOrEqual", "Greater", "GreaterOrEqual")
+    test = commuted(d, d.near(order, "Equal"), rows, columns)
     return d.Not(test) if d.chance(0.2) else test
 
 
@@ -254,15 +245,8 @@ def attention(d, x, shape):
 
     def matrices(rows, columns):
         batch = [d.pick(size, size, 1) for size in shape[:-2]] * d.pick(0, 1, 1)
-        return (
-            dequantized(d, [*batch, rows, columns])
-            if d.chance(0.4)
-            else d.operand([*batch, rows, columns])
-        )
-
-    def swapped(x):
-        rank = len(d.shape(x))
-        return d.transposed(x, [*range(rank - 2), rank - 1, rank - 2])
+        own = [*batch, rows, columns]
+        return dequantized(d, own) if d.chance(0.4) else d.operand(own)
 
     k, factor = matrices(shape[-1], keys), 0.5 / shape[-1]
     scores = scaled(d, x @ k, factor) if d.chance(0.6) else scaled(d, x, factor) @ scaled(d, k, 0.7)
@@ -272,8 +256,23 @@ def attention(d, x, shape):
     if d.chance(0.2):
         weights = weights * d.operand(d.part_of(d.shape(weights)))
     if d.chance(0.2):
-        return swapped(matrices(width, keys) @ swapped(weights))
+        return swapped(d, matrices(width, keys) @ swapped(d, weights))
     return weights @ matrices(keys, width)
+
+
+@pattern("integer-product-to-float")
+def integer_product(d, x, shape):
+    depth, rows = d.pick(3, 17, *[1100] * d.is_large), math.prod(shape[:-1])
+    if rows * depth > 20000:
+        return None
+    left = d.given(np.uint8(abs(50 * d.noise(*shape[:-1], depth))))
+    right = d.tensor(np.int8(25 * d.noise(depth, shape[-1])))
+    zeros = [np.uint8(40), np.int8(-3)][: d.pick(0, 1, 2)]
+    sums = d.MatMulInteger(left, right, *zeros, shape=shape)
+    if d.near(False, True):
+        sums = sums + np.int32(1)
+    wide = d.cast(d.cast(sums, d.near(np.float32, np.float64, np.int64)), np.float32)
+    return x + d.cast(wide * np.float32(1e-3 * depth**-0.5), d.dtype)
 
 
 @pattern("gather-to-slice")
@@ -302,9 +301,8 @@ def tail_after_views(d, x, shape):
     x = d.pick(steps.matmul, steps.conv, steps.pool)(d, x, shape) or steps.matmul(d, x, shape)
     for _ in range(d.pick(1, 1, 2)):
         x = viewed(d, x)
-        x = d.pick(steps.unary, steps.binary, steps.binary, steps.widened, steps.select)(
-            d, x, d.shape(x)
-        )
+        step = d.pick(steps.unary, steps.binary, steps.binary, steps.widened, steps.select)
+        x = step(d, x, d.shape(x))
     return x
 
 
