@@ -44,6 +44,16 @@ og_status og_visit_plans(const og_runner *runner, og_plan_visitor *visit, void *
     return visit_frames(&runner->first, visit, state, err);
 }
 
+og_status og_visit_body(const og_frame *frame, size_t interlude, og_plan_visitor *visit,
+                        void *state, og_error *err) {
+    const og_station *station = frame->stations;
+    for (size_t i = 0; i < interlude && station != NULL; i++)
+        station = station->next;
+    return station != NULL && station->has_run_body
+               ? visit_frames(&station->body, visit, state, err)
+               : OG_OK;
+}
+
 bool og_runner_owns(const og_runner *runner, const void *address) {
     for (const og_frame *frame = &runner->first; frame != NULL; frame = frame->next)
         if ((uintptr_t)address - (uintptr_t)frame->memory.data < frame->memory.size)

@@ -118,7 +118,7 @@ static void label_constants(drawer *d, const og_node *node) {
     }
 }
 
-static void draw_node(drawer *d, int graph, const og_node *node);
+static void draw_node(drawer *d, int graph, const og_node *node, const og_box *box);
 
 /* Dotted lines lead from its outputs to the node that holds it. */
 static void draw_subgraph(drawer *d, int outer, const og_node *holder, const og_attr *attr) {
@@ -128,7 +128,7 @@ static void draw_subgraph(drawer *d, int outer, const og_node *holder, const og_
     open_cluster(d, "style=\"rounded,dashed\"");
     draw_ports(d, source, graph);
     OG_FOR_NODES (node, source) {
-        draw_node(d, graph, node);
+        draw_node(d, graph, node, &(og_box){OG_BOX_OP});
     }
     draw_edges(d, source, graph);
     og_scribe_add(d->out, "}\n");
@@ -137,7 +137,7 @@ static void draw_subgraph(drawer *d, int outer, const og_node *holder, const og_
                       holder->index);
 }
 
-static void draw_node(drawer *d, int graph, const og_node *node) {
+static void draw_node(drawer *d, int graph, const og_node *node, const og_box *box) {
     label_name(d, node->op->name);
     label_name(d, node->name);
     for (int i = 0; i < node->attrs.count; i++) {
@@ -145,6 +145,7 @@ static void draw_node(drawer *d, int graph, const og_node *node) {
         og_scribe_add(&d->label, "\n");
     }
     label_constants(d, node);
+    label_facts(d, box);
     og_scribe_add(d->out, "g%dn%d [", graph, node->index);
     put_label(d);
     og_scribe_add(d->out, "];\n");
@@ -157,7 +158,7 @@ static void draw_parts(drawer *d, const og_box *whole) {
     for (size_t i = 0; i < whole->parts.count; i++) {
         const og_box *box = &whole->parts.items[i];
         if (box->kind == OG_BOX_OP) {
-            draw_node(d, 0, box->first);
+            draw_node(d, 0, box->first, box);
             continue;
         }
         og_scribe_add(&d->label, box->kind == OG_BOX_GROUP ? "%s: " : "%s\n", box->name);

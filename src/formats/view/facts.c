@@ -11,8 +11,9 @@ static void add_name(og_picture *picture, og_box *box, const char *key, const ch
     og_add_fact(picture, box, key);
 }
 
-void og_describe_plans(og_picture *picture, const og_planned_run *run) {
-    const og_plan_report *report = run->report;
+void og_describe_whole(const og_describer *d) {
+    og_picture *picture = d->picture;
+    const og_plan_report *report = d->run->report;
     og_box *whole = &picture->whole;
     add_number(picture, whole, "stages", report->stage_count);
     for (size_t i = 0; i < report->rule_count; i++) {
@@ -22,7 +23,7 @@ void og_describe_plans(og_picture *picture, const og_planned_run *run) {
     }
     if (report->rule_count > 0)
         og_add_fact(picture, whole, "rules");
-    if (!run->shows_groups)
+    if (!d->run->shows_groups)
         return;
     add_number(picture, whole, "partitions", report->partition_count);
     add_number(picture, whole, "groups", report->group_count);
@@ -88,17 +89,17 @@ static void add_calls(og_scribe *s, og_fused_group fused, operand_text *add_text
     }
 }
 
-void og_describe_group(og_picture *picture, og_box *box, const og_planned_run *run, size_t index,
-                       size_t stage, og_fused_group fused) {
-    const og_group_report *report = run->report->groups[index];
+void og_describe_group(og_describer *d, og_box *box, og_fused_group fused) {
+    const og_group_report *report = d->run->report->groups[d->group];
+    og_picture *picture = d->picture;
     og_scribe *s = &picture->scribe;
     box->title = report->ops;
     box->flops = report->flops;
     box->milliseconds = report->milliseconds;
-    og_scribe_add(s, "Group %zu", index);
+    og_scribe_add(s, "Group %zu", d->group++);
     box->name = og_scribe_take(s);
-    if (run->report->stage_count > 1)
-        add_number(picture, box, "stage", stage);
+    if (d->run->report->stage_count > 1)
+        add_number(picture, box, "stage", d->stage);
     if (fused.host->origin != NULL)
         add_number(picture, box, "partition", (size_t)fused.host->origin->partition);
     add_name(picture, box, "engine", report->engine);
@@ -116,4 +117,33 @@ void og_describe_group(og_picture *picture, og_box *box, const og_planned_run *r
         og_add_fact(picture, box, "sources");
     og_scribe_add(s, "%s", report->refusal);
     og_add_fact(picture, box, "ends_because");
+}
+
+typedef struct body_tour {
+    og_describer *describer;
+    og_box *holder;
+} body_tour;
+
+static og_status list_groups(void *state, const og_plan *plan, og_error *err) {
+    (void)err;
+    const body_tour *tour = state;
+    og_picture *picture = tour->describer->picture;
+    for (size_t i = 0; i < plan->steps.count && tour->describer->run->shows_groups;) {
+        const og_fused_group fused = og_fused_group_at(plan, &plan->steps.items[i]);
+        og_box group = {OG_BOX_GROUP};
+        og_describe_group(tour->describer, &group, fused);
+        og_scribe_add_name(&picture->scribe, group.title);
+        og_add_facts_in_line(&picture->scribe, &group, "; ");
+        og_add_fact(picture, tour->holder, group.name);
+        tour->holder->flops += group.flops;
+        tour->holder->milliseconds += group.milliseconds;
+        i += (size_t)(fused.end - fused.first);
+    }
+    tour->describer->stage++;
+    return OG_OK;
+}
+
+void og_describe_body(og_describer *d, og_box *box, const og_frame *frame, size_t interlude) {
+    if (og_visit_body(frame, interlude, list_groups, &(body_tour){d, box}, NULL) == OG_OK)
+        og_add_cost_facts(d->picture, box);
 }

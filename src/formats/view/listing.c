@@ -87,10 +87,8 @@ static void list_subgraph(lister *l, const og_attr *attr) {
     l->depth -= 2;
 }
 
-static void end_line(lister *l, const og_box *box, const char *separator) {
-    for (size_t i = 0; i < box->facts.count; i++, separator = "; ")
-        og_scribe_add(l->out, "%s%s: %s", separator, box->facts.items[i].key,
-                      box->facts.items[i].text);
+static void end_line(lister *l, const og_box *box, const char *lead) {
+    og_add_facts_in_line(l->out, box, lead);
     og_scribe_add(l->out, "\n");
 }
 

@@ -13,6 +13,12 @@ void og_add_fact(og_picture *picture, og_box *box, const char *key) {
     picture->scribe.failed |= !OG_PUSH(picture->scribe.arena, &box->facts, fact);
 }
 
+void og_add_facts_in_line(og_scribe *s, const og_box *box, const char *lead) {
+    for (size_t i = 0; i < box->facts.count; i++)
+        og_scribe_add(s, "%s%s: %s", i > 0 ? "; " : lead, box->facts.items[i].key,
+                      box->facts.items[i].text);
+}
+
 void og_add_cost_facts(og_picture *picture, og_box *box) {
     if (box->flops > 0) {
         og_scribe_add(&picture->scribe, "%.0f", box->flops);
@@ -44,9 +50,14 @@ static void add_control_fact(og_picture *picture, og_box *box) {
         og_add_fact(picture, box, "after");
 }
 
-void og_add_op_box(og_picture *picture, og_box *parent, const og_node *node) {
+og_box og_op_box(og_picture *picture, const og_node *node) {
     og_box box = {OG_BOX_OP, node, node, node->op->name};
     add_control_fact(picture, &box);
+    return box;
+}
+
+void og_add_op_box(og_picture *picture, og_box *parent, const og_node *node) {
+    const og_box box = og_op_box(picture, node);
     og_add_box(picture, parent, &box);
 }
 

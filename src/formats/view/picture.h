@@ -40,6 +40,7 @@ void og_fold_repeats(og_picture *picture);
 
 void og_add_box(og_picture *picture, og_box *parent, const og_box *part);
 void og_add_op_box(og_picture *picture, og_box *parent, const og_node *node);
+og_box og_op_box(og_picture *picture, const og_node *node);
 
 /* Its text is what has been added to the picture's scribe. */
 void og_add_fact(og_picture *picture, og_box *box, const char *key);
@@ -64,6 +65,9 @@ static inline bool og_box_holds(const og_box *box, const og_node *node) {
 static inline const og_node *og_source_of(const og_node *node) {
     return node->sources != NULL ? node->sources->node : node->graph->editor != NULL ? node : NULL;
 }
+
+/* Adds "key: text" for each, with `lead` before the first and semicolons between them. */
+void og_add_facts_in_line(og_scribe *s, const og_box *box, const char *lead);
 
 /* The formats that are text. Each adds the whole document to `out`. */
 

@@ -5,6 +5,7 @@
 
 #include "formats/native/sink.h"
 #include "formats/view/schedule.h"
+#include "ir/dynamic.h"
 #include "ops/ops.h"
 
 typedef struct splicer {
@@ -19,7 +20,7 @@ typedef struct splicer {
     og_node **lasts;    /* by index of the model's node: the last image that stands for it */
     og_value **results; /* by output of the model */
     OG_ARRAY(og_node *) deciders; /* of the shapes of a stage that has no node yet */
-    size_t stage, group_count;
+    og_describer describer;
     og_status status; /* of a failure other than the picture's lack of memory */
     og_error *err;
 
@@ -52,7 +53,7 @@ static og_value *add_constant(splicer *s, const og_value *value, og_key identity
     og_value *image = og_ir_add_constant(s->graph, &literal, name != NULL ? name : value->name);
     if (!succeeds(s, image != NULL && og_map_put(&s->constants, identity, image)))
         return NULL;
-    if (bytes > 0) {
+    if (image != NULL && bytes > 0) {
         image->key = value->key;
         image->data = literal.data;
     }
@@ -127,14 +128,24 @@ static const og_buffer *buffer_read_by(const splicer *s, const og_use *use, cons
     return operand->value != NULL ? operand->place->buffer : NULL;
 }
 
-static void draw_node(splicer *s, og_box *parent, const og_node *node, const og_step *step,
-                      int *next_operand) {
+/* Its ports are still absent. */
+static og_node *add_image(splicer *s, const og_node *node) {
     og_node *image = add_node(s, node->op, node->attrs, node->input_count, node->output_count);
     if (image == NULL)
-        return;
+        return NULL;
     image->capture_count = node->capture_count;
     image->sources = node->sources;
     image->name = node->sources != NULL ? node->sources->node->name : NULL;
+    for (const og_source *source = node->sources; source != NULL; source = source->next)
+        stand_for(s, image, source->node);
+    return image;
+}
+
+static void draw_node(splicer *s, og_box *parent, const og_node *node, const og_step *step,
+                      int *next_operand) {
+    og_node *image = add_image(s, node);
+    if (image == NULL)
+        return;
     for (int i = 0; i < node->input_count; i++) {
         const og_use *use = &node->inputs[i];
         og_use_set(&image->inputs[i], image_at(s, use, buffer_read_by(s, use, step, next_operand)));
@@ -144,8 +155,6 @@ static void draw_node(splicer *s, og_box *parent, const og_node *node, const og_
         if (result != NULL)
             s->images[result->index] = add_result(s, image, i, result->type, result->name);
     }
-    for (const og_source *source = node->sources; source != NULL; source = source->next)
-        stand_for(s, image, source->node);
     og_add_op_box(s->picture, parent, image);
 }
 
@@ -191,15 +200,45 @@ static void draw_group(splicer *s, og_fused_group fused) {
             draw_copy(s, parent, step->group);
     }
     if (s->run->shows_groups && succeeds(s, true)) {
-        og_describe_group(s->picture, &group, s->run, s->group_count++, s->stage, fused);
+        og_describe_group(&s->describer, &group, fused);
         og_add_box(s->picture, whole, &group);
     }
 }
 
-/* `ports` holds what stands for the plan's inputs, and gets what stands for its outputs next. */
-static void draw_stage(splicer *s, og_value **ports) {
-    const og_plan *plan = s->plan;
+/* Its results have the shapes that the run gave them. `made` counts those of earlier ones. */
+static void draw_interlude(splicer *s, const og_frame *frame, size_t index, og_value **ports,
+                           size_t made) {
+    const og_interlude *interlude = &s->plan->interludes.items[index];
+    const og_node *node = interlude->node;
+    og_node *image = add_image(s, node);
+    if (image == NULL)
+        return;
+    const int *port = interlude->operands;
+    for (int i = 0; i < node->input_count; i++) {
+        const og_value *input = node->inputs[i].value;
+        if (input != NULL && i >= og_own_input_count(node) && og_is_constant(input))
+            og_use_set(&image->inputs[i], image_in(s, input, NULL));
+        else if (*port++ != OG_NO_PORT)
+            og_use_set(&image->inputs[i], ports[port[-1]]);
+    }
+    for (int i = 0; i < node->output_count; i++) {
+        const og_value *result = node->outputs[i];
+        const og_type *type =
+            og_is_container(result->type->dtype) ? result->type : &frame->handed_on[made + i].type;
+        ports[s->plan->graph->inputs.count + made + i] =
+            add_result(s, image, i, type, result->name);
+    }
+    og_box box = og_op_box(s->picture, image);
+    if (interlude->body.graph != NULL)
+        og_describe_body(&s->describer, &box, frame, index);
+    og_add_box(s->picture, &s->picture->whole, &box);
+}
+
+/* `ports` holds what stands for the plan's inputs, and gets what stands for its other ports. */
+static void draw_stage(splicer *s, const og_frame *frame, og_value **ports) {
+    const og_plan *plan = s->plan = frame->plan;
     const og_graph *graph = plan->graph;
+    s->copies = (og_map){s->arena};
     s->images = OG_NEW(s->arena, og_value *, graph->value_count);
     if (!succeeds(s, s->images != NULL && og_schedule_plan(s->arena, plan, &s->schedule)))
         return;
@@ -214,9 +253,14 @@ static void draw_stage(splicer *s, og_value **ports) {
     for (size_t i = 0; i < graph->outputs.count; i++) {
         og_value *result =
             image_in(s, graph->outputs.items[i]->use.value, s->schedule.deliveries[i]);
-        ports[graph->inputs.count + i] = result;
+        ports[graph->inputs.count + plan->interlude_outputs + i] = result;
         if (plan->results[i] >= 0)
             s->results[plan->results[i]] = result;
+    }
+    s->describer.stage++;
+    for (size_t i = 0, made = 0; i < plan->interludes.count; i++) {
+        draw_interlude(s, frame, i, ports, made);
+        made += (size_t)plan->interludes.items[i].node->output_count;
     }
 }
 
@@ -252,15 +296,16 @@ static og_value *hand_on(splicer *s, og_value *const *ports, size_t input) {
 
 static void draw_stages(splicer *s) {
     og_value **earlier = NULL;
-    for (const og_frame *frame = &s->run->runner->first; frame != NULL; s->stage++) {
+    for (const og_frame *frame = &s->run->runner->first; frame != NULL;) {
         const og_graph *graph = frame->plan->graph;
-        og_value **ports = OG_NEW(s->arena, og_value *, graph->inputs.count + graph->outputs.count);
+        og_value **ports =
+            OG_NEW(s->arena, og_value *,
+                   graph->inputs.count + frame->plan->interlude_outputs + graph->outputs.count);
         if (!succeeds(s, ports != NULL))
             return;
         for (size_t i = 0; i < graph->inputs.count; i++)
             ports[i] = earlier != NULL ? hand_on(s, earlier, i) : draw_input(s, i);
-        s->plan = frame->plan;
-        draw_stage(s, earlier = ports);
+        draw_stage(s, frame, earlier = ports);
         frame = s->plan->next.graph != NULL ? frame->next : NULL;
     }
 }
@@ -268,8 +313,9 @@ static void draw_stages(splicer *s) {
 og_status og_picture_plans(og_picture *picture, const og_planned_run *run, og_error *err) {
     og_arena *arena = picture->scribe.arena;
     const og_graph *model = run->runner->program->source;
-    splicer s = {picture, run, model, arena, og_ir_create(arena), .err = err};
-    s.evaluator.kept = s.names = s.constants = s.constant_inputs = s.copies = (og_map){arena};
+    splicer s = {picture,   run, model, arena, og_ir_create(arena), .describer = {picture, run},
+                 .err = err};
+    s.evaluator.kept = s.names = s.constants = s.constant_inputs = (og_map){arena};
     s.lasts = OG_NEW(arena, og_node *, model->node_slots);
     s.results = OG_NEW(arena, og_value *, model->outputs.count);
     if (s.graph == NULL || s.lasts == NULL || s.results == NULL)
@@ -284,6 +330,6 @@ og_status og_picture_plans(og_picture *picture, const og_planned_run *run, og_er
     draw_stages(&s);
     for (size_t i = 0; i < model->outputs.count && succeeds(&s, true); i++)
         succeeds(&s, og_ir_add_output(s.graph, s.results[i], run->outputs[i].name) != NULL);
-    og_describe_plans(picture, run);
+    og_describe_whole(&s.describer);
     return s.status == OG_OK && picture->scribe.failed ? og_fail_no_memory(err) : s.status;
 }

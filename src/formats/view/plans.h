@@ -19,10 +19,19 @@ typedef struct og_planned_run {
 OG_NODISCARD og_status og_picture_plans(og_picture *picture, const og_planned_run *run,
                                         og_error *err);
 
-/* The facts of the whole, and those of the report's group `index`, which is in `stage`, from 0. */
+/* Gives boxes their facts, going through the report's stages and groups in their order. */
+typedef struct og_describer {
+    og_picture *picture;
+    const og_planned_run *run;
+    size_t stage, group; /* the next */
+} og_describer;
 
-void og_describe_plans(og_picture *picture, const og_planned_run *run);
-void og_describe_group(og_picture *picture, og_box *box, const og_planned_run *run, size_t index,
-                       size_t stage, og_fused_group fused);
+void og_describe_group(og_describer *d, og_box *box, og_fused_group fused);
+
+/* A body's plans may hold for its last trip alone, so it is drawn as it was written, and its groups
+ * become facts of the op that has it. */
+void og_describe_body(og_describer *d, og_box *box, const og_frame *frame, size_t interlude);
+
+void og_describe_whole(const og_describer *d);
 
 #endif

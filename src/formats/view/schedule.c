@@ -41,7 +41,7 @@ static void survey_step(scheduler *s, const og_step *step, int64_t turn) {
             meet(s, &group->inputs[i]);
     for (int i = 0; i < og_step_node_count(step); i++)
         s->turns[og_step_node(step, i)->index] = turn;
-    if (og_step_node_count(step) > 0)
+    if (og_step_node_count(step) > 0 || group->inputs->value == NULL)
         return;
     const int copied = group->inputs->value->index;
     s->first_copies[copied] = earlier(s->first_copies[copied], turn);

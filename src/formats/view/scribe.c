@@ -79,6 +79,10 @@ void og_scribe_add_name(og_scribe *s, const char *name) {
 }
 
 static void add_shaped(og_scribe *s, const og_type *type, const char *const *dim_names) {
+    if (og_is_container(type->dtype)) {
+        og_scribe_add(s, "%s", og_dtype_name(type->dtype));
+        return;
+    }
     og_scribe_add(s, "%s[%s", type->dtype != OG_DTYPE_UNSET ? og_dtype_name(type->dtype) : "?",
                   type->rank == OG_RANK_UNKNOWN ? "..." : "");
     for (int axis = 0; axis < type->rank; axis++) {

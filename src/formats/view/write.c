@@ -10,7 +10,8 @@ static void export_facts(og_exporter *e, const og_box *box, og_doc_node *node) {
     for (size_t i = 0; node != NULL && i < box->facts.count; i++) {
         const og_fact *fact = &box->facts.items[i];
         og_export_note(e, &node->notes, fact->key, fact->text);
-        if (strcmp(fact->key, "kernel") == 0 || strcmp(fact->key, "time_us") == 0)
+        if (box->kind != OG_BOX_OP &&
+            (strcmp(fact->key, "kernel") == 0 || strcmp(fact->key, "time_us") == 0))
             og_export_attribute(e, node, (og_attr)OG_STRING_ATTR(fact->key, fact->text));
     }
 }

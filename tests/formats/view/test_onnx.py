@@ -23,6 +23,7 @@ from formats.view.viewing import (
     title,
     titles,
 )
+from ops.flow import parse
 from plan.test_random_graphs import Grower
 from sketch import Sketch
 
@@ -206,3 +207,41 @@ def test_a_vendors_tensors_go_by_their_ids(view, graph, stage):
 def test_a_group_lists_the_ids_of_its_ops(view):
     (call,) = groups(view.onnx(onednn_graph()))
     assert facts(call)["sources"] == "MatMul_7 (id 7), ReLU_9 (id 9)"
+
+
+def test_a_loop_lists_the_groups_of_its_body(view):
+    text = """(float[2,8] x) => (y) {
+        first = Neg(x)
+        turned = Abs(w)
+        last, all = Loop(n, "", first) <body = step (int64 i, bool on, float[2,8] v)
+            => (bool again, float[2,8] next, float[2,8] seen) {
+            again = Identity(on)
+            product = MatMul(v, turned)
+            next = Tanh(product)
+            seen = Add(next, x)
+        }>
+        y = Mul(all, last)
+    }"""
+    model, inputs = parse(text, n=np.int64(3), w=support.random(8, 8)), {"x": support.random(2, 8)}
+    view.check(model, inputs, "--stage=optimized")
+    shown, plan = view.check(model, inputs, "--profile"), support.info(model, inputs)
+    (loop,) = (node for node in shown.graph.node if node.op_type == "Loop")
+    listed = {call.name: title(call) for call in groups(shown)}
+    listed |= {key: text.split(";")[0] for key, text in facts(loop).items() if "Group" in key}
+    assert listed == {f"Group {i}": group["ops"] for i, group in enumerate(plan["groups"])}
+    assert "MatMul+Tanh; stage: 1; partition: 0; engine: cpu" in str(facts(loop))
+    assert float(facts(loop)["time_us"]) > 0
+    assert facts(groups(shown)[-1])["stage"] == "2"
+
+
+def test_a_sequence_passes_between_stages(view):
+    text = """(float[4,3] x, int64 i) => (y) {
+        h = Relu(x)
+        rows = SplitToSequence(h)
+        row = SequenceAt(rows, i)
+        y = Exp(row)
+    }"""
+    arguments = parse(text), {"x": support.random(4, 3), "i": np.int64(2)}
+    shown = titles(view.check(*arguments).graph)
+    assert [x for x in shown if x != "Copy"] == ["Relu", "SplitToSequence", "SequenceAt", "Exp"]
+    assert "rows: sequence<float32> = SplitToSequence(h)" in view.text(*arguments)
