@@ -26,32 +26,29 @@ void og_runner_release(og_runner *runner) {
     og_arena_release(&runner->arena);
 }
 
-static og_status visit_frames(const og_frame *frame, og_plan_visitor *visit, void *state,
-                              og_error *err) {
+og_status og_visit_frames(const og_frame *frame, og_plan_visitor *visit, void *state,
+                          og_error *err) {
     for (; frame != NULL; frame = frame->plan->next.graph != NULL ? frame->next : NULL) {
         OG_TRY(visit(state, frame->plan, err));
         const og_station *station = frame->stations;
         for (size_t i = 0; i < frame->plan->interludes.count && station != NULL;
              i++, station = station->next)
             if (station->has_run_body)
-                OG_TRY(visit_frames(&station->body, visit, state, err));
+                OG_TRY(og_visit_frames(&station->body, visit, state, err));
     }
     return OG_OK;
 }
 
 og_status og_visit_plans(const og_runner *runner, og_plan_visitor *visit, void *state,
                          og_error *err) {
-    return visit_frames(&runner->first, visit, state, err);
+    return og_visit_frames(&runner->first, visit, state, err);
 }
 
-og_status og_visit_body(const og_frame *frame, size_t interlude, og_plan_visitor *visit,
-                        void *state, og_error *err) {
+const og_frame *og_body_frame(const og_frame *frame, size_t interlude) {
     const og_station *station = frame->stations;
     for (size_t i = 0; i < interlude && station != NULL; i++)
         station = station->next;
-    return station != NULL && station->has_run_body
-               ? visit_frames(&station->body, visit, state, err)
-               : OG_OK;
+    return station != NULL && station->has_run_body ? &station->body : NULL;
 }
 
 bool og_runner_owns(const og_runner *runner, const void *address) {

@@ -52,9 +52,12 @@ typedef og_status og_plan_visitor(void *state, const og_plan *plan, og_error *er
 OG_NODISCARD og_status og_visit_plans(const og_runner *runner, og_plan_visitor *visit, void *state,
                                       og_error *err);
 
-/* The same for just the body of the frame's interlude of that number. */
-OG_NODISCARD og_status og_visit_body(const og_frame *frame, size_t interlude,
-                                     og_plan_visitor *visit, void *state, og_error *err);
+/* The same from any frame on. `frame` may be NULL. */
+OG_NODISCARD og_status og_visit_frames(const og_frame *frame, og_plan_visitor *visit, void *state,
+                                       og_error *err);
+
+/* The first frame of the body of the frame's interlude of that number; NULL if no body has run. */
+const og_frame *og_body_frame(const og_frame *frame, size_t interlude);
 
 /* Whether the address lies in memory that the runner's next run may overwrite or free. */
 bool og_runner_owns(const og_runner *runner, const void *address);

@@ -143,7 +143,7 @@ static og_status list_groups(void *state, const og_plan *plan, og_error *err) {
     return OG_OK;
 }
 
-void og_describe_body(og_describer *d, og_box *box, const og_frame *frame, size_t interlude) {
-    if (og_visit_body(frame, interlude, list_groups, &(body_tour){d, box}, NULL) == OG_OK)
+void og_describe_body(og_describer *d, og_box *box, const og_frame *body) {
+    if (og_visit_frames(body, list_groups, &(body_tour){d, box}, NULL) == OG_OK)
         og_add_cost_facts(d->picture, box);
 }

@@ -29,8 +29,8 @@ typedef struct og_describer {
 void og_describe_group(og_describer *d, og_box *box, og_fused_group fused);
 
 /* A body's plans may hold for its last trip alone, so it is drawn as it was written, and its groups
- * become facts of the op that has it. */
-void og_describe_body(og_describer *d, og_box *box, const og_frame *frame, size_t interlude);
+ * become facts of the op that has it. `body` is NULL if none has run. */
+void og_describe_body(og_describer *d, og_box *box, const og_frame *body);
 
 void og_describe_whole(const og_describer *d);
 

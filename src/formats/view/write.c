@@ -72,8 +72,10 @@ static void export_parts(og_exporter *e, og_doc_body *body, const og_box *whole)
 
 static og_status write_onnx(const og_picture *picture, const og_graph *model,
                             const og_view_options *options, og_target *target, og_error *err) {
-    const og_export_options how = {model != picture->graph ? model : NULL, options->omit_weights,
-                                   .warn = options->warn, .warn_state = options->warn_state};
+    const og_export_options how = {.source = model != picture->graph ? model : NULL,
+                                   .omits_weights = options->omit_weights,
+                                   .warn = options->warn,
+                                   .warn_state = options->warn_state};
     const og_box *whole = &picture->whole;
     og_exporter e;
     og_export_begin(&e, picture->scribe.arena, picture->graph, &how, err);

@@ -1,11 +1,13 @@
 """Views as ONNX: they are valid, run in ONNX Runtime, and say what the plan is."""
 
+import functools
 import os
 
 import numpy as np
 import onnx
 import pytest
 from google.protobuf import json_format
+from onnxruntime.capi import onnxruntime_pybind11_state as errors
 
 import support
 from formats.hipdnn import documents as hipdnn
@@ -23,8 +25,9 @@ from formats.view.viewing import (
     title,
     titles,
 )
+from ops.cases import CASES
 from ops.flow import parse
-from plan.test_random_graphs import Grower
+from plan.test_random_graphs import assert_agrees, random_graph
 from sketch import Sketch
 
 
@@ -92,20 +95,29 @@ def test_outputs_that_are_inputs_constants_or_empty(view):
     view.check(s.model(*outputs), s.inputs)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("OG_RANDOM_GRAPHS", "40"))))
+def runtime_for(model, inputs):
+    """ONNX Runtime, unless it lacks a kernel for the model itself, as it does for many doubles."""
+    try:
+        support.run_onnxruntime(model, inputs)
+    except (errors.NotImplemented, errors.Fail):
+        return functools.partial(support.run, engine="reference")
+    return support.run_onnxruntime
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("OG_RANDOM_VIEWS", "40"))))
 def test_random_graph(view, seed):
-    grower = Grower(seed)
-    model, inputs = grower.s.model(*grower.grow(12)), grower.s.inputs
+    draft = random_graph(seed)
+    model, inputs = draft.model(*draft.outputs), draft.inputs
     shown = view.onnx(model, inputs)
     onnx.checker.check_model(shown, full_check=True)
-    results = support.run_onnxruntime(shown, inputs)
-    for name, array in support.run(model, inputs, engine="reference").items():
-        tolerance = support.TOLERANCES[array.dtype.name]
-        assert abs(results[name] - array).max() <= tolerance * max(abs(array).max(), 1), name
+    results, expected = runtime_for(model, inputs)(shown, inputs), support.run(model, inputs)
+    for value, tolerance in draft.outputs.items():
+        assert_agrees(results[value.name], expected[value.name], tolerance)
     bodies = [shown.graph, *shown.functions]
     read = {name for body in bodies for node in body.node for name in node.input}
     read |= {output.name for output in shown.graph.output}
-    assert all(call.output and set(call.output) <= read for call in groups(shown))
+    unread = [call for call in groups(shown) if not call.output or set(call.output) - read]
+    assert len(unread) == len(results.keys() & inputs.keys()), "only an input's copy may be unread"
 
 
 def test_stages_are_joined(view):
@@ -119,6 +131,12 @@ def test_stages_are_joined(view):
     assert (stages["Tanh"], stages["ArgMax"], stages["Exp"]) == ("0", "0", "1")
     (slicing,) = (node for node in shown.graph.node if node.op_type == "Slice")
     assert facts(slicing)["after"] == "Add (id 3)"
+
+
+def test_a_moving_slice_runs(view):
+    s = Sketch()
+    window = s.Slice(s.input(5, 12), s.given([3]), s.given([9]), [1])
+    assert "SliceCopy" in titles(view.check(s.model(s.Exp(window)), s.inputs).graph)
 
 
 @pytest.mark.parametrize(("condition", "taken"), [(True, "Sin"), (False, "Cos")])
@@ -237,11 +255,33 @@ def test_a_loop_lists_the_groups_of_its_body(view):
 def test_a_sequence_passes_between_stages(view):
     text = """(float[4,3] x, int64 i) => (y) {
         h = Relu(x)
-        rows = SplitToSequence(h)
+        rows = SequenceConstruct(h, x)
         row = SequenceAt(rows, i)
         y = Exp(row)
     }"""
-    arguments = parse(text), {"x": support.random(4, 3), "i": np.int64(2)}
+    arguments = parse(text), {"x": support.random(4, 3), "i": np.int64(1)}
     shown = titles(view.check(*arguments).graph)
-    assert [x for x in shown if x != "Copy"] == ["Relu", "SplitToSequence", "SequenceAt", "Exp"]
-    assert "rows: sequence<float32> = SplitToSequence(h)" in view.text(*arguments)
+    assert [x for x in shown if x != "Copy"] == ["Relu", "SequenceConstruct", "SequenceAt", "Exp"]
+    assert "rows: sequence<float32> = SequenceConstruct(h, x)" in view.text(*arguments)
+
+
+def test_a_long_chain_of_stages_is_drawn_whole(view):
+    s = Sketch()
+    x = s.input(12)
+    for _ in range(40):
+        x = s.Sin(s.Reshape(x, s.Cast(s.ReduceMax(s.Abs(x)) * 0.0 + 12.0, to=7)))
+    model = s.model(x)
+    shown, plan = view.check(model, s.inputs), support.info(model, s.inputs)
+    assert [title(call) for call in groups(shown)] == [group["ops"] for group in plan["groups"]]
+    assert len(shown.graph.node) < 50
+
+
+TAKEN_APART = ("RNN", "GRU", "LSTM", "Compress", "NonMaxSuppression", "STFT")
+
+
+@pytest.mark.parametrize("op", TAKEN_APART)
+def test_the_parts_of_an_op_that_the_compiler_takes_apart_run_too(view, op):
+    cases = [case for case in CASES if case.op == op and case.expect is None]
+    assert cases
+    for case in cases[:: 1 + len(cases) // 8]:
+        view.check(case.model(), case.feeds())

@@ -1,6 +1,7 @@
 """Making views, and reading them back."""
 
 import json
+import shutil
 import subprocess
 from dataclasses import dataclass
 
@@ -32,6 +33,7 @@ class Viewer:
         path.write_bytes(model if isinstance(model, bytes) else model.SerializeToString())
         if inputs is None:
             return [path]
+        shutil.rmtree(self.folder / "inputs", ignore_errors=True)
         support.save_tensors(self.folder / "inputs", inputs)
         return [path, "--inputs", self.folder / "inputs"]
 

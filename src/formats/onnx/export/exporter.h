@@ -109,6 +109,14 @@ bool og_export_keeps(const void *exporter, const og_node *node);
 typedef void og_expander(og_builder *b, const og_node *node, og_value **outputs);
 og_expander *og_export_expander(const og_node *node);
 
+typedef struct og_recipe {
+    const char *kind;
+    og_expander *build;
+} og_recipe;
+
+/* Ends in one without a kind (plan_recipes.c). */
+extern const og_recipe og_plan_recipes[];
+
 /* Whether the node is of a standard op, but in a form or a type that runtimes would refuse. */
 bool og_export_needs_recipe(const og_node *node);
 

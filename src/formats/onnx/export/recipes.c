@@ -253,18 +253,18 @@ bool og_export_needs_recipe(const og_node *node) {
 }
 
 og_expander *og_export_expander(const og_node *node) {
-    static const struct {
-        const char *kind;
-        og_expander *build;
-    } recipes[] = {{"ConvBackwardWeights", build_conv_backward_weights},
-                   {"SumPoolBackward", build_sum_pool_backward},
-                   {"MaxPoolBackward", build_max_pool_backward},
-                   {"MaxPoolWinners", build_max_pool_winners},
-                   {"BlockScale", build_block_scale},
-                   {"Reshape-1", build_reshape}};
+    static const og_recipe recipes[] = {{"ConvBackwardWeights", build_conv_backward_weights},
+                                        {"SumPoolBackward", build_sum_pool_backward},
+                                        {"MaxPoolBackward", build_max_pool_backward},
+                                        {"MaxPoolWinners", build_max_pool_winners},
+                                        {"BlockScale", build_block_scale},
+                                        {"Reshape-1", build_reshape}};
     for (size_t i = 0; i < OG_COUNT_OF(recipes); i++)
         if (strcmp(node->op->name, recipes[i].kind) == 0)
             return recipes[i].build;
+    for (const og_recipe *recipe = og_plan_recipes; recipe->kind != NULL; recipe++)
+        if (strcmp(node->op->name, recipe->kind) == 0)
+            return recipe->build;
     if (is_widely_padded_pool(node))
         return node->op == &og_op_max_pool ? build_max_pool : build_average_pool;
     return widened_dtype(node) != OG_DTYPE_UNSET ? build_widened : node->op->expand;
