@@ -84,10 +84,13 @@ enum {
     OG_GRAPH_INPUTS = 103,
     OG_GRAPH_CONSTANTS = 104,
     OG_GRAPH_OUTPUTS = 105,
-    OG_GRAPH_OUTPUT_NAMES = 106, /* strings, or NULLs: one for each listed output */
-    OG_GRAPH_OUTPUT_HINTS = 107, /* likewise, tensors with the shapes of og_output_desc */
-    OG_GRAPH_HANDLE = 108,       /* handle: where the graph is checked, compiled and run */
-    OG_GRAPH_PORTS_BY_UID = 109, /* bool */
+    OG_GRAPH_OUTPUT_NAMES = 106,          /* strings, or NULLs: one for each listed output */
+    OG_GRAPH_OUTPUT_HINTS = 107,          /* likewise, tensors with the shapes of og_output_desc */
+    OG_GRAPH_HANDLE = 108,                /* handle: where the graph is checked, compiled and run */
+    OG_GRAPH_PORTS_BY_UID = 109,          /* bool */
+    OG_GRAPH_FPMATH_MODE = 110,           /* int */
+    OG_GRAPH_FPMATH_APPLIES_TO_INT = 111, /* bool */
+    OG_GRAPH_METADATA = 112,              /* strings: a key and its value, in turn */
 
     OG_CHOICE_GRAPH = 128,   /* graph */
     OG_CHOICE_ENGINE = 129,  /* int; by default the first of the engines, once it is finalized */

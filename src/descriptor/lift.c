@@ -262,9 +262,22 @@ static og_status lift_tensors(lifting *l, const og_descriptor *d) {
 
 /* The graph as a whole. */
 
+static og_status lift_metadata(lifting *l, og_field texts, og_graph_options *options) {
+    if (texts.count % 2 != 0)
+        return og_fail(l->err, OG_INVALID_ARGUMENT, "the last key of the metadata has no value");
+    og_metadata *items = OG_NEW(&l->scratch, og_metadata, texts.count / 2);
+    if (items == NULL)
+        return og_fail_no_memory(l->err);
+    for (size_t i = 0; i < texts.count; i += 2)
+        items[i / 2] = (og_metadata){og_field_string(texts, i), og_field_string(texts, i + 1)};
+    options->metadata_count = texts.count / 2;
+    options->metadata = items;
+    return OG_OK;
+}
+
 static og_status lift_options(lifting *l, const og_descriptor *d) {
     og_fields f;
-    og_field engine, flag, name, by_uid;
+    og_field engine, flag, name;
     OG_TRY(og_get_fields(l->getter, d, OG_GRAPH_COMPUTE_DTYPE, OG_GRAPH_IO_DTYPE, &f, l->err));
     if (l->getter->get(l->getter, d, OG_GRAPH_PREFERRED_ENGINE, &engine, NULL) != OG_OK)
         engine = (og_field){0};
@@ -274,8 +287,8 @@ static og_status lift_options(lifting *l, const og_descriptor *d) {
         return og_restate(l->err, OG_BACKEND_ERROR);
     }
     OG_TRY(get(l, d, OG_GRAPH_NAME, &name));
-    OG_TRY(get(l, d, OG_GRAPH_PORTS_BY_UID, &by_uid));
-    const og_graph_options options = {
+    OG_TRY(og_get_fields(l->getter, d, OG_GRAPH_PORTS_BY_UID, OG_GRAPH_METADATA, &f, l->err));
+    og_graph_options options = {
         .struct_size = sizeof options,
         .name = og_field_string(name, 0),
         .compute_dtype = (og_dtype)og_field_int(OG_FIELD(&f, OG_GRAPH_COMPUTE_DTYPE)),
@@ -284,7 +297,10 @@ static og_status lift_options(lifting *l, const og_descriptor *d) {
         .has_preferred_engine = engine.count > 0,
         .preferred_engine = og_field_int(engine),
         .override_shapes = og_field_bool(flag),
-        .ports_by_uid = og_field_bool(by_uid)};
+        .ports_by_uid = og_field_bool(OG_FIELD(&f, OG_GRAPH_PORTS_BY_UID)),
+        .fpmath_applies_to_int = og_field_bool(OG_FIELD(&f, OG_GRAPH_FPMATH_APPLIES_TO_INT)),
+        .fpmath_mode = (og_fpmath_mode)og_field_int(OG_FIELD(&f, OG_GRAPH_FPMATH_MODE))};
+    OG_TRY(lift_metadata(l, OG_FIELD(&f, OG_GRAPH_METADATA), &options));
     return og_graph_set_options(l->graph, &options, l->err);
 }
 

@@ -192,6 +192,18 @@ static void put_operations(lowering *l, const images *known, og_descriptor *d,
     put(l, d, OG_GRAPH_OPERATIONS, OG_TAG_DESCRIPTOR, count, operations);
 }
 
+static void put_metadata(lowering *l, og_descriptor *d, const og_graph_options *options) {
+    const size_t count = options->metadata_count;
+    const char **texts = count > 0 ? new_list(l, 2 * count) : NULL;
+    if (texts == NULL)
+        return;
+    for (size_t i = 0; i < count; i++) {
+        texts[2 * i] = options->metadata[i].key;
+        texts[2 * i + 1] = options->metadata[i].value;
+    }
+    put(l, d, OG_GRAPH_METADATA, OG_TAG_STRING, 2 * count, texts);
+}
+
 static void put_options(lowering *l, og_descriptor *d, const og_graph_options *options) {
     put_unless_zero(l, d, OG_GRAPH_COMPUTE_DTYPE, options->compute_dtype);
     put_unless_zero(l, d, OG_GRAPH_INTERMEDIATE_DTYPE, options->intermediate_dtype);
@@ -200,7 +212,10 @@ static void put_options(lowering *l, og_descriptor *d, const og_graph_options *o
         put(l, d, OG_GRAPH_PREFERRED_ENGINE, OG_TAG_INT, 1, &options->preferred_engine);
     put_bool(l, d, OG_GRAPH_OVERRIDE_SHAPES, options->override_shapes);
     put_bool(l, d, OG_GRAPH_PORTS_BY_UID, options->ports_by_uid);
+    put_unless_zero(l, d, OG_GRAPH_FPMATH_MODE, options->fpmath_mode);
+    put_bool(l, d, OG_GRAPH_FPMATH_APPLIES_TO_INT, options->fpmath_applies_to_int);
     put_name(l, d, OG_GRAPH_NAME, options->name);
+    put_metadata(l, d, options);
 }
 
 static void put_sources(lowering *l, const images *known, og_descriptor *d, const og_graph *graph) {

@@ -17,6 +17,10 @@ static bool is_role(int64_t item) {
     return item >= OG_ROLE_RESULT && item <= OG_ROLE_VARIABLE;
 }
 
+static bool is_fpmath_mode(int64_t item) {
+    return item >= OG_FPMATH_STRICT && item <= OG_FPMATH_TF32;
+}
+
 static bool is_count(int64_t item) {
     return item >= 0;
 }
@@ -68,6 +72,9 @@ static const og_attribute attributes[] = {
     ROW(OG_GRAPH_PREFERRED_ENGINE, OG_TAG_INT),
     ROW(OG_GRAPH_OVERRIDE_SHAPES, OG_TAG_BOOL),
     ROW(OG_GRAPH_PORTS_BY_UID, OG_TAG_BOOL),
+    ROW(OG_GRAPH_FPMATH_MODE, OG_TAG_INT, .accepts = is_fpmath_mode),
+    ROW(OG_GRAPH_FPMATH_APPLIES_TO_INT, OG_TAG_BOOL),
+    ROW(OG_GRAPH_METADATA, OG_TAG_STRING, OG_IS_LIST),
     ROW(OG_GRAPH_NAME, OG_TAG_STRING),
     ROW(OG_GRAPH_INPUTS, TENSORS(OG_NEEDS_UIDS)),
     ROW(OG_GRAPH_CONSTANTS, TENSORS(OG_NEEDS_UIDS)),

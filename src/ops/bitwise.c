@@ -61,40 +61,7 @@ static const og_op_def bitwise_not = {OG_ROW("BitwiseNot", 1, 1), .dtypes = {OG_
                                       .traits = OG_TRAIT_ELEMENTWISE, .infer = og_infer_same,
                                       .expand = expand_bitwise_not};
 
-static og_status infer_bit_cast(const og_node *node, og_type *outputs, og_error *err) {
-    const og_dtype from = og_input_type(node, 0)->dtype;
-    outputs[0] = *og_input_type(node, 0);
-    OG_TRY(og_read_dtype(node, "to", OG_DTYPES_ANY, &outputs[0].dtype, err));
-    if (og_dtype_bits(from) != og_dtype_bits(outputs[0].dtype))
-        return og_fail(err, OG_INVALID_GRAPH, "%s and %s differ in width", og_dtype_name(from),
-                       og_dtype_name(outputs[0].dtype));
-    return OG_OK;
-}
-
-/* Other kernels count on a bool being 0 or 1. */
-static og_status run_bit_cast(const og_kernel_args *args, og_error *err) {
-    (void)err;
-    const og_type *type = og_output_type(args->node, 0);
-    const size_t size = og_type_bytes(type);
-    uint8_t *bytes = memcpy(args->outputs[0], args->inputs[0], size);
-    for (size_t i = 0; type->dtype == OG_BOOL && i < size; i++)
-        bytes[i] = bytes[i] != 0;
-    return OG_OK;
-}
-
-static const og_op_def bit_cast = {OG_ROW("BitCast", 1, 1),
-                                   .dtypes = {OG_DTYPES_ANY},
-                                   .attrs = {{"to", OG_KIND_INT, .required = true}},
-                                   .traits = OG_TRAIT_ELEMENTWISE | OG_TRAIT_OWN_TYPES,
-                                   .infer = infer_bit_cast,
-                                   .reference = run_bit_cast};
-
 const og_op_entry og_bitwise_ops[] = {
-    {&bitwise_and, 18},
-    {&bitwise_or, 18},
-    {&bitwise_xor, 18},
-    {&bitwise_not, 18},
-    {&bit_shift, 11},
-    {&bit_cast, 26},
-    {0},
+    {&bitwise_and, 18}, {&bitwise_or, 18}, {&bitwise_xor, 18},
+    {&bitwise_not, 18}, {&bit_shift, 11},  {0},
 };

@@ -44,7 +44,6 @@ static const op_example op_examples[] = {
     {"BitwiseNot", "u[3]"},
     {"BitwiseAnd BitwiseOr BitwiseXor", "u[2,3] u[3]=1,2,3"},
     {"BitShift", "u[2,3] u[3]=1,2,3", "direction=LEFT"},
-    {"BitCast", "f[3]", "to=6"},
     {"Selu-1 Selu", "f[5]", "alpha=0.1 gamma=2"},
     {"Shrink", "f[5]", "bias=0.1 lambd=0.3"},
     {"GeGLU", "f[5] f[5]", "approximate=tanh"},

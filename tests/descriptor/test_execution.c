@@ -87,17 +87,17 @@ TEST(a_preference_is_soft_and_a_choice_is_hard) {
     assert_items(choice, OG_CHOICE_ENGINES, INTS(reference, cpu));
 }
 
-/* Only the reference engine sums in double precision, which keeps the 1. */
+/* Only the reference engine sums in double precision, in which the products do not overflow. */
 TEST(the_chosen_engine_is_the_one_that_runs) {
     og_descriptor *a = finalize(tensor(1, SHAPE(1, 3))), *b = finalize(tensor(2, SHAPE(3, 1)));
     og_descriptor *graph = finalize(graph_of(
         DESCRIPTORS(operation("MatMul", finalize(tensor(3, SHAPE(1, 1))), DESCRIPTORS(a, b)))));
     for (int is_reference = 0; is_reference <= 1; is_reference++) {
-        float terms[] = {1e9F, 1, -1e9F}, ones[] = {1, 1, 1}, y = -1;
+        float terms[] = {3e38F, -3e38F, 1}, factors[] = {2, 2, 1}, y = -1;
         const int64_t engine = og_name_id(is_reference ? "reference" : "cpu");
         run(finalize(plan_for(set(choice_for(graph), OG_CHOICE_ENGINE, INTS(engine)))),
-            pack_of(UIDS(1, 2, 3), POINTERS(terms, ones, &y)));
-        assert_true(y == (float)is_reference);
+            pack_of(UIDS(1, 2, 3), POINTERS(terms, factors, &y)));
+        assert_true(is_reference ? y == 1 : !isfinite(y));
     }
 }
 

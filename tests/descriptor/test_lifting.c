@@ -129,14 +129,29 @@ TEST(the_options_survive) {
     const int64_t engines[] = {0, -1, INT64_MIN, og_name_id("reference")};
     for (size_t i = 0; i < COUNT_OF(engines); i++) {
         og_graph *graph = usual_pooling_graph();
-        const og_graph_options given = {sizeof given, NULL,       OG_F64, OG_BF16, OG_F16,
-                                        true,         engines[i], i % 2,  i / 2};
+        const og_graph_options given = {sizeof given,
+                                        NULL,
+                                        OG_F64,
+                                        OG_BF16,
+                                        OG_F16,
+                                        true,
+                                        engines[i],
+                                        i % 2,
+                                        i / 2,
+                                        true,
+                                        OG_FPMATH_TF32,
+                                        1,
+                                        &(og_metadata){"labels", "cat,dog"}};
         assert_ok(og_graph_set_options(graph, &given, &last_error));
         graph = round_trip(graph);
         const og_graph_options lifted = options_of(graph);
         assert_true(lifted.has_preferred_engine && lifted.preferred_engine == engines[i]);
         assert_int_equal(lifted.override_shapes, i % 2);
         assert_int_equal(lifted.ports_by_uid, i / 2);
+        assert_true(lifted.fpmath_applies_to_int && lifted.fpmath_mode == OG_FPMATH_TF32);
+        assert_int_equal(lifted.metadata_count, 1);
+        assert_string_equal(lifted.metadata->key, "labels");
+        assert_string_equal(lifted.metadata->value, "cat,dog");
         assert_int_equal(lifted.compute_dtype, OG_F64);
         assert_int_equal(lifted.intermediate_dtype, OG_BF16);
         assert_int_equal(lifted.io_dtype, OG_F16);

@@ -57,7 +57,7 @@ def test_spellings_that_mean_the_same(text):
     ("old", "new", "cause"),
     [
         ('"role": "input"', '"roll": "input"', "graph: tensors[0]: unknown key 'roll'; the keys"),
-        ('"nodes"', '"node"', "override_shapes, tensors, nodes, outputs"),
+        ('"nodes"', '"node"', "metadata, tensors, nodes, outputs"),
         ('"role": "input"', '"role": "Input"', 'role: expected "input", "constant"'),
         ('"uid": 2, ', "", "tensors[1]: 'uid' is missing"),
         ('"uid": 2', '"uid": 1', "tensors[1]: uid 1 is already in use"),

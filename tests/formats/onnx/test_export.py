@@ -3,6 +3,7 @@
 import copy
 import json
 import os
+import re
 import subprocess
 from itertools import pairwise
 
@@ -44,6 +45,9 @@ def without_unranked_outputs(model):
     return checked
 
 
+DOMAINS = r"^(com\.microsoft|ai\.onnx\.preview)\."
+
+
 def check_example(kind, file):
     """Whether it is opaque. One that is written as it is has its results checked elsewhere."""
     model = onnx.load_from_string(read_tensor(file, np.uint8).tobytes())
@@ -51,7 +55,7 @@ def check_example(kind, file):
     onnx.checker.check_model(without_unranked_outputs(model), full_check=True)
     if any("Not runnable" in each.doc_string for each in graph.node):
         return True
-    is_as_given = [each.op_type for each in graph.node] == [kind.removeprefix("com.microsoft.")]
+    is_as_given = [each.op_type for each in graph.node] == [re.sub(DOMAINS, "", kind)]
     types = [port.type.tensor_type.elem_type for port in [*graph.input, *graph.output]]
     if (
         file.peek()

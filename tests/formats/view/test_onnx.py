@@ -262,7 +262,7 @@ def test_a_sequence_passes_between_stages(view):
     arguments = parse(text), {"x": support.random(4, 3), "i": np.int64(1)}
     shown = titles(view.check(*arguments).graph)
     assert [x for x in shown if x != "Copy"] == ["Relu", "SequenceConstruct", "SequenceAt", "Exp"]
-    assert "rows: sequence<float32> = SequenceConstruct(h, x)" in view.text(*arguments)
+    assert "rows: sequence(float32) = SequenceConstruct(h, x)" in view.text(*arguments)
 
 
 def test_a_long_chain_of_stages_is_drawn_whole(view):

@@ -78,7 +78,3 @@ def bits():
         x, y = np.array([[1], [-3], [100]]).astype(dtype), distances.astype(dtype)
         yield Case("BitShift", x, y, opset=28, direction="LEFT", expect=np.left_shift)
         yield Case("BitShift", x, y, opset=28, direction="RIGHT", expect=np.right_shift)
-    yield Case("BitCast", EDGES, opset=26, to=TensorProto.INT32, expect=EDGES.view(np.int32))
-    yield Case(
-        "BitCast", np.uint8([0, 2]), opset=26, to=TensorProto.BOOL, expect=np.array([False, True])
-    )
