@@ -127,7 +127,7 @@ TEST(an_item_must_be_finalized_and_of_the_right_kind) {
 
 TEST(what_is_unknown_is_unsupported) {
     og_descriptor *graph = create(OG_DESCRIPTOR_GRAPH), *op = create(OG_DESCRIPTOR_OPERATION);
-    const int64_t unknown[] = {0, -1, OG_TENSOR_ROLE, OG_GRAPH_PORTS_BY_UID + 1, 1000, INT64_MIN};
+    const int64_t unknown[] = {0, -1, OG_TENSOR_ROLE, OG_GRAPH_METADATA + 1, 1000, INT64_MIN};
     size_t count;
     for (size_t i = 0; i < COUNT_OF(unknown); i++) {
         assert_set_refused(OG_UNSUPPORTED, "the graph descriptor has no attribute", graph,

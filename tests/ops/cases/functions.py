@@ -1,7 +1,6 @@
 """The rarer functions and activations, and the ops on bits."""
 
 import numpy as np
-from onnx import TensorProto
 
 from ops.case import INT64_MAX, INT64_MIN, Case, f32, i64, in_double, sample
 from ops.cases.elementwise import sigmoid, tanh_gelu
