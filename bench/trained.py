@@ -113,7 +113,7 @@ def t5(decodes: bool, name: str = "google-t5/t5-small") -> Case:
 
 def whisper(decodes: bool, name: str = "openai/whisper-tiny") -> Case:
     model = load(transformers.WhisperForConditionalGeneration, name)
-    extract = transformers.WhisperFeatureExtractor()
+    extract = transformers.WhisperFeatureExtractor()  # type: ignore[no-untyped-call]
     features = extract(sound(10 * SAMPLE_RATE)[0].numpy(), sampling_rate=SAMPLE_RATE)
     spectrum = torch.tensor(np.array(features.input_features))
     encoder = first_output(model.model.encoder, [], input_features=spectrum)

@@ -42,13 +42,14 @@ static bool measure(const workload *work, timings *times, og_error *err) {
             return false;
 
     const double first = now_ms();
-    for (double share = 0; share < 1;) {
+    double share;
+    do {
         if (!time_one_run(work->run, times, err))
             return false;
         share = fmin(opts->runs > 0 ? (double)times->runs / opts->runs : 1,
                      opts->seconds > 0 ? (now_ms() - first) / (1e3 * opts->seconds) : 1);
         show_progress("timing", share, 1);
-    }
+    } while (share < 1);
     hide_progress();
     qsort(times->run_ms, times->runs, sizeof *times->run_ms, compare_doubles);
     return true;

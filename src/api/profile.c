@@ -78,8 +78,8 @@ void og_add_step_time(const og_stopwatch *stopwatch, const og_step *step, og_gro
         return;
     const size_t count = stopwatch->executions;
     qsort(own->nanoseconds, count, sizeof *own->nanoseconds, by_time);
-    report->milliseconds +=
-        (double)(own->nanoseconds[(count - 1) / 2] + own->nanoseconds[count / 2]) / 2e6;
+    const int64_t twice_median = own->nanoseconds[(count - 1) / 2] + own->nanoseconds[count / 2];
+    report->milliseconds += (double)twice_median / 2e6;
     report->repeats = own->repeats;
 }
 

@@ -68,7 +68,7 @@ static size_t append(char *end, size_t offset, const char *name) {
 static const char *main_op(const og_step *step) {
     if (step->group->node_count > 0)
         return step->group->nodes[0]->op->name;
-    return step->writes_variable ? step->origin->op->name : "Copy";
+    return step->writes_variable && step->origin != NULL ? step->origin->op->name : "Copy";
 }
 
 static size_t append_ops(const og_step *step, char *end) {

@@ -44,11 +44,12 @@ static void expand_log_softmax(og_builder *b, const og_node *node, og_value **ou
 
 static void expand_hardmax(og_builder *b, const og_node *node, og_value **outputs) {
     og_value *x = outputs[0] = og_input(node, 0);
+    const og_type *type = og_input_type(node, 0);
     const int axis = og_axis_of(node);
-    if (x->type->dims[axis] == 0)
+    if (type->dims[axis] == 0)
         return;
     og_value *winner = og_build(b, &og_op_arg_max, OG_IN(x), OG_ATTRS(OG_INT_ATTR("axis", axis)));
-    og_value *positions = og_build_positions(b, x->type->dims[axis], x->type->rank - 1 - axis);
+    og_value *positions = og_build_positions(b, type->dims[axis], type->rank - 1 - axis);
     outputs[0] = og_build_result(b, node, og_build_binary(b, &og_op_equal, positions, winner));
 }
 

@@ -105,12 +105,12 @@ static og_status infer_lrn(const og_node *node, og_type *outputs, og_error *err)
 /* With the channels as its spatial axis, an AveragePool gives the mean squares. */
 static void expand_lrn(og_builder *b, const og_node *node, og_value **outputs) {
     const og_type *type = og_input_type(node, 0);
-    og_value *x = outputs[0] = og_input(node, 0);
+    outputs[0] = og_input(node, 0);
     if (og_type_count(type) == 0)
         return;
     const int64_t size = og_attr_int(node, "size"), pads[] = {(size - 1) / 2, size / 2};
     const int64_t plane = og_product(type->dims + 2, type->rank - 2);
-    x = og_build_working(b, node, 0);
+    og_value *x = og_build_working(b, node, 0);
     og_value *squares =
         og_build_shaped(b, build_power(b, x, 2), OG_SHAPE(type->dims[0], type->dims[1], plane));
     og_value *means =

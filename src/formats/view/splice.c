@@ -57,7 +57,7 @@ static og_value *image_at(og_splicer *s, const og_use *use, const og_buffer *buf
 static og_node *add_node(og_splicer *s, const og_op_def *op, og_attrs attrs, int input_count,
                          int output_count) {
     og_node *node = og_ir_add_node(s->graph, op, attrs, input_count, output_count, NULL);
-    if (!og_splice_needs(s, node != NULL))
+    if (!og_splice_needs(s, node != NULL) || node == NULL)
         return NULL;
     node->order = (uint64_t)node->index;
     while (s->deciders.count > 0)

@@ -70,10 +70,10 @@ static bool split_into_views(og_builder *b, const og_node *node, og_value **outp
 
 static og_status run_split(og_dynamic_args *args, og_error *err) {
     const og_binding *x = &args->inputs[0];
+    args->outputs[0] = og_empty_container(x->type.dtype | OG_SEQUENCE);
     parts p;
     OG_TRY(find_parts(args->node, &x->type, og_input(args->node, 1) ? &args->inputs[1] : NULL, &p,
                       err));
-    args->outputs[0] = og_empty_container(x->type.dtype | OG_SEQUENCE);
     for (int64_t i = 0, start = 0; i < p.count; start += part_length(&p, i++)) {
         const og_binding slice = og_binding_slice(x, p.axis, start);
         og_binding part = *x;

@@ -63,7 +63,7 @@ static og_status infer_matmul(const og_node *node, og_type *outputs, og_error *e
 static void expand_matmul(og_builder *b, const og_node *node, og_value **outputs) {
     og_value *operands[2];
     for (int i = 0; i < 2; i++) {
-        int64_t perm[OG_MAX_RANK];
+        int64_t perm[OG_MAX_RANK] = {0};
         const int rank = transposed_operand(node, i, perm).rank;
         operands[i] = og_build_working(b, node, i);
         if (rank > 1 && (perm[0] != 0 || perm[rank - 1] != rank - 1))

@@ -60,7 +60,7 @@ static og_value *modify(og_builder *b, const og_node *node, const char *name, og
 
 /* It is spelled out, for the rule that recognises attention to take in what it can. */
 static void expand_flex(og_builder *b, const og_node *node, og_value **outputs) {
-    og_heads_types types;
+    og_heads_types types = {0};
     infer_types(node, &types, NULL);
     const og_heads h =
         og_plain_heads(node, og_input(node, QUERIES), og_input(node, KEYS), og_input(node, VALUES));

@@ -52,7 +52,7 @@ static og_value *build_half(og_builder *b, og_value *x, const og_rotation *r, in
 }
 
 og_value *og_build_rotated(og_builder *b, og_value *x, const og_rotation *rotation) {
-    if (b->status != OG_OK)
+    if (b->status != OG_OK || rotation->cosines == NULL)
         return NULL;
     og_type type = *x->type;
     const og_dtype working = og_working_dtype(type.dtype);

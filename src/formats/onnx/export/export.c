@@ -224,7 +224,7 @@ og_doc_node *og_export_unary(og_exporter *e, og_doc_body *body, const char *op_t
 }
 
 static void add_cast(og_exporter *e, og_doc_body *body, const og_value *from, const og_value *to) {
-    og_doc_node *cast = og_export_unary(e, body, "Cast", from, to);
+    og_doc_node *cast = to != NULL ? og_export_unary(e, body, "Cast", from, to) : NULL;
     if (cast != NULL)
         og_export_attribute(e, cast, (og_attr)OG_INT_ATTR("to", to->type->dtype));
 }
@@ -268,8 +268,9 @@ og_doc_node *og_export_node(og_exporter *e, og_doc_body *body, const og_node *no
     if (node->graph->editor == NULL)
         return add_node(e, body, node);
     og_node *seen = convert_inputs(e, body, node);
-    if (seen != NULL)
-        restore_result_types(e, seen);
+    if (seen == NULL)
+        return NULL;
+    restore_result_types(e, seen);
     og_doc_node *added = e->status == OG_OK ? add_node(e, body, seen) : NULL;
     for (int i = 0; added != NULL && i < node->output_count; i++)
         if (seen->outputs[i] != node->outputs[i])

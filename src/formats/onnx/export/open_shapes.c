@@ -97,12 +97,12 @@ static og_value *build_product(og_trial *t, const open_lengths *open, double fir
     og_value *product = NULL;
     for (int i = 0; i < open->count && first != second && first != 0; i++) {
         const int axis = open->items[i].axis;
-        for (; fmod(first, (double)trial_lengths[0][i]) == 0;
-             first /= (double)trial_lengths[0][i]) {
+        while (fmod(first, (double)trial_lengths[0][i]) == 0) {
             og_value *length =
                 og_build(b, &og_op_shape, OG_IN(t->node.inputs[open->items[i].input].value),
                          OG_ATTRS(OG_INT_ATTR("start", axis), OG_INT_ATTR("end", axis + 1)));
             product = product != NULL ? og_build_binary(b, &og_op_mul, product, length) : length;
+            first /= (double)trial_lengths[0][i];
             second /= (double)trial_lengths[1][i];
         }
     }
@@ -127,7 +127,7 @@ static void open_constant(og_trial *t, const open_lengths *open, og_use *use,
         give_up(t);
         return;
     }
-    og_value *parts[OG_SMALL_CONSTANT];
+    og_value *parts[OG_SMALL_CONSTANT] = {0};
     for (int i = 0; i < count; i++)
         parts[i] = build_product(t, open, og_load_double(own->data, type->dtype, i),
                                  og_load_double(other->data, type->dtype, i));

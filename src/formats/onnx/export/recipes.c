@@ -223,10 +223,11 @@ static og_dtype widened_dtype(const og_node *node) {
 }
 
 static void build_widened(og_builder *b, const og_node *node, og_value **outputs) {
+    const og_dtype narrow = og_input_type(node, 0)->dtype;
     og_value **inputs = og_build_alloc(b, (size_t)node->input_count, sizeof(og_value *));
     for (int i = 0; inputs != NULL && i < node->input_count; i++) {
         inputs[i] = og_input(node, i);
-        if (inputs[i] != NULL && inputs[i]->type->dtype == og_input_type(node, 0)->dtype)
+        if (inputs[i] != NULL && inputs[i]->type->dtype == narrow)
             inputs[i] = og_build_cast(b, inputs[i], widened_dtype(node));
     }
     og_value **results = og_build_outputs(b, node->op, (og_values){inputs, node->input_count},

@@ -87,7 +87,7 @@ static known_value *know_as(og_exporter *e, const og_value *value, const char *g
 }
 
 static known_value *know(og_exporter *e, const og_value *value) {
-    return know_as(e, value, value != NULL ? value->name : NULL);
+    return value != NULL ? know_as(e, value, value->name) : NULL;
 }
 
 og_doc_value *og_export_value(og_exporter *e, const og_value *value) {
@@ -124,9 +124,10 @@ static void claim_port(og_exporter *e, const og_graph_output *output,
 
 void og_export_claim_names(og_exporter *e) {
     const og_graph *graph = e->graph;
-    if (e->options.source != NULL)
-        lend_names(e, e->options.source);
-    const og_graph *model = e->options.has_sources_ports ? e->options.source : graph;
+    const og_graph *source = e->options.source;
+    if (source != NULL)
+        lend_names(e, source);
+    const og_graph *model = source != NULL && e->options.has_sources_ports ? source : graph;
     for (size_t i = 0; i < graph->inputs.count; i++) {
         const og_value *input = model->inputs.items[i].value;
         know_as(e, graph->inputs.items[i].value, wanted_name(e, input, input->name));
