@@ -113,6 +113,8 @@ def convolved(d, x, shape, parameter):
     else:
         op, weights = d.Conv, parameter([group * each, shape[1] // group, *[k] * rank])
         lengths = [(size - 1) // stride + 1 for size in shape[2:]]
+    if d.has_nans:  # What such a weight makes of padding is not specified.
+        weights = d.Where(d.IsNaN(weights), d.constant(0.0), weights)
     bias = parameter([group * each]) if d.chance(0.5) else None
     window = {"pads": [k // 2] * 2 * rank, "strides": [stride] * rank}
     y = op(x, weights, bias, group=group, shape=[shape[0], group * each, *lengths], **window)
