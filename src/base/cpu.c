@@ -42,6 +42,14 @@ og_status og_cpu_isa(og_isa *out_isa, og_error *err) {
                    cap);
 }
 
+bool og_cpu_has_spare_adders(void) {
+#if defined(__x86_64__)
+    return __builtin_cpu_is("amd");
+#else
+    return false;
+#endif
+}
+
 size_t og_cpu_cache_bytes(void) {
     enum { SMALLEST_EXPECTED = 256 << 10 };
     return (size_t)og_max(sysconf(_SC_LEVEL2_CACHE_SIZE), SMALLEST_EXPECTED);

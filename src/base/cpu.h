@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 
 enum { OG_CACHE_LINE = 64 };
@@ -14,6 +15,9 @@ const char *og_isa_name(og_isa isa);
 
 /* The best instruction set that the processor has and OG_MAX_ISA allows. */
 OG_NODISCARD og_status og_cpu_isa(og_isa *out_isa, og_error *err);
+
+/* Whether vector additions have pipes of their own, beside those of multiply-adds. */
+bool og_cpu_has_spare_adders(void);
 
 /* One core's level-2 cache. */
 size_t og_cpu_cache_bytes(void);

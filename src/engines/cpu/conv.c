@@ -173,11 +173,14 @@ static void pack(const void *params, int64_t task, const float *source, float *p
     const og_panels *panels = &p->gemm.panels;
     const int64_t group = task / panels->count, *strides = c->kernel->strides;
     source += group * (c->is_transposed ? c->group_inputs : c->group_outputs) * strides[0];
+    packed += group * panels->floats;
+    const og_panel panel = og_panel_at(panels, task % panels->count);
     for (int64_t t = 0; t < p->tap_count; t++)
-        og_pack_panel(p->gemm.tail.kernels, og_panel_at(panels, task % panels->count),
+        og_pack_panel(p->gemm.tail.kernels, panel,
                       t * c->group_inputs, c->group_inputs, source + tap_at(p, t).weight,
                       strides[!c->is_transposed], strides[c->is_transposed && !c->is_depthwise],
-                      packed + group * panels->floats);
+                      packed);
+    og_complete_panel(p->gemm.tail.kernels, panels, panel, packed);
 }
 
 /* Taps that follow each other in memory make one block. */
@@ -214,6 +217,7 @@ static og_status compile_phase(const og_compiler *compiler, og_group *group, og_
     }
     OG_TRY(og_tail_compile(compiler, group, &loops, og_conv_tail_options(group), &gemm->tail, err));
     gemm->keeps_lanes_apart = c->is_depthwise;
+    gemm->is_plain = c->is_depthwise || c->is_fallback;
     gemm->batch_rows = og_product(gemm->a.dims, gemm->a.rank);
     gemm->groups = c->groups;
     gemm->a_group_stride = c->group_inputs;
@@ -221,8 +225,8 @@ static og_status compile_phase(const og_compiler *compiler, og_group *group, og_
     if (gemm->blocks == NULL)
         return og_fail_no_memory(err);
     list_blocks(p);
-    gemm->panels = og_gemm_choose_panels(gemm, c->group_outputs, false);
-    key = og_key_add(key, (uint64_t)gemm->panels.column_stride);
+    gemm->panels = og_gemm_choose_panels(compiler, group, gemm, c->group_outputs, false);
+    key = og_key_add_form(key, &gemm->panels);
     og_call own = {0}; /* the phases take turns with the threads' scratch */
     OG_TRY(og_gemm_plan(gemm, compiler->arena, &own, err));
     og_share_thread_scratch(call, &own);

@@ -151,7 +151,17 @@ static const og_knob winograd = {
     "fewer multiplications in 3x3 convolutions, which round differently",
     OG_KIND_BOOL,
     {.b = true}};
-static const og_knob *const knobs[] = {[OG_CPU_WINOGRAD] = &winograd};
+static const og_knob pairs = {
+    sizeof pairs,
+    "pairs",
+    "fewer multiplications in products with weights, which round differently",
+    OG_KIND_BOOL,
+    {.b = true}};
+static const og_knob force_pairs = {sizeof force_pairs, "force_pairs",
+                                    "the same on a processor that is not known to gain from it",
+                                    OG_KIND_BOOL};
+static const og_knob *const knobs[] = {
+    [OG_CPU_WINOGRAD] = &winograd, [OG_CPU_PAIRS] = &pairs, [OG_CPU_FORCE_PAIRS] = &force_pairs};
 
 const og_engine og_cpu_engine = {.struct_size = sizeof(og_engine),
                                  .version = OG_ENGINE_VERSION,

@@ -1,5 +1,6 @@
 #include "engines/cpu/gemm.h"
 
+#include <math.h>
 #include <string.h>
 
 enum {
@@ -10,7 +11,7 @@ enum {
 };
 
 /* The costs are in cycles for one tile's rows. */
-og_panels og_gemm_choose_panels(const og_gemm *gemm, int64_t columns, bool can_skip_packing) {
+og_panels og_gemm_choose_panels(const og_compiler *compiler, const og_group *group, const og_gemm *gemm, int64_t columns, bool can_skip_packing) {
     enum { LATENCY = 4, VECTOR = 3, DOT_VECTOR = 5, SUM_OF_LANES = 8, PACKED_VECTOR = 8 };
     const og_kernels *kernels = gemm->tail.kernels;
     int64_t depth = 0, depth_vectors = 0;
@@ -18,6 +19,8 @@ og_panels og_gemm_choose_panels(const og_gemm *gemm, int64_t columns, bool can_s
         depth += gemm->blocks[i].depth;
         depth_vectors += og_ceil_div(gemm->blocks[i].depth, kernels->lanes);
     }
+    if (!gemm->is_plain && og_pairs_pay(compiler, group, depth, columns))
+        return og_balanced_panels(kernels, depth, columns);
     const int64_t tiles = og_ceil_div(gemm->batch_rows, OG_TILE_ROWS);
     const int64_t vector = VECTOR + (can_skip_packing ? PACKED_VECTOR / tiles : 0);
     const double usual =
@@ -31,7 +34,7 @@ og_panels og_gemm_choose_panels(const og_gemm *gemm, int64_t columns, bool can_s
 /* Cuts the blocks so that none is deeper than a chunk, and gathers them into chunks. */
 static og_status plan_chunks(og_gemm *gemm, int64_t deepest, og_arena *arena, og_error *err) {
     const int64_t chunks = og_max(og_ceil_div(gemm->panels.depth, deepest), 1);
-    const int64_t depth = og_ceil_div(gemm->panels.depth, chunks);
+    const int64_t depth = og_round_up(og_ceil_div(gemm->panels.depth, chunks), OG_PAIRED_STEP);
     og_depth_block *blocks = OG_NEW(arena, og_depth_block, gemm->block_count + chunks);
     gemm->chunk_starts = OG_NEW(arena, int64_t, chunks + 1);
     if (blocks == NULL || gemm->chunk_starts == NULL)
@@ -51,8 +54,7 @@ static og_status plan_chunks(og_gemm *gemm, int64_t deepest, og_arena *arena, og
         }
     }
     gemm->chunk_starts[gemm->chunk_count] = count;
-    gemm->blocks = blocks;
-    gemm->block_count = count;
+    gemm->pieces = blocks;
     return OG_OK;
 }
 
@@ -69,6 +71,8 @@ static void plan_tasks(og_gemm *gemm, int64_t cache_floats) {
     int64_t task_tiles = og_ceil_div(TASK_WORK, tile_work), task_panels = 1;
     if (gemm->panels_outermost && gemm->chunk_count == 1) {
         task_panels = og_max(task_tiles / tiles, 1);
+        if (panels->is_balanced) /* a thread keeps the rows that it has balanced */
+            task_tiles = tiles;
     } else if (b_stays_cached) {
         task_panels = panels->count;
         task_tiles = og_max(task_tiles / panels->count, 2);
@@ -95,9 +99,10 @@ og_status og_gemm_plan(og_gemm *gemm, og_arena *arena, og_call *call, og_error *
     const int64_t cache_floats = (int64_t)(og_cpu_cache_bytes() / sizeof(float));
     OG_TRY(plan_chunks(gemm, cache_floats / 4 / og_panel_at(&gemm->panels, 0).width, arena, err));
     plan_tasks(gemm, cache_floats);
-    og_tail_reserve_stage(&gemm->tail, call,
-                          og_ceil_div(gemm->segment_tiles, gemm->row_parts) * OG_TILE_ROWS,
-                          og_panel_at(&gemm->panels, 0).width);
+    const int64_t rows = og_ceil_div(gemm->segment_tiles, gemm->row_parts) * OG_TILE_ROWS;
+    og_tail_reserve_stage(&gemm->tail, call, rows, og_panel_at(&gemm->panels, 0).width);
+    if (gemm->panels.is_balanced)
+        og_paired_rows_plan(&gemm->paired, rows, gemm->panels.depth, call);
     return OG_OK;
 }
 
@@ -110,6 +115,7 @@ typedef struct task_rows {
     const float *starts[MOST_TASK_TILES * OG_TILE_ROWS];
     int64_t first_tile, tile_count, count;
     int height, taller; /* the first `taller` tiles have one row more than `height` */
+    og_row_store *store; /* the same rows, balanced */
 } task_rows;
 
 static void find_rows(const og_offsets *walk, const float *a, int64_t first, task_rows *rows) {
@@ -134,24 +140,63 @@ static void plan_prefetch(const og_gemm *gemm, const task_rows *rows, int64_t de
     tile->prefetch = (uintptr_t)tile->b + (uintptr_t)(keeps_up ? depth * row_bytes + fetched : 0);
 }
 
-/* Runs one chunk of one panel over the task's rows. `at` ends where it began. */
-static void run_chunk(const og_gemm *gemm, const task_rows *rows, int64_t depth, bool is_last,
-                      og_gemm_tile *tile, og_tail_tile *at) {
+/* One chunk of one panel. `head` is NULL unless it is summed in pairs. */
+typedef struct chunk {
+    og_gemm_tile tile;
+    og_depth_block span; /* within a balanced row */
+    const float *head;
+    bool is_last;
+} chunk;
+
+static void redo_rows(const og_gemm *gemm, const chunk *c, const float *const *starts,
+                      unsigned doubtful) {
+    const int64_t width = og_round_up(c->tile.columns, gemm->panels.lanes);
+    og_finish finish = *c->tile.finish;
+    og_gemm_tile row = {.rows = 1,
+                        .columns = c->tile.columns,
+                        .blocks = gemm->blocks,
+                        .block_count = gemm->block_count,
+                        .b = c->head + OG_PAIRED_HEAD * width,
+                        .finish = &finish};
+    for (; doubtful != 0; doubtful &= doubtful - 1) {
+        const int r = __builtin_ctz(doubtful);
+        row.a[0] = starts[r];
+        row.c = c->tile.c + r * c->tile.c_stride;
+        for (int i = 0; i < finish.addend_count; i++)
+            finish.addends[i] = c->tile.finish->addends[i] + r * finish.addend_strides[i];
+        gemm->tail.kernels->redo_row(&row);
+    }
+}
+
+static void run_tile(const og_gemm *gemm, const task_rows *rows, int64_t first, chunk *c) {
+    if (c->head == NULL) {
+        memcpy(c->tile.a, rows->starts + first, sizeof c->tile.a); /* a short tile ignores the rest */
+        gemm->kernel(&c->tile);
+        return;
+    }
+    for (int r = 0; r < c->tile.rows; r++)
+        c->tile.a[r] = og_stored_row(&gemm->paired, rows->store, first + r);
+    const unsigned doubtful =
+        gemm->tail.kernels->paired_gemm(&c->tile, rows->store->rows + first, c->head);
+    if (doubtful != 0)
+        redo_rows(gemm, c, rows->starts + first, doubtful);
+}
+
+/* Runs the chunk over the task's rows. `at` ends where it began. */
+static void run_chunk(const og_gemm *gemm, const task_rows *rows, chunk *c, og_tail_tile *at) {
     const og_tail *tail = &gemm->tail;
-    const float *const *starts = rows->starts;
+    og_gemm_tile *tile = &c->tile;
     og_finish carry = {.addend_count = 1, .addend_strides = {tile->c_stride}};
-    const bool carries = gemm->sums_by_chunks && tile->accumulates && !is_last;
+    const bool carries = gemm->sums_by_chunks && tile->accumulates && !c->is_last;
     tile->accumulates &= !carries;
-    tile->finish = is_last ? &at->finish : carries ? &carry : NULL;
-    for (int64_t i = 0; i < rows->tile_count; i++) {
+    tile->finish = c->is_last ? &at->finish : carries ? &carry : NULL;
+    for (int64_t i = 0, first = 0; i < rows->tile_count; i++, first += tile->rows) {
         tile->rows = rows->height + (i < rows->taller);
-        memcpy(tile->a, starts, sizeof tile->a); /* a short tile ignores the rest */
-        starts += tile->rows;
         carry.addends[0] = tile->c = at->operands[0].data;
-        gemm->kernel(tile);
-        if (is_last)
+        run_tile(gemm, rows, first, c);
+        if (c->is_last)
             og_tail_apply(tail, at, tile->rows, tile->columns);
-        tile->prefetch += (uintptr_t)(depth * tile->prefetch_step);
+        tile->prefetch += (uintptr_t)(c->span.depth * tile->prefetch_step);
         og_tail_move(tail, at, i + 1 < rows->tile_count ? tile->rows : tile->rows - rows->count, 0);
     }
     tile->finish = NULL;
@@ -160,22 +205,36 @@ static void run_chunk(const og_gemm *gemm, const task_rows *rows, int64_t depth,
 static void run_panel(const og_gemm *gemm, const task_rows *rows, og_panel panel, const float *b,
                       og_tail_tile *at) {
     const bool is_by_columns = panel.column_stride != 0;
-    og_gemm_tile tile = {.columns = panel.columns,
-                         .b = b + panel.offset,
-                         .c_stride = at->operands[0].row_stride,
-                         .b_stride = is_by_columns ? panel.column_stride : panel.width,
-                         .first_column = panel.first_column};
-    for (int64_t chunk = 0; chunk < gemm->chunk_count; chunk++) {
-        tile.blocks = gemm->blocks + gemm->chunk_starts[chunk];
-        tile.block_count = gemm->chunk_starts[chunk + 1] - gemm->chunk_starts[chunk];
-        tile.accumulates = chunk > 0;
-        int64_t depth = 0;
-        for (int64_t i = 0; i < tile.block_count; i++)
-            depth += tile.blocks[i].depth;
-        plan_prefetch(gemm, rows, depth, panel.width, &tile);
-        run_chunk(gemm, rows, depth, chunk + 1 == gemm->chunk_count, &tile, at);
-        tile.b += is_by_columns ? depth : depth * panel.width;
+    chunk c = {{.columns = panel.columns,
+                .b = b + panel.offset,
+                .c_stride = at->operands[0].row_stride,
+                .b_stride = is_by_columns ? panel.column_stride : panel.width,
+                .first_column = panel.first_column}};
+    if (gemm->panels.is_balanced && !isnan(c.tile.b[-OG_PAIRED_HEAD * panel.width]))
+        c.head = c.tile.b - OG_PAIRED_HEAD * panel.width;
+    for (int64_t number = 0; number < gemm->chunk_count; number++) {
+        const int64_t first = gemm->chunk_starts[number], end = gemm->chunk_starts[number + 1];
+        c.span = (og_depth_block){c.span.offset + c.span.depth, 0};
+        for (int64_t i = first; i < end; i++)
+            c.span.depth += gemm->pieces[i].depth;
+        c.tile.blocks = c.head != NULL ? &c.span : gemm->pieces + first;
+        c.tile.block_count = end - first;
+        c.tile.accumulates = number > 0;
+        c.is_last = number + 1 == gemm->chunk_count;
+        plan_prefetch(gemm, rows, c.span.depth, panel.width, &c.tile);
+        run_chunk(gemm, rows, &c, at);
+        c.tile.b += is_by_columns ? c.span.depth : c.span.depth * panel.width;
     }
+}
+
+/* Unless the thread still has them from its last task. */
+static void balance_rows(const og_gemm *gemm, const task_rows *rows, int64_t identity) {
+    if (rows->store->identity == identity)
+        return;
+    rows->store->identity = identity;
+    for (int64_t row = 0; row < rows->count; row++)
+        og_store_row(gemm->tail.kernels, &gemm->paired, rows->store, row, rows->starts[row],
+                     gemm->blocks, gemm->block_count);
 }
 
 static void run_task(const void *context, int64_t index, int thread) {
@@ -200,6 +259,10 @@ static void run_task(const void *context, int64_t index, int thread) {
     const int64_t row =
         segment * gemm->segment_rows + tiles.first * rows.height + og_min(tiles.first, taller);
     find_rows(&gemm->a, in->a + group * gemm->a_group_stride, row, &rows);
+    if (gemm->panels.is_balanced) {
+        rows.store = og_row_store_of(&gemm->paired, job->args, thread);
+        balance_rows(gemm, &rows, row * gemm->groups + group);
+    }
 
     const float *b =
         in->b + group * gemm->panels.floats +
@@ -218,6 +281,8 @@ static void run_task(const void *context, int64_t index, int thread) {
 
 void og_gemm_run(const og_gemm *gemm, const og_call_args *args, const float *a,
                  const float *packed_b) {
+    if (gemm->panels.is_balanced)
+        og_paired_rows_forget(&gemm->paired, args);
     og_run_tasks(gemm, args, &(matrices){a, packed_b},
                  gemm->segment_count * gemm->groups * gemm->row_parts * gemm->panel_parts,
                  run_task);

@@ -5,7 +5,7 @@
 #ifndef OG_ENGINES_CPU_GEMM_H
 #define OG_ENGINES_CPU_GEMM_H
 
-#include "engines/cpu/panels.h"
+#include "engines/cpu/pairs.h"
 #include "engines/cpu/tail.h"
 
 /* Offsets by row, or by batch. */
@@ -25,19 +25,22 @@ typedef struct og_gemm {
     og_depth_block *blocks;
     int64_t block_count;
     bool sums_by_chunks;    /* each from zero, which keeps the error of a very long sum small */
+    bool is_plain;          /* whether to do without paired inner products */
     bool keeps_lanes_apart; /* as og_kernels.lane_gemm does */
 
     /* Set by og_gemm_plan. */
     og_gemm_kernel *kernel;
-    int64_t *chunk_starts, chunk_count; /* ranges of blocks, whose part of a panel fits the cache */
+    og_depth_block *pieces; /* the blocks, cut where chunks end */
+    int64_t *chunk_starts, chunk_count; /* ranges of pieces, whose part of a panel fits the cache */
     int64_t segment_rows, segment_count; /* rows that share a B and a run of the tail */
     int64_t segment_tiles, row_parts, panel_parts;
     bool panels_outermost;
+    og_paired_rows paired; /* if the panels are balanced */
 } og_gemm;
 
 /* The cheaper form of B, once the tail, the blocks and batch_rows are set. `can_skip_packing` says
  * that B changes from run to run, and already lies by columns. */
-og_panels og_gemm_choose_panels(const og_gemm *gemm, int64_t columns, bool can_skip_packing);
+og_panels og_gemm_choose_panels(const og_compiler *compiler, const og_group *group, const og_gemm *gemm, int64_t columns, bool can_skip_packing);
 
 OG_NODISCARD og_status og_gemm_plan(og_gemm *gemm, og_arena *arena, og_call *call, og_error *err);
 

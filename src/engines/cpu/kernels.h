@@ -47,6 +47,28 @@ typedef struct og_gemm_tile {
 } og_gemm_tile;
 typedef void og_gemm_kernel(const og_gemm_tile *tile);
 
+/* Paired inner products (pairs.h). A balanced panel is two or three vectors wide, and its depth is
+ * padded to whole steps. Before it stands its head: a row of its columns' factors, and a row of
+ * their terms. */
+enum { OG_PAIRED_VECTORS = 3, OG_PAIRED_STEP = 4, OG_PAIRED_HEAD = 2 };
+
+typedef struct og_balanced_row {
+    float factor, term;
+    float least; /* what the largest of a tile's balanced sums must reach, to be trusted */
+} og_balanced_row;
+
+/* `to` may be `from`, and is padded with zeros to whole vectors. */
+typedef og_balanced_row og_balance_row_kernel(int64_t count, const float *from, float least,
+                                              float *to);
+
+/* In place. A panel that does not suit the method stays as it is, and its head starts with NaN. */
+typedef void og_balance_panel_kernel(int64_t depth, int width, float *b);
+
+/* Takes one block of whole steps. Without a finish, it leaves balanced sums to go on from. With
+ * one, it returns a bit for each row that has to be redone. */
+typedef unsigned og_paired_kernel(const og_gemm_tile *tile, const og_balanced_row *rows,
+                                  const float *head);
+
 typedef enum og_opcode {
     OG_OPCODE_COPY,
     /* All values in a program are floats: a bool is 0 or 1. These three convert as Cast does. */
@@ -290,6 +312,10 @@ typedef struct og_kernels {
     /* Column j meets only element `first_column` + j of each block of A, whose depth counts as 1,
      * as in a depthwise convolution. B's rows are `b_stride` apart. */
     og_gemm_kernel *lane_gemm;
+    og_balance_row_kernel *balance_row;
+    og_balance_panel_kernel *balance_panel;
+    og_paired_kernel *paired_gemm;
+    og_gemm_kernel *redo_row; /* the plain product of one row as it was, and a whole balanced panel */
     og_program_kernel *run_program;
     og_program_kernel *run_calling_program; /* the one that knows the opcodes that are called */
     og_copy_kernel *copy;

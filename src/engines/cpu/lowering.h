@@ -31,7 +31,7 @@ extern const og_lowering og_lower_scatter, og_lower_gather_elements, og_lower_sc
 extern const og_lowering og_lower_lines, og_lower_sampling;
 
 /* Positions in og_engine.knobs. */
-enum { OG_CPU_WINOGRAD };
+enum { OG_CPU_WINOGRAD, OG_CPU_PAIRS, OG_CPU_FORCE_PAIRS };
 
 /* What each task of a call gets as its `job`. */
 typedef struct og_job {

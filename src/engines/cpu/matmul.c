@@ -37,8 +37,10 @@ static void pack(const void *params, int64_t task, const float *source, float *p
     const og_panels *panels = &m->gemm.panels;
     const int64_t matrix = task / panels->count;
     source += og_offset_at(m->sources.rank, m->sources.dims, m->sources.strides, matrix);
-    og_pack_panel(m->gemm.tail.kernels, og_panel_at(panels, task % panels->count), 0, panels->depth,
-                  source, m->depth_stride, m->column_stride, packed + matrix * panels->floats);
+    packed += matrix * panels->floats;
+    const og_panel panel = og_panel_at(panels, task % panels->count);
+    og_pack_panel(m->gemm.tail.kernels, panel, 0, panels->depth, source, m->depth_stride, m->column_stride, packed);
+    og_complete_panel(m->gemm.tail.kernels, panels, panel, packed);
 }
 
 /* The output's axes in order, with one more for each operand that is a vector. */
@@ -88,10 +90,11 @@ static void describe_b(matmul *m, const og_operand *b, const og_loops *loops) {
 }
 
 /* So far, the product's strides over batches are those of B where it lies. */
-static void choose_form_of_b(matmul *m, const og_operand *b) {
+static void choose_form_of_b(const og_compiler *compiler, const og_group *group, matmul *m) {
+    const og_operand *b = &group->inputs[1];
     og_gemm *gemm = &m->gemm;
     const bool can_stay = !og_is_constant(b->value) && m->depth_stride == 1 && m->column_stride > 0;
-    gemm->panels = og_gemm_choose_panels(gemm, gemm->tail.columns, can_stay);
+    gemm->panels = og_gemm_choose_panels(compiler, group, gemm, gemm->tail.columns, can_stay);
     m->reads_b_in_place = can_stay && gemm->panels.column_stride != 0;
     if (m->reads_b_in_place) {
         gemm->panels.column_stride = m->column_stride;
@@ -130,14 +133,14 @@ static og_status compile(const og_compiler *compiler, og_group *group, og_call *
     gemm->block_count = gemm->groups = 1;
     describe_a(gemm, &group->inputs[0], &loops);
     describe_b(m, &group->inputs[1], &loops);
-    choose_form_of_b(m, &group->inputs[1]);
+    choose_form_of_b(compiler, group, m);
     OG_TRY(og_gemm_plan(gemm, compiler->arena, call, err));
     if (m->reads_b_in_place)
         return OG_OK;
 
     const int64_t matrices = og_product(m->sources.dims, m->sources.rank);
     const og_key key =
-        og_key_of_text(gemm->panels.column_stride ? "matmul columns 1" : "matmul panels 1");
+        og_key_add_form(og_key_of_text("matmul panels 1"), &gemm->panels);
     const og_packing packing = {key, matrices * gemm->panels.floats, matrices * gemm->panels.count,
                                 pack, m};
     return og_weights_compile(compiler, group, 1, &packing, call, &m->weights, err);

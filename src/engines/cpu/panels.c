@@ -16,3 +16,9 @@ void og_pack_panel(const og_kernels *kernels, og_panel panel, int64_t first_row,
         memset(to, 0, (size_t)(rows * panel.width) * sizeof(float));
     kernels->copy(rows, panel.columns, source, row_stride, column_stride, to, panel.width);
 }
+
+void og_complete_panel(const og_kernels *kernels, const og_panels *panels, og_panel panel,
+                       float *packed) {
+    if (panels->is_balanced)
+        kernels->balance_panel(panels->depth, panel.width, packed + panel.offset);
+}

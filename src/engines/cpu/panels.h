@@ -13,6 +13,7 @@ typedef struct og_panels {
     /* The first `wide_count` panels are a vector wider than the `width` of the others. */
     int64_t width, wide_count, lanes;
     int64_t column_stride; /* 0 unless it is stored by columns */
+    bool is_balanced;      /* for paired inner products */
 } og_panels;
 
 typedef struct og_panel {
@@ -29,6 +30,25 @@ static inline og_panels og_panels_for(const og_kernels *kernels, int64_t depth, 
         vectors % count, lanes};
 }
 
+static inline int64_t og_balanced_height(int64_t depth) {
+    return OG_PAIRED_HEAD + og_round_up(depth, OG_PAIRED_STEP);
+}
+
+/* `columns` must fill at least two vectors. */
+static inline og_panels og_balanced_panels(const og_kernels *kernels, int64_t depth,
+                                           int64_t columns) {
+    const int64_t lanes = kernels->lanes, vectors = og_ceil_div(columns, lanes);
+    const int64_t count = og_ceil_div(vectors, og_min(kernels->tile_vectors, OG_PAIRED_VECTORS));
+    return (og_panels){depth,
+                       columns,
+                       count,
+                       og_balanced_height(depth) * vectors * lanes,
+                       vectors / count * lanes,
+                       vectors % count,
+                       lanes,
+                       .is_balanced = true};
+}
+
 static inline og_panels og_panels_by_columns(int64_t depth, int64_t columns) {
     enum { WIDEST = 64 };
     const int64_t count = og_ceil_div(columns, WIDEST);
@@ -39,7 +59,9 @@ static inline og_panels og_panels_by_columns(int64_t depth, int64_t columns) {
 static inline og_panel og_panel_at(const og_panels *panels, int64_t index) {
     const int64_t first = index * panels->width + og_min(index, panels->wide_count) * panels->lanes;
     const int64_t width = panels->width + (index < panels->wide_count ? panels->lanes : 0);
-    const int64_t offset = first * (panels->column_stride ? panels->column_stride : panels->depth);
+    const int64_t offset =
+        panels->is_balanced ? first * og_balanced_height(panels->depth) + OG_PAIRED_HEAD * width
+                            : first * (panels->column_stride ? panels->column_stride : panels->depth);
     return (og_panel){first, offset, (int)og_min(width, panels->columns - first), (int)width,
                       panels->column_stride};
 }
@@ -54,5 +76,14 @@ static inline int64_t og_prefetch_step(int width, int64_t tiles) {
  */
 void og_pack_panel(const og_kernels *kernels, og_panel panel, int64_t first_row, int64_t rows,
                    const float *source, int64_t row_stride, int64_t column_stride, float *packed);
+
+/* Comes once all rows of a panel are filled. */
+void og_complete_panel(const og_kernels *kernels, const og_panels *panels, og_panel panel,
+                       float *packed);
+
+/* Stands for the form, in the key of packed weights. */
+static inline og_key og_key_add_form(og_key key, const og_panels *panels) {
+    return og_key_add(key, panels->column_stride != 0 ? 1 : panels->is_balanced ? 2 : 0);
+}
 
 #endif

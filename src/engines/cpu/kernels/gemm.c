@@ -1,32 +1,6 @@
 /* The microkernel behind every matrix product, convolution and attention. Each element of C is one
  * chain of multiply-adds in the order of the sum, however the work is tiled. */
-#include "engines/cpu/kernels/vector_math.h"
-
-typedef og_vf sums[OG_TILE_ROWS][OG_TILE_VECTORS];
-
-/* Only a tile's last vector can be partial. */
-OG_INLINE int64_t lanes_of(int vector, int vectors, int columns) {
-    return vector < vectors - 1 ? OG_LANES : columns - vector * OG_LANES;
-}
-
-OG_INLINE void add_rows(int rows, int vectors, int columns, const float *from, int64_t stride,
-                        sums c) {
-    OG_UNROLL
-    for (int r = 0; r < rows; r++, from += stride) {
-        OG_UNROLL
-        for (int v = 0; v < vectors; v++)
-            c[r][v] += og_vf_load_up_to(from + v * OG_LANES, lanes_of(v, vectors, columns));
-    }
-}
-
-OG_INLINE void prefetch_rows(int rows, int vectors, const float *from, int64_t stride) {
-    OG_UNROLL
-    for (int r = 0; r < rows; r++) {
-        OG_UNROLL
-        for (int i = 0; i < vectors * OG_LANES; i += OG_CACHE_LINE / (int)sizeof(float))
-            __builtin_prefetch(from + r * stride + i);
-    }
-}
+#include "engines/cpu/kernels/tile.h"
 
 OG_INLINE void multiply(int rows, int vectors, const og_gemm_tile *tile, sums c) {
     const float *b = tile->b;
@@ -40,9 +14,7 @@ OG_INLINE void multiply(int rows, int vectors, const og_gemm_tile *tile, sums c)
             OG_UNROLL
             for (int v = 0; v < vectors; v++)
                 column[v] = og_vf_load(b + v * OG_LANES);
-            /* An integer, since it may run past the end of the weights. */
-            __builtin_prefetch((const void *)prefetch, 0, 2); // NOLINT(performance-no-int-to-ptr)
-            prefetch += (uintptr_t)prefetch_step;
+            fetch_ahead(&prefetch, prefetch_step);
             OG_UNROLL
             for (int r = 0; r < rows; r++) {
                 const og_vf a = og_vf_splat(tile->a[r][k]);
@@ -55,42 +27,10 @@ OG_INLINE void multiply(int rows, int vectors, const og_gemm_tile *tile, sums c)
 }
 
 OG_INLINE void compute_tile(int rows, int vectors, const og_gemm_tile *tile) {
-    const int columns = tile->columns;
     sums c;
-    OG_UNROLL
-    for (int r = 0; r < OG_TILE_ROWS; r++) {
-        OG_UNROLL
-        for (int v = 0; v < OG_TILE_VECTORS; v++)
-            c[r][v] = og_vf_splat(0);
-    }
-    if (tile->accumulates)
-        add_rows(rows, vectors, columns, tile->c, tile->c_stride, c);
-    /* What the end of the tile touches has the whole sum's time to arrive. */
-    const og_finish *finish = tile->finish;
-    if (finish != NULL)
-        prefetch_rows(rows, vectors, tile->c, tile->c_stride);
-    for (int i = 0; finish != NULL && i < finish->addend_count; i++)
-        if (finish->addend_strides[i] != 0)
-            prefetch_rows(rows, vectors, finish->addends[i], finish->addend_strides[i]);
+    start_tile(rows, vectors, tile, c);
     multiply(rows, vectors, tile, c);
-    for (int i = 0; finish != NULL && i < finish->addend_count; i++)
-        add_rows(rows, vectors, columns, finish->addends[i], finish->addend_strides[i], c);
-    if (finish != NULL && finish->clamps) {
-        OG_UNROLL
-        for (int r = 0; r < rows; r++) {
-            OG_UNROLL
-            for (int v = 0; v < vectors; v++)
-                c[r][v] = og_vf_clamp(c[r][v], finish->low, finish->high);
-        }
-    }
-    float *to = tile->c;
-    const int64_t stride = tile->c_stride;
-    OG_UNROLL
-    for (int r = 0; r < rows; r++, to += stride) {
-        OG_UNROLL
-        for (int v = 0; v < vectors; v++)
-            og_vf_store_up_to(to + v * OG_LANES, c[r][v], lanes_of(v, vectors, columns));
-    }
+    finish_tile(rows, vectors, tile, c);
 }
 
 /* A copy of the body for each size of tile. */

@@ -23,6 +23,10 @@
 og_gemm_kernel OG_ISA_NAME(og_gemm);
 og_gemm_kernel OG_ISA_NAME(og_dot_gemm);
 og_gemm_kernel OG_ISA_NAME(og_lane_gemm);
+og_balance_row_kernel OG_ISA_NAME(og_balance_row);
+og_balance_panel_kernel OG_ISA_NAME(og_balance_panel);
+og_paired_kernel OG_ISA_NAME(og_paired_gemm);
+og_gemm_kernel OG_ISA_NAME(og_redo_row);
 og_program_kernel OG_ISA_NAME(og_run_program);
 og_program_kernel OG_ISA_NAME(og_run_calling_program);
 og_convert_kernel OG_ISA_NAME(og_convert);

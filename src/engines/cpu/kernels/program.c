@@ -23,7 +23,7 @@ OG_INLINE og_vf each_lane(float (*function)(float), og_vf x) {
 OG_INLINE og_vf wave(og_vf x, float shift, float (*exact)(float)) {
     const og_vmask is_wide = og_vf_less_equal(og_vf_splat(OG_WIDEST_ANGLE), og_vf_abs(x));
     const og_vf near = og_vf_sine(x, shift);
-    return og_vf_sum(truth(is_wide)) == 0 ? near : og_vf_select(is_wide, each_lane(exact, x), near);
+    return og_any(is_wide) ? og_vf_select(is_wide, each_lane(exact, x), near) : near;
 }
 
 OG_INLINE og_vf round_down(og_vf x) {

@@ -37,6 +37,16 @@ OG_INLINE og_vf og_vf_fma(og_vf a, og_vf b, og_vf c) {
     return _mm256_fmadd_ps(a, b, c);
 }
 
+OG_INLINE og_vf og_vf_accumulate(og_vf sum, og_vf a, og_vf b) {
+    __asm__ volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+}
+
+OG_INLINE og_vf og_vf_held(og_vf x) {
+    __asm__("" : "+v"(x));
+    return x;
+}
+
 OG_INLINE og_vf og_vf_min(og_vf a, og_vf b) {
     return _mm256_min_ps(a, b);
 }
@@ -68,6 +78,10 @@ OG_INLINE og_vmask og_vf_less_equal(og_vf a, og_vf b) {
 
 OG_INLINE og_vmask og_vf_equal(og_vf a, og_vf b) {
     return _mm256_cmp_ps(a, b, _CMP_EQ_OQ);
+}
+
+OG_INLINE bool og_any(og_vmask mask) {
+    return _mm256_movemask_ps(mask) != 0;
 }
 
 OG_INLINE og_vf og_vf_select(og_vmask mask, og_vf yes, og_vf no) {
