@@ -85,8 +85,8 @@ static void tell_ids(const og_graph *graph) {
 }
 
 static bool save(og_graph *graph, const options *opts, const struct format *to, og_error *err) {
-    const og_save_options how = {sizeof how, opts->optimize, opts->load.warn,
-                                 opts->load.warn_state};
+    const og_save_options how = {sizeof how, opts->optimize, opts->load.warn, opts->load.warn_state,
+                                 opts->prepack};
     if (og_graph_save_with(graph, opts->target, to->format, &how, err) != OG_OK)
         return false;
     og_graph_options own = {sizeof own};

@@ -80,7 +80,7 @@ static void print_plan(const og_plan_report *plan) {
         print_string_member("kernel", group->kernel);
         print_string_member("calls", group->calls);
         print_type(&(og_port){.dtype = group->dtype, .rank = group->rank, .dims = group->dims});
-        printf(", \"flops\": %.0f}", group->flops);
+        printf(", \"tasks\": %zu, \"flops\": %.0f}", group->task_count, group->flops);
     }
     printf("], \"stages\": %zu, \"partitions\": %zu, \"workspace_bytes\": %zu, ", plan->stage_count,
            plan->partition_count, plan->workspace_bytes);

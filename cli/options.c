@@ -30,6 +30,7 @@ typedef enum option_id {
     JSON,
     TO,
     OPTIMIZE,
+    PREPACK,
     OUTPUT,
     STAGE,
     NO_WEIGHTS,
@@ -64,7 +65,8 @@ static const struct {
                         "the same, and it must run every op"},
     [KNOB] = {"knob", "ENGINE.NAME=VALUE", TAKES_WORKLOAD, "set an engine's knob; may be repeated"},
     [PLUGIN] = {"plugin", "PATH", 0, "load a plugin; may be repeated"},
-    [DISABLE] = {"disable", "NAME,NAME", TAKES_WORKLOAD, "switch off rewrite rules, or winograd"},
+    [DISABLE] = {"disable", "NAME,NAME", TAKES_WORKLOAD,
+                 "switch off rules, winograd, pairs or flush"},
     [PRECISION] = {"precision", "f32|bf16", TAKES_WORKLOAD,
                    "f32 (default); bf16 is not supported yet"},
     [WARMUP] = {"warmup", "N", TAKES_TIMING, "untimed runs to start with (default: 3)"},
@@ -75,6 +77,7 @@ static const struct {
     [TO] = {"to", "FORMAT", TAKES_TARGET,
             "onnx, onnx-json, og, json, onednn or hipdnn (default: by OUT's extension)"},
     [OPTIMIZE] = {"optimize", NULL, TAKES_TARGET, "write the simplified graph"},
+    [PREPACK] = {"prepack", NULL, TAKES_TARGET, "also save the weights packed for this processor"},
     [OUTPUT] = {"output", "FILE", TAKES_VIEW,
                 "write a .onnx, .json, .dot or .txt file (default: open Netron)"},
     [STAGE] = {"stage", "WORD", TAKES_VIEW, "imported, optimized or fused (default)"},
@@ -191,10 +194,10 @@ static void set_plain_option(options *opts, option_id id, const char *value) {
         [TRACE] = &opts->trace,          [TRACE_RULES] = &opts->traced_rules,
         [REPRODUCER] = &opts->reproducer};
     bool *const switches[OPTION_COUNT] = {
-        [GROUPS] = &opts->groups,     [JSON] = &opts->json,
-        [OPTIMIZE] = &opts->optimize, [NO_WEIGHTS] = &opts->no_weights,
-        [FLAT] = &opts->flat,         [PROFILE] = &opts->profile,
-        [HELP] = &opts->help};
+        [GROUPS] = &opts->groups,         [JSON] = &opts->json,
+        [OPTIMIZE] = &opts->optimize,     [PREPACK] = &opts->prepack,
+        [NO_WEIGHTS] = &opts->no_weights, [FLAT] = &opts->flat,
+        [PROFILE] = &opts->profile,       [HELP] = &opts->help};
     if (texts[id] != NULL)
         *texts[id] = value;
     if (switches[id] != NULL)

@@ -39,7 +39,7 @@ typedef struct options {
     int warmup; /* holds its default */
     int runs;   /* it and `seconds` hold their defaults if neither was given */
     double seconds, tolerance;
-    bool json, groups, optimize, no_weights, flat, profile, help;
+    bool json, groups, optimize, prepack, no_weights, flat, profile, help;
 } options;
 
 /* Options that only some commands take. */

@@ -86,6 +86,9 @@ typedef struct og_save_options {
     /* Optional. Called during the save, on its thread, for each node that is written opaque. */
     void (*warn)(void *warn_state, const char *message);
     void *warn_state;
+    /* Only for .og: also saves the weights as this processor's kernels want them, so that sessions
+     * open sooner and processes share them. */
+    bool prepack;
 } og_save_options;
 
 /* The two calls above, with options, which may be NULL. */

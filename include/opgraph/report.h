@@ -57,11 +57,12 @@ typedef struct og_group_report {
     double milliseconds;
     size_t repeats;
     const char *main_op; /* the kind of the first op that `kernel` computes */
+    size_t task_count;   /* the parts into which `kernel` is cut for the threads */
 } og_group_report;
 
 typedef struct og_plan_report {
     size_t struct_size;
-    const char *isa; /* "avx512", "avx2" or "portable" */
+    const char *isa; /* "avx512", "avx2", "neon" or "portable" */
     int threads;
     size_t stage_count;
     size_t partition_count;

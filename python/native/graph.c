@@ -89,12 +89,13 @@ FUNCTION(save) {
     const char *path;
     Py_ssize_t path_size;
     og_format format;
-    int optimize;
+    int optimize, prepack;
     og_save_options options = {sizeof options, .warn = collect_warning};
-    if (!PyArg_ParseTuple(args, "O&z#ipO", to_graph, &graph, &path, &path_size, &format, &optimize,
-                          &options.warn_state))
+    if (!PyArg_ParseTuple(args, "O&z#ippO", to_graph, &graph, &path, &path_size, &format, &optimize,
+                          &prepack, &options.warn_state))
         return NULL;
     options.optimize = optimize;
+    options.prepack = prepack;
     og_error err;
     if (path != NULL)
         return none_if_succeeded(og_graph_save_with(graph, path, format, &options, &err), &err);

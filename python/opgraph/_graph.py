@@ -52,17 +52,24 @@ class Graph:
         """From a path or from bytes. The format is told from the content."""
         return cls._load(source, None)
 
-    def _save(self, path: bytes | None, format: str, optimize: bool) -> bytes:
+    def _save(self, path: bytes | None, format: str, optimize: bool, prepack: bool) -> bytes:
         with relayed_warnings() as messages:
             number = number_of_format(format, _FORMATS)
-            return _native.save(self._handle, path, number, optimize, messages)
+            return _native.save(self._handle, path, number, optimize, prepack, messages)
 
-    def save(self, path: FilePath, format: Format | None = None, *, optimize: bool = False) -> None:
-        """The default format is the path's extension. `optimize` simplifies ONNX."""
-        self._save(encode_path(path), format or Path(path).suffix[1:], optimize)
+    def save(
+        self,
+        path: FilePath,
+        format: Format | None = None,
+        *,
+        optimize: bool = False,
+        prepack: bool = False,
+    ) -> None:
+        """The default format is the path's extension. `optimize` is for ONNX, `prepack` for .og."""
+        self._save(encode_path(path), format or Path(path).suffix[1:], optimize, prepack)
 
     def to_bytes(self, format: Format = "og", *, optimize: bool = False) -> bytes:
-        return self._save(None, format, optimize)
+        return self._save(None, format, optimize, False)
 
     def view(
         self, path: FilePath | None = None, *, weights: bool = True, flat: bool = False

@@ -144,7 +144,8 @@ static og_group_report *report_group(const og_map *computed, const og_plan *plan
                                 .rank = type->rank,
                                 .dims = type->dims,
                                 .calls = calls,
-                                .main_op = main_op(step)};
+                                .main_op = main_op(step),
+                                .task_count = (size_t)og_max(step->call.task_count, 1)};
     if (group->node_count > 0 && group->nodes[0]->op->flops != NULL)
         report->flops = group->nodes[0]->op->flops(group->nodes[0]);
     for (const og_step *each = fused.first; each < fused.end; each++)

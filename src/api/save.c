@@ -1,5 +1,5 @@
 /* Saving a graph. */
-#include "api/handles.h"
+#include "api/prepack.h"
 
 #include "formats/native/native.h"
 #include "formats/native/sink.h"
@@ -19,10 +19,14 @@ static og_status save(const og_graph *graph, og_format format, const og_save_opt
     OG_TRY(og_read_struct("og_save_options", given, &options, sizeof options, err));
     OG_TRY(og_graph_validate(graph, err));
     OG_TRY(og_check_storages(graph, err));
+    if (options.prepack && format != OG_FORMAT_OG)
+        return og_fail(err, OG_INVALID_ARGUMENT, "only .og can be saved prepacked");
     if (format == OG_FORMAT_ONNX || format == OG_FORMAT_ONNX_JSON)
         return save_onnx(graph, format, &options, target, err);
     if (options.optimize)
         return og_fail(err, OG_INVALID_ARGUMENT, "only ONNX can be saved optimized");
+    if (options.prepack)
+        return og_save_prepacked(graph, target, err);
     return og_is_vendor_format(format) ? og_vendor_write(graph, format, target, err)
                                        : og_native_write(graph, format, target, err);
 }

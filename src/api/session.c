@@ -1,4 +1,4 @@
-#include "api/handles.h"
+#include "api/prepack.h"
 
 enum { DEFAULT_MAX_PLANS = 32 };
 
@@ -20,12 +20,14 @@ static og_status read_options(const og_graph *graph, const og_session_options *g
 
 static og_status prepare(og_session *session, const og_program_options *options, og_error *err) {
     og_graph *graph = session->graph;
-    OG_TRY(og_check_storages(graph, err));
+    og_bytes packed;
+    OG_TRY(og_open_weights(graph, options, &packed, err));
     OG_TRY(og_describe_ports(session, err));
     if (graph->options.override_shapes)
         OG_TRY(og_forget_lengths(graph, err));
     session->has_program = true;
     OG_TRY(og_program_init(&session->program, graph, options, err));
+    OG_TRY(og_lend_packed(&session->program, packed, err));
     session->program.options.optimize |=
         og_find_knob(&session->program, "reference.rules", NULL)->b;
     if (!graph->options.override_shapes)

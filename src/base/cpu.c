@@ -9,7 +9,13 @@
 #include <strings.h>
 #include <unistd.h>
 
+#if defined(__aarch64__)
+static const char *const isa_names[] = {"portable", "neon"};
+#define ISA_NAMES "neon or portable"
+#else
 static const char *const isa_names[] = {"portable", "avx2", "avx512"};
+#define ISA_NAMES "avx512, avx2 or portable"
+#endif
 
 const char *og_isa_name(og_isa isa) {
     return isa_names[isa];
@@ -23,6 +29,8 @@ static og_isa best_isa(void) {
         return OG_ISA_AVX512;
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
         return OG_ISA_AVX2;
+#elif defined(__aarch64__)
+    return OG_ISA_NEON;
 #endif
     return OG_ISA_PORTABLE;
 }
@@ -38,14 +46,14 @@ og_status og_cpu_isa(og_isa *out_isa, og_error *err) {
             return OG_OK;
         }
     }
-    return og_fail(err, OG_INVALID_ARGUMENT, "OG_MAX_ISA is '%s', not avx512, avx2 or portable",
-                   cap);
+    return og_fail(err, OG_INVALID_ARGUMENT, "OG_MAX_ISA is '%s', not " ISA_NAMES, cap);
 }
 
-bool og_cpu_has_spare_adders(void) {
+bool og_cpu_has_spare_adders(og_isa isa) {
 #if defined(__x86_64__)
-    return __builtin_cpu_is("amd");
+    return isa == OG_ISA_AVX512 && __builtin_cpu_is("amd");
 #else
+    (void)isa;
     return false;
 #endif
 }

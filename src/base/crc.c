@@ -49,9 +49,38 @@ uint32_t og_crc32c_portable(uint32_t crc, const void *bytes, size_t size) {
 }
 
 #if defined(__x86_64__)
+/* Of two polynomials, modulo the CRC's. The highest bit is the constant term. */
+static uint32_t multiply(uint32_t a, uint32_t b) {
+    uint32_t product = 0;
+    for (; a != 0; a <<= 1, b = (b >> 1) ^ (b & 1 ? REVERSED_POLYNOMIAL : 0))
+        product ^= a >> 31 ? b : 0;
+    return product;
+}
+
+/* What a remainder becomes when so many zero bytes follow. */
+static uint32_t after_zeros(uint32_t rest, size_t count) {
+    for (uint32_t power = 1U << 23; count > 0; count >>= 1, power = multiply(power, power))
+        rest = count & 1 ? multiply(rest, power) : rest;
+    return rest;
+}
+
+/* The instruction takes three cycles, and another can start in each. So long data goes in thirds.
+ */
 __attribute__((target("sse4.2"))) static uint32_t by_instruction(uint32_t crc, const uint8_t *at,
                                                                  size_t size) {
-    uint64_t rest = ~crc;
+    enum { SHORTEST_THIRD = 16 << 10 };
+    uint64_t rest = ~crc, second = 0, last = 0;
+    const size_t third = size / 24 * 8;
+    if (third >= SHORTEST_THIRD) {
+        for (size_t i = 0; i < third; i += 8) {
+            rest = _mm_crc32_u64(rest, word_at(at + i));
+            second = _mm_crc32_u64(second, word_at(at + third + i));
+            last = _mm_crc32_u64(last, word_at(at + 2 * third + i));
+        }
+        rest = after_zeros(after_zeros((uint32_t)rest, third) ^ (uint32_t)second, third) ^ last;
+        at += 3 * third;
+        size -= 3 * third;
+    }
     for (; size >= 8; size -= 8, at += 8)
         rest = _mm_crc32_u64(rest, word_at(at));
     for (; size > 0; size--)

@@ -1,6 +1,9 @@
 #include "base/key.h"
 
+#include <pthread.h>
 #include <string.h>
+#include <time.h>
+#include <unistd.h>
 
 og_key og_key_add_bytes(og_key key, const void *bytes, size_t size) {
     const char *at = bytes;
@@ -23,6 +26,21 @@ og_key og_key_add_text(og_key key, const char *text) {
 
 og_key og_key_of_text(const char *text) {
     return og_key_add_text((og_key){0}, text);
+}
+
+static og_key process;
+
+static void identify_process(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    process = og_key_add(og_key_add(process, (uint64_t)getpid()), (uint64_t)now.tv_sec);
+    process = og_key_add(process, (uint64_t)now.tv_nsec);
+}
+
+og_key og_key_of_address(const void *address) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, identify_process);
+    return og_key_add(process, (uintptr_t)address);
 }
 
 typedef struct og_map_slot {

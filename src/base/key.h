@@ -37,6 +37,9 @@ og_key og_key_add_bytes(og_key key, const void *bytes, size_t size);
 og_key og_key_add_text(og_key key, const char *text);
 og_key og_key_of_text(const char *text);
 
+/* Stands for what lies there, and so equals no key that another process has saved. */
+og_key og_key_of_address(const void *address);
+
 /* Maps keys to pointers other than NULL. Start one as (og_map){.arena = arena}. */
 typedef struct og_map {
     og_arena *arena;

@@ -36,6 +36,7 @@ struct og_pool {
     const void *job;
     const atomic_bool *cancel;
     int64_t first_index;
+    og_float_mode mode;
 
     alignas(OG_ALIGNMENT) _Atomic int64_t unfinished;
     worker workers[];
@@ -72,9 +73,12 @@ static void work(og_pool *pool, int thread) {
     int64_t done = 0;
     for (int step = 0; step < pool->threads; step++) {
         worker *owner = &pool->workers[(thread + step) % pool->threads];
-        for (int64_t index; (index = claim(owner, step == 0)) >= 0; done++)
+        for (int64_t index; (index = claim(owner, step == 0)) >= 0; done++) {
+            if (done == 0 && thread > 0 && og_get_float_mode() != pool->mode)
+                og_set_float_mode(pool->mode);
             if (!is_cancelled(pool->cancel))
                 pool->task(pool->job, pool->first_index + index, thread);
+        }
     }
     if (done > 0)
         atomic_fetch_sub(&pool->unfinished, done);
@@ -219,6 +223,7 @@ void og_pool_run(og_pool *pool, int64_t count, og_task *task, const void *job,
     pool->task = task;
     pool->job = job;
     pool->cancel = cancel;
+    pool->mode = og_get_float_mode();
     for (int64_t first = 0; first < count; first += INT32_MAX) {
         pool->first_index = first;
         run_shared(pool, og_min(count - first, INT32_MAX));

@@ -22,7 +22,7 @@ int og_pool_threads(const og_pool *pool);
 /* Runs tasks 0 to count - 1 and waits for them. Each thread starts on a contiguous share, the same
  * from job to job, and then takes from the ends of the others'. If the pool is busy with another
  * caller's job, this caller does the work alone. Once `*cancel` is set, the tasks that are left
- * are skipped. */
+ * are skipped. All tasks run in the caller's floating-point mode. */
 void og_pool_run(og_pool *pool, int64_t count, og_task *task, const void *job,
                  const atomic_bool *cancel);
 

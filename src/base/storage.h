@@ -17,6 +17,9 @@ typedef struct og_storage {
     og_status (*check)(const void *state, og_error *err);
     const void *check_state;
     atomic_bool is_checked;
+    /* Of an .og file: those two sections. `check` leaves the packed one to whoever uses it. */
+    og_bytes weights, packed;
+    uint32_t packed_crc;
 } og_storage;
 
 /* The caller holds it. NULL if there is no memory. */

@@ -195,7 +195,7 @@ og_key og_key_add_attr(og_key key, const og_attr *attr) {
         return og_key_add_type(og_key_add_key(key, og_literal_key(&literal)), &literal.type);
     }
     case OG_KIND_GRAPH:
-        return og_key_add(key, (uintptr_t)value->graph);
+        return og_key_add_key(key, og_key_of_address(value->graph));
     default: {
         const og_bytes list = og_attr_list_bytes(attr);
         return og_key_add_bytes(key, list.data, list.size);
@@ -234,5 +234,5 @@ og_key og_literal_key(const og_literal *literal) {
     const size_t size = og_type_bytes(&literal->type);
     if (literal->is_transient || og_type_count(&literal->type) <= OG_SMALL_CONSTANT)
         return og_key_add_bytes((og_key){0}, literal->data, size);
-    return og_key_add(og_key_add(og_key_of_text("address"), (uintptr_t)literal->data), size);
+    return og_key_add(og_key_of_address(literal->data), size);
 }

@@ -76,6 +76,7 @@ typedef struct og_call {
     const void *params;
     const char *kernel;
     size_t scratch_bytes, thread_scratch_bytes;
+    int64_t task_count; /* that threads share in its main part; 0 counts as 1 */
 } og_call;
 
 /* How to make a derived constant, such as packed weights, from one input. */

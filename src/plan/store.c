@@ -6,8 +6,9 @@ static const og_allocator *allocator_of(const og_store *store) {
 
 og_stored *og_store_find(og_store *store, og_key key, size_t bytes) {
     og_stored *entry = og_map_get(&store->entries, og_key_add(key, bytes));
-    if (entry != NULL)
-        entry->holders++;
+    if (entry == NULL || entry->bytes != bytes) /* a file may say anything */
+        return NULL;
+    entry->holders++;
     return entry;
 }
 
@@ -20,6 +21,12 @@ og_stored *og_store_add(og_store *store, og_key key, size_t bytes) {
         return entry;
     og_store_drop(store, entry);
     return NULL;
+}
+
+bool og_store_lend(og_store *store, og_key key, const void *data, size_t bytes) {
+    const og_stored lent = {key, 1, bytes, (void *)data};
+    og_stored *entry = og_arena_copy(store->entries.arena, &lent, 1, sizeof lent);
+    return entry != NULL && og_map_put(&store->entries, key, entry);
 }
 
 void og_store_drop(og_store *store, og_stored *entry) {

@@ -23,6 +23,10 @@ og_stored *og_store_find(og_store *store, og_key key, size_t bytes);
 /* Adds and holds an entry, which the caller must fill or drop; NULL if there is no memory. */
 og_stored *og_store_add(og_store *store, og_key key, size_t bytes);
 
+/* Adds an entry that is never dropped, under an og_stored.key of another store. `data` must outlive
+ * the store. False if there is no memory. */
+OG_NODISCARD bool og_store_lend(og_store *store, og_key key, const void *data, size_t bytes);
+
 void og_store_drop(og_store *store, og_stored *entry);
 
 #endif

@@ -144,6 +144,7 @@ static og_status compile(const og_compiler *compiler, og_group *group, og_call *
     OG_TRY(describe_ports(compiler, group, a, err));
     *call =
         (og_call){og_attention_run, a, "attention", .thread_scratch_bytes = OG_ATTENTION_HEADER};
+    call->task_count = a->task_count;
     plan_scratch(a, queries.dims[queries.rank - 1], scores.dims[scores.rank - 1], call);
     return OG_OK;
 }
@@ -151,6 +152,7 @@ static og_status compile(const og_compiler *compiler, og_group *group, og_call *
 const og_lowering og_lower_attention = {.takes_any_type = true,
                                         .takes_tail = true,
                                         .takes_several_outputs = true,
+                                        .flushes = true,
                                         .accepts = accepts,
                                         .choose_layouts = choose_layouts,
                                         .compile = compile};

@@ -176,10 +176,9 @@ static void pack(const void *params, int64_t task, const float *source, float *p
     packed += group * panels->floats;
     const og_panel panel = og_panel_at(panels, task % panels->count);
     for (int64_t t = 0; t < p->tap_count; t++)
-        og_pack_panel(p->gemm.tail.kernels, panel,
-                      t * c->group_inputs, c->group_inputs, source + tap_at(p, t).weight,
-                      strides[!c->is_transposed], strides[c->is_transposed && !c->is_depthwise],
-                      packed);
+        og_pack_panel(p->gemm.tail.kernels, panel, t * c->group_inputs, c->group_inputs,
+                      source + tap_at(p, t).weight, strides[!c->is_transposed],
+                      strides[c->is_transposed && !c->is_depthwise], packed);
     og_complete_panel(p->gemm.tail.kernels, panels, panel, packed);
 }
 
@@ -228,8 +227,9 @@ static og_status compile_phase(const og_compiler *compiler, og_group *group, og_
     gemm->panels = og_gemm_choose_panels(compiler, group, gemm, c->group_outputs, false);
     key = og_key_add_form(key, &gemm->panels);
     og_call own = {0}; /* the phases take turns with the threads' scratch */
-    OG_TRY(og_gemm_plan(gemm, compiler->arena, &own, err));
+    OG_TRY(og_gemm_plan(compiler, gemm, &own, err));
     og_share_thread_scratch(call, &own);
+    call->task_count = own.task_count;
     const og_packing packing = {
         key,           c->groups * gemm->panels.floats, c->groups * gemm->panels.count, pack, p,
         c->is_fallback};
@@ -299,5 +299,8 @@ static og_status compile(const og_compiler *compiler, og_group *group, og_call *
                : compile_direct(compiler, group, false, call, err);
 }
 
-const og_lowering og_lower_conv = {
-    .takes_tail = true, .accepts = accepts, .choose_layouts = choose_layouts, .compile = compile};
+const og_lowering og_lower_conv = {.takes_tail = true,
+                                   .flushes = true,
+                                   .accepts = accepts,
+                                   .choose_layouts = choose_layouts,
+                                   .compile = compile};

@@ -213,7 +213,7 @@ static og_status compile(const og_compiler *compiler, og_group *group, og_call *
     gemm->panels =
         og_panels_for(gemm->tail.kernels, c->images * c->pixels, dw->dims[0] / gemm->groups);
     OG_TRY(list_blocks(c, compiler->arena, err));
-    OG_TRY(og_gemm_plan(gemm, compiler->arena, call, err));
+    OG_TRY(og_gemm_plan(compiler, gemm, call, err));
     const og_packing packing = {
         og_key_add(og_key_of_text("gradient panels 1"), (uint64_t)gemm->groups),
         gemm->groups * gemm->panels.floats, gemm->groups * gemm->panels.count * c->images, pack, c};

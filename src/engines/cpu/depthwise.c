@@ -104,11 +104,15 @@ static og_status compile(const og_compiler *compiler, og_group *group, og_call *
     d->rows = loops.dims[0] * d->height.output;
     d->task_count =
         og_ceil_div(d->rows, og_items_per_task(channels * width->output * d->height.kernel));
+    call->task_count = d->task_count;
     const og_packing packing = {og_key_of_text("depthwise taps 1"),
                                 d->height.kernel * width->kernel * d->row.weight_stride,
                                 d->height.kernel, pack, d};
     return og_weights_compile(compiler, group, 1, &packing, call, &d->weights, err);
 }
 
-const og_lowering og_lower_depthwise = {
-    .takes_tail = true, .accepts = accepts, .choose_layouts = choose_layouts, .compile = compile};
+const og_lowering og_lower_depthwise = {.takes_tail = true,
+                                        .flushes = true,
+                                        .accepts = accepts,
+                                        .choose_layouts = choose_layouts,
+                                        .compile = compile};

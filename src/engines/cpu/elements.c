@@ -69,7 +69,8 @@ static og_status compile(const og_compiler *compiler, og_group *group, og_call *
      * row. */
     const bool rows_are_apart = e->transfer == OG_GATHER || along == data->rank - 1;
     e->task_count = rows_are_apart ? og_ceil_div(e->rows, og_items_per_task(4 * columns)) : 1;
-    *call = (og_call){run, e, e->transfer == OG_GATHER ? "gather" : "scatter"};
+    *call = (og_call){run, e, e->transfer == OG_GATHER ? "gather" : "scatter",
+                      .task_count = e->task_count};
     return OG_OK;
 }
 

@@ -137,12 +137,36 @@ static void choose_layouts(og_group *group) {
     find_lowering(group->nodes[0], true)->choose_layouts(group);
 }
 
+og_status og_run_batch(const void *params, const og_call_args *args, og_error *err) {
+    (void)err;
+    const og_batch *batch = params;
+    og_run_tasks(params, args, NULL, batch->count, batch->task);
+    return OG_OK;
+}
+
+/* Many processors take a hundred times as long to multiply a denormal number. */
+static og_status run_flushing(const void *params, const og_call_args *args, og_error *err) {
+    const og_call *call = params;
+    const og_float_mode callers = og_get_float_mode();
+    og_set_float_mode(callers | OG_FLUSHES_DENORMALS);
+    const og_status status = call->run(call->params, args, err);
+    og_set_float_mode(callers);
+    return status;
+}
+
 static og_status compile(const og_compiler *compiler, og_group *group, og_call *out_call,
                          og_error *err) {
     const og_lowering *lowering =
         group->node_count == 0 ? &og_lower_copy : find_lowering(group->nodes[0], true);
     *out_call = (og_call){0};
-    return lowering->compile(compiler, group, out_call, err);
+    OG_TRY(lowering->compile(compiler, group, out_call, err));
+    if (out_call->run == og_run_batch)
+        out_call->task_count = ((const og_batch *)out_call->params)->count;
+    if (!lowering->flushes || !compiler->knobs[OG_CPU_FLUSH].b)
+        return OG_OK;
+    out_call->params = og_arena_copy(compiler->arena, out_call, 1, sizeof *out_call);
+    out_call->run = run_flushing;
+    return out_call->params != NULL ? OG_OK : og_fail_no_memory(err);
 }
 
 static const og_knob winograd = {
@@ -160,8 +184,16 @@ static const og_knob pairs = {
 static const og_knob force_pairs = {sizeof force_pairs, "force_pairs",
                                     "the same on a processor that is not known to gain from it",
                                     OG_KIND_BOOL};
-static const og_knob *const knobs[] = {
-    [OG_CPU_WINOGRAD] = &winograd, [OG_CPU_PAIRS] = &pairs, [OG_CPU_FORCE_PAIRS] = &force_pairs};
+static const og_knob flush = {
+    sizeof flush,
+    "flush",
+    "denormal numbers count as zeros in products, convolutions and attention",
+    OG_KIND_BOOL,
+    {.b = true}};
+static const og_knob *const knobs[] = {[OG_CPU_WINOGRAD] = &winograd,
+                                       [OG_CPU_PAIRS] = &pairs,
+                                       [OG_CPU_FORCE_PAIRS] = &force_pairs,
+                                       [OG_CPU_FLUSH] = &flush};
 
 const og_engine og_cpu_engine = {.struct_size = sizeof(og_engine),
                                  .version = OG_ENGINE_VERSION,

@@ -90,7 +90,8 @@ static og_status compile(const og_compiler *compiler, og_group *group, og_call *
         return og_fail_no_memory(err);
     *g = describe(group);
     group->inputs->access = OG_ACCESS_ANY_ALIGNMENT;
-    *call = (og_call){run, g, g->transfer == OG_GATHER ? "gather" : "scatter"};
+    *call = (og_call){run, g, g->transfer == OG_GATHER ? "gather" : "scatter",
+                      .task_count = g->task_count};
     return OG_OK;
 }
 

@@ -11,7 +11,8 @@ enum {
 };
 
 /* The costs are in cycles for one tile's rows. */
-og_panels og_gemm_choose_panels(const og_compiler *compiler, const og_group *group, const og_gemm *gemm, int64_t columns, bool can_skip_packing) {
+og_panels og_gemm_choose_panels(const og_compiler *compiler, const og_group *group,
+                                const og_gemm *gemm, int64_t columns, bool can_skip_packing) {
     enum { LATENCY = 4, VECTOR = 3, DOT_VECTOR = 5, SUM_OF_LANES = 8, PACKED_VECTOR = 8 };
     const og_kernels *kernels = gemm->tail.kernels;
     int64_t depth = 0, depth_vectors = 0;
@@ -85,7 +86,24 @@ static void plan_tasks(og_gemm *gemm, int64_t cache_floats) {
     gemm->panel_parts = og_ceil_div(panels->count, task_panels);
 }
 
-og_status og_gemm_plan(og_gemm *gemm, og_arena *arena, og_call *call, og_error *err) {
+static int64_t count_tasks(const og_gemm *gemm) {
+    return gemm->segment_count * gemm->groups * gemm->row_parts * gemm->panel_parts;
+}
+
+/* For many threads, tasks take fewer panels and then fewer rows, as long as they are worth it. */
+static void refine_tasks(og_gemm *gemm, int64_t wanted) {
+    const int64_t batches = gemm->segment_count * gemm->groups;
+    const double work =
+        (double)gemm->segment_tiles * OG_TILE_ROWS * (double)gemm->panels.floats * 8 / TASK_WORK;
+    const int64_t parts = (int64_t)fmin((double)og_ceil_div(wanted, batches), work);
+    if (gemm->row_parts * gemm->panel_parts >= parts)
+        return;
+    gemm->panel_parts = og_min(og_ceil_div(parts, gemm->row_parts), gemm->panels.count);
+    gemm->row_parts =
+        og_max(gemm->row_parts, og_min(og_ceil_div(parts, gemm->panel_parts), gemm->segment_tiles));
+}
+
+og_status og_gemm_plan(const og_compiler *compiler, og_gemm *gemm, og_call *call, og_error *err) {
     const og_kernels *kernels = gemm->tail.kernels;
     gemm->kernel = gemm->keeps_lanes_apart           ? kernels->lane_gemm
                    : gemm->panels.column_stride != 0 ? kernels->dot_gemm
@@ -97,8 +115,11 @@ og_status og_gemm_plan(og_gemm *gemm, og_arena *arena, og_call *call, og_error *
 
     /* A chunk shares the cache with the next one, which is being fetched, and with rows of A. */
     const int64_t cache_floats = (int64_t)(og_cpu_cache_bytes() / sizeof(float));
-    OG_TRY(plan_chunks(gemm, cache_floats / 4 / og_panel_at(&gemm->panels, 0).width, arena, err));
+    OG_TRY(plan_chunks(gemm, cache_floats / 4 / og_panel_at(&gemm->panels, 0).width,
+                       compiler->arena, err));
     plan_tasks(gemm, cache_floats);
+    refine_tasks(gemm, og_tasks_wanted(compiler));
+    call->task_count = count_tasks(gemm);
     const int64_t rows = og_ceil_div(gemm->segment_tiles, gemm->row_parts) * OG_TILE_ROWS;
     og_tail_reserve_stage(&gemm->tail, call, rows, og_panel_at(&gemm->panels, 0).width);
     if (gemm->panels.is_balanced)
@@ -114,7 +135,7 @@ typedef struct matrices {
 typedef struct task_rows {
     const float *starts[MOST_TASK_TILES * OG_TILE_ROWS];
     int64_t first_tile, tile_count, count;
-    int height, taller; /* the first `taller` tiles have one row more than `height` */
+    int height, taller;  /* the first `taller` tiles have one row more than `height` */
     og_row_store *store; /* the same rows, balanced */
 } task_rows;
 
@@ -170,7 +191,8 @@ static void redo_rows(const og_gemm *gemm, const chunk *c, const float *const *s
 
 static void run_tile(const og_gemm *gemm, const task_rows *rows, int64_t first, chunk *c) {
     if (c->head == NULL) {
-        memcpy(c->tile.a, rows->starts + first, sizeof c->tile.a); /* a short tile ignores the rest */
+        memcpy(c->tile.a, rows->starts + first,
+               sizeof c->tile.a); /* a short tile ignores the rest */
         gemm->kernel(&c->tile);
         return;
     }
@@ -210,7 +232,7 @@ static void run_panel(const og_gemm *gemm, const task_rows *rows, og_panel panel
                 .c_stride = at->operands[0].row_stride,
                 .b_stride = is_by_columns ? panel.column_stride : panel.width,
                 .first_column = panel.first_column}};
-    if (gemm->panels.is_balanced && !isnan(c.tile.b[-OG_PAIRED_HEAD * panel.width]))
+    if (og_is_pairable(&gemm->panels, panel) && !isnan(c.tile.b[-OG_PAIRED_HEAD * panel.width]))
         c.head = c.tile.b - OG_PAIRED_HEAD * panel.width;
     for (int64_t number = 0; number < gemm->chunk_count; number++) {
         const int64_t first = gemm->chunk_starts[number], end = gemm->chunk_starts[number + 1];
@@ -283,7 +305,5 @@ void og_gemm_run(const og_gemm *gemm, const og_call_args *args, const float *a,
                  const float *packed_b) {
     if (gemm->panels.is_balanced)
         og_paired_rows_forget(&gemm->paired, args);
-    og_run_tasks(gemm, args, &(matrices){a, packed_b},
-                 gemm->segment_count * gemm->groups * gemm->row_parts * gemm->panel_parts,
-                 run_task);
+    og_run_tasks(gemm, args, &(matrices){a, packed_b}, count_tasks(gemm), run_task);
 }

@@ -30,7 +30,7 @@ typedef struct og_gemm {
 
     /* Set by og_gemm_plan. */
     og_gemm_kernel *kernel;
-    og_depth_block *pieces; /* the blocks, cut where chunks end */
+    og_depth_block *pieces;             /* the blocks, cut where chunks end */
     int64_t *chunk_starts, chunk_count; /* ranges of pieces, whose part of a panel fits the cache */
     int64_t segment_rows, segment_count; /* rows that share a B and a run of the tail */
     int64_t segment_tiles, row_parts, panel_parts;
@@ -40,9 +40,11 @@ typedef struct og_gemm {
 
 /* The cheaper form of B, once the tail, the blocks and batch_rows are set. `can_skip_packing` says
  * that B changes from run to run, and already lies by columns. */
-og_panels og_gemm_choose_panels(const og_compiler *compiler, const og_group *group, const og_gemm *gemm, int64_t columns, bool can_skip_packing);
+og_panels og_gemm_choose_panels(const og_compiler *compiler, const og_group *group,
+                                const og_gemm *gemm, int64_t columns, bool can_skip_packing);
 
-OG_NODISCARD og_status og_gemm_plan(og_gemm *gemm, og_arena *arena, og_call *call, og_error *err);
+OG_NODISCARD og_status og_gemm_plan(const og_compiler *compiler, og_gemm *gemm, og_call *call,
+                                    og_error *err);
 
 void og_gemm_run(const og_gemm *gemm, const og_call_args *args, const float *a,
                  const float *packed_b);

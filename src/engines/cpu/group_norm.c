@@ -125,7 +125,7 @@ static og_status compile(const og_compiler *compiler, og_group *group, og_call *
                       .image_stride = group->inputs->strides[0],
                       .epsilon = og_attr_float(node, "epsilon")};
     og_merge_axes(type->rank - 2, type->dims + 2, group->inputs->strides + 2, &g->pixel_stride);
-    *call = (og_call){run, g, "group-norm"};
+    *call = (og_call){run, g, "group-norm", .task_count = g->images * g->slabs};
     g->moments_offset =
         og_reserve_scratch(&call->scratch_bytes, g->images * g->slabs * 3 * channels);
     g->terms_offset = og_reserve_scratch(&call->scratch_bytes, g->images * 3 * channels);

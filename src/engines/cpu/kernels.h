@@ -169,6 +169,13 @@ typedef struct og_instruction {
     };
 } og_instruction;
 
+/* Whether it is one of the usual smooth activations, on the first operand and in place. */
+static inline bool og_is_activation(const og_instruction *instruction) {
+    const og_opcode opcode = instruction->opcode;
+    return instruction->result == 0 && instruction->sources[0] == 0 &&
+           (opcode == OG_OPCODE_SWISH || opcode == OG_OPCODE_GELU || opcode == OG_OPCODE_GELU_TANH);
+}
+
 typedef struct og_tile_operand {
     void *data;
     int64_t row_stride;
@@ -315,9 +322,11 @@ typedef struct og_kernels {
     og_balance_row_kernel *balance_row;
     og_balance_panel_kernel *balance_panel;
     og_paired_kernel *paired_gemm;
-    og_gemm_kernel *redo_row; /* the plain product of one row as it was, and a whole balanced panel */
+    og_gemm_kernel
+        *redo_row; /* the plain product of one row as it was, and a whole balanced panel */
     og_program_kernel *run_program;
     og_program_kernel *run_calling_program; /* the one that knows the opcodes that are called */
+    og_program_kernel *run_activation;      /* for a program that is only og_is_activation */
     og_copy_kernel *copy;
     og_norm_kernel *norm;
     og_norm_backward_kernel *norm_backward;
@@ -336,12 +345,15 @@ typedef struct og_kernels {
     og_cell_kernel *cell_reset; /* of a GRU that resets first: leaves that state in the memory */
 } og_kernels;
 
-extern const og_kernels og_kernels_portable, og_kernels_avx2, og_kernels_avx512;
+extern const og_kernels og_kernels_portable, og_kernels_avx2, og_kernels_avx512, og_kernels_neon;
 
 static inline const og_kernels *og_kernels_for(og_isa isa) {
 #if defined(__x86_64__)
     if (isa != OG_ISA_PORTABLE)
         return isa == OG_ISA_AVX512 ? &og_kernels_avx512 : &og_kernels_avx2;
+#elif defined(__aarch64__)
+    if (isa == OG_ISA_NEON)
+        return &og_kernels_neon;
 #endif
     (void)isa;
     return &og_kernels_portable;

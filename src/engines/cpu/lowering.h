@@ -1,5 +1,5 @@
 /* A lowering turns one kind of group into a call: it chooses layouts, and splits the work into
- * tasks for the kernels. The split depends on shapes alone. */
+ * tasks for the kernels. The split depends on the threads only where it changes no bit. */
 #ifndef OG_ENGINES_CPU_LOWERING_H
 #define OG_ENGINES_CPU_LOWERING_H
 
@@ -12,6 +12,7 @@ typedef struct og_lowering {
     bool takes_any_type; /* otherwise only float32 */
     bool takes_tail;     /* whether elementwise nodes may follow it in its group */
     bool takes_several_outputs;
+    bool flushes; /* whether denormal numbers count as zeros in it, and in its tail */
     /* Optional, for a lowering that takes a tail only after some nodes. */
     bool (*accepts_tail)(const og_node *node);
     /* Optional. Sees only nodes of the right types, whose inputs have elements. */
@@ -31,7 +32,7 @@ extern const og_lowering og_lower_scatter, og_lower_gather_elements, og_lower_sc
 extern const og_lowering og_lower_lines, og_lower_sampling;
 
 /* Positions in og_engine.knobs. */
-enum { OG_CPU_WINOGRAD, OG_CPU_PAIRS, OG_CPU_FORCE_PAIRS };
+enum { OG_CPU_WINOGRAD, OG_CPU_PAIRS, OG_CPU_FORCE_PAIRS, OG_CPU_FLUSH };
 
 /* What each task of a call gets as its `job`. */
 typedef struct og_job {
@@ -52,12 +53,7 @@ typedef struct og_batch {
     int64_t count;
 } og_batch;
 
-static inline og_status og_run_batch(const void *params, const og_call_args *args, og_error *err) {
-    (void)err;
-    const og_batch *batch = params;
-    og_run_tasks(params, args, NULL, batch->count, batch->task);
-    return OG_OK;
-}
+og_status og_run_batch(const void *params, const og_call_args *args, og_error *err);
 
 static inline void *og_thread_scratch(const og_call_args *args, int thread) {
     return args->thread_scratch + (size_t)thread * args->thread_scratch_stride;
@@ -80,6 +76,12 @@ static inline void og_share_thread_scratch(og_call *call, const og_call *part) {
 static inline int64_t og_items_per_task(int64_t cost) {
     enum { TASK_COST = 8192 };
     return og_ceil_div(TASK_COST, og_max(cost, 1));
+}
+
+/* Enough tasks for the threads to end at about the same time, whatever their count. */
+static inline int64_t og_tasks_wanted(const og_compiler *compiler) {
+    const int64_t threads = og_pool_threads(compiler->pool);
+    return threads > 2 ? 4 * threads : threads;
 }
 
 /* Items [first, end) are part `index` of `count` items in `parts` parts, as even as they get. */

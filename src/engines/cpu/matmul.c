@@ -39,7 +39,8 @@ static void pack(const void *params, int64_t task, const float *source, float *p
     source += og_offset_at(m->sources.rank, m->sources.dims, m->sources.strides, matrix);
     packed += matrix * panels->floats;
     const og_panel panel = og_panel_at(panels, task % panels->count);
-    og_pack_panel(m->gemm.tail.kernels, panel, 0, panels->depth, source, m->depth_stride, m->column_stride, packed);
+    og_pack_panel(m->gemm.tail.kernels, panel, 0, panels->depth, source, m->depth_stride,
+                  m->column_stride, packed);
     og_complete_panel(m->gemm.tail.kernels, panels, panel, packed);
 }
 
@@ -134,17 +135,19 @@ static og_status compile(const og_compiler *compiler, og_group *group, og_call *
     describe_a(gemm, &group->inputs[0], &loops);
     describe_b(m, &group->inputs[1], &loops);
     choose_form_of_b(compiler, group, m);
-    OG_TRY(og_gemm_plan(gemm, compiler->arena, call, err));
+    OG_TRY(og_gemm_plan(compiler, gemm, call, err));
     if (m->reads_b_in_place)
         return OG_OK;
 
     const int64_t matrices = og_product(m->sources.dims, m->sources.rank);
-    const og_key key =
-        og_key_add_form(og_key_of_text("matmul panels 1"), &gemm->panels);
+    const og_key key = og_key_add_form(og_key_of_text("matmul panels 1"), &gemm->panels);
     const og_packing packing = {key, matrices * gemm->panels.floats, matrices * gemm->panels.count,
                                 pack, m};
     return og_weights_compile(compiler, group, 1, &packing, call, &m->weights, err);
 }
 
-const og_lowering og_lower_matmul = {
-    .takes_tail = true, .accepts = accepts, .choose_layouts = choose_layouts, .compile = compile};
+const og_lowering og_lower_matmul = {.takes_tail = true,
+                                     .flushes = true,
+                                     .accepts = accepts,
+                                     .choose_layouts = choose_layouts,
+                                     .compile = compile};

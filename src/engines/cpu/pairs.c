@@ -8,7 +8,7 @@ enum { SHALLOWEST = 64, NARROWEST = 96 };
 
 bool og_pairs_pay(const og_compiler *compiler, const og_group *group, int64_t depth,
                   int64_t columns) {
-    const bool gains = compiler->isa == OG_ISA_AVX512 && og_cpu_has_spare_adders();
+    const bool gains = og_cpu_has_spare_adders(compiler->isa);
     return compiler->knobs[OG_CPU_PAIRS].b && (gains || compiler->knobs[OG_CPU_FORCE_PAIRS].b) &&
            og_is_constant(group->inputs[1].value) && !group->nodes[0]->sums_exactly &&
            depth >= SHALLOWEST && columns >= NARROWEST;
@@ -18,8 +18,9 @@ void og_paired_rows_plan(og_paired_rows *paired, int64_t rows, int64_t depth, og
     enum { LINE = OG_CACHE_LINE / sizeof(float) };
     /* Balanced sums are about the root of the depth, and their errors about 1e-8 of the depth. An
      * odd number of lines keeps the rows from all falling into one set of the cache. */
-    *paired = (og_paired_rows){call->thread_scratch_bytes, rows, (og_ceil_div(depth, LINE) | 1) * LINE,
-                               fmaxf(sqrtf((float)depth) / 4, (float)depth / 128)};
+    *paired =
+        (og_paired_rows){call->thread_scratch_bytes, rows, (og_ceil_div(depth, LINE) | 1) * LINE,
+                         fmaxf(sqrtf((float)depth) / 4, (float)depth / 128)};
     call->thread_scratch_bytes += og_row_store_bytes(paired);
     og_reserve_scratch(&call->thread_scratch_bytes, rows * paired->stride);
 }

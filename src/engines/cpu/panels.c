@@ -19,6 +19,12 @@ void og_pack_panel(const og_kernels *kernels, og_panel panel, int64_t first_row,
 
 void og_complete_panel(const og_kernels *kernels, const og_panels *panels, og_panel panel,
                        float *packed) {
-    if (panels->is_balanced)
+    if (!panels->is_balanced)
+        return;
+    memset(packed + panel.offset - OG_PAIRED_HEAD * panel.width, 0,
+           (size_t)(OG_PAIRED_HEAD * panel.width) * sizeof *packed);
+    memset(packed + panel.offset + panels->depth * panel.width, 0,
+           (size_t)(-panels->depth & (OG_PAIRED_STEP - 1)) * (size_t)panel.width * sizeof *packed);
+    if (og_is_pairable(panels, panel))
         kernels->balance_panel(panels->depth, panel.width, packed + panel.offset);
 }

@@ -34,7 +34,6 @@ static inline int64_t og_balanced_height(int64_t depth) {
     return OG_PAIRED_HEAD + og_round_up(depth, OG_PAIRED_STEP);
 }
 
-/* `columns` must fill at least two vectors. */
 static inline og_panels og_balanced_panels(const og_kernels *kernels, int64_t depth,
                                            int64_t columns) {
     const int64_t lanes = kernels->lanes, vectors = og_ceil_div(columns, lanes);
@@ -60,10 +59,15 @@ static inline og_panel og_panel_at(const og_panels *panels, int64_t index) {
     const int64_t first = index * panels->width + og_min(index, panels->wide_count) * panels->lanes;
     const int64_t width = panels->width + (index < panels->wide_count ? panels->lanes : 0);
     const int64_t offset =
-        panels->is_balanced ? first * og_balanced_height(panels->depth) + OG_PAIRED_HEAD * width
-                            : first * (panels->column_stride ? panels->column_stride : panels->depth);
+        panels->is_balanced
+            ? first * og_balanced_height(panels->depth) + OG_PAIRED_HEAD * width
+            : first * (panels->column_stride ? panels->column_stride : panels->depth);
     return (og_panel){first, offset, (int)og_min(width, panels->columns - first), (int)width,
                       panels->column_stride};
+}
+
+static inline bool og_is_pairable(const og_panels *panels, og_panel panel) {
+    return panels->is_balanced && panel.width > panels->lanes;
 }
 
 /* The og_gemm_tile.prefetch_step with which so many tiles fetch, between them, as much as each

@@ -171,7 +171,9 @@ static og_status add_program(draft *d, og_arena *arena, og_error *err) {
     source.output_slot = d->tail->is_staged ? add_operand(d, group->outputs) : 0;
     og_tail *tail = d->tail;
     OG_TRY(og_translate_nodes(&source, arena, &tail->code, &tail->length, err));
-    tail->run_program = og_interpreter_for(tail->kernels, tail->code, tail->length);
+    tail->run_program = tail->length == 1 && og_is_activation(tail->code)
+                            ? tail->kernels->run_activation
+                            : og_interpreter_for(tail->kernels, tail->code, tail->length);
     return OG_OK;
 }
 

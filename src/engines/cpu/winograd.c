@@ -174,10 +174,13 @@ static og_status run(const void *params, const og_call_args *args, og_error *err
     return overflowed ? w->direct.run(w->direct.params, args, err) : OG_OK;
 }
 
-static void plan_blocks(winograd *w, og_call *call) {
+static void plan_blocks(winograd *w, int64_t tasks_wanted, og_call *call) {
     w->blocks = og_ceil_div(w->patches, BLOCK_PATCHES);
     if (w->patches > 2 * OG_TILE_ROWS) /* so that the tasks divide evenly */
         w->blocks = og_round_up(w->blocks, w->panels.count % 2 + 1);
+    const int64_t most_blocks = og_ceil_div(w->patches, OG_TILE_ROWS);
+    w->blocks = og_max(w->blocks, og_min(og_ceil_div(tasks_wanted, w->panels.count), most_blocks));
+    call->task_count = w->blocks * w->panels.count;
     /* An odd number of cache lines keeps the points of one patch from all falling into one set of
      * the cache. */
     const int64_t patches = og_ceil_div(w->patches, w->blocks), lanes = w->panels.lanes;
@@ -214,7 +217,7 @@ og_status og_winograd_compile(const og_compiler *compiler, og_group *group, int 
     w->panels = og_panels_for(w->tail.kernels, w->points * w->channels, w->tail.columns);
     OG_TRY(og_conv_compile_fallback(compiler, group, &w->direct, err));
     *call = (og_call){run, w, size == 2 ? "winograd-2x2" : "winograd-4x4", w->direct.scratch_bytes};
-    plan_blocks(w, call);
+    plan_blocks(w, og_tasks_wanted(compiler), call);
 
     const og_packing packing = {og_key_add(og_key_of_text("winograd points 1"), (uint64_t)size),
                                 w->panels.floats, w->panels.count, pack, w};

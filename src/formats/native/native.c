@@ -44,6 +44,6 @@ og_status og_native_write(const og_graph *graph, og_format format, og_target *ta
     if (format == OG_FORMAT_JSON)
         return og_json_write(graph, target, err);
 #endif
-    return format == OG_FORMAT_OG ? og_binary_write(graph, target, err)
+    return format == OG_FORMAT_OG ? og_binary_write(graph, NULL, target, err)
                                   : refuse_format(format, err);
 }

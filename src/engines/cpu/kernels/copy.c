@@ -42,10 +42,29 @@ static void transpose(int64_t rows, int64_t columns, const float *from, int64_t 
     }
 }
 
+/* For a few columns, such as an image's colours: the long loop goes inside. */
+static void interleave(int64_t rows, int64_t columns, const float *from, int64_t row_stride,
+                       int64_t column_stride, float *to, int64_t to_stride) {
+    enum { BLOCK = 256 };
+    for (int64_t first = 0; first < rows; first += BLOCK) {
+        const int64_t end = og_min(first + BLOCK, rows);
+        for (int64_t column = 0; column < columns; column++) {
+            const float *source = from + column * column_stride;
+            for (int64_t row = first; row < end; row++)
+                memcpy((char *)(to + row * to_stride + column),
+                       (const char *)(source + row * row_stride), sizeof(float));
+        }
+    }
+}
+
 void OG_ISA_NAME(og_copy)(int64_t rows, int64_t columns, const float *from, int64_t row_stride,
                           int64_t column_stride, float *to, int64_t to_stride) {
     if (column_stride != 1 && row_stride == 1 && og_min(rows, columns) > OG_LANES / 4) {
         transpose(rows, columns, from, column_stride, to, to_stride);
+        return;
+    }
+    if (column_stride != 1 && columns <= OG_LANES / 4 && rows > columns) {
+        interleave(rows, columns, from, row_stride, column_stride, to, to_stride);
         return;
     }
     for (int64_t row = 0; row < rows; row++, from += row_stride, to += to_stride) {

@@ -29,6 +29,7 @@ og_paired_kernel OG_ISA_NAME(og_paired_gemm);
 og_gemm_kernel OG_ISA_NAME(og_redo_row);
 og_program_kernel OG_ISA_NAME(og_run_program);
 og_program_kernel OG_ISA_NAME(og_run_calling_program);
+og_program_kernel OG_ISA_NAME(og_run_activation);
 og_convert_kernel OG_ISA_NAME(og_convert);
 og_integer_kernel OG_ISA_NAME(og_run_integers);
 og_copy_kernel OG_ISA_NAME(og_copy);

@@ -108,32 +108,63 @@ void OG_ISA_NAME(og_standardise)(int64_t rows, int64_t columns, const float *x, 
     }
 }
 
+enum { SOFTMAX_STEP = 2 * OG_LANES };
+
+/* These two take up to `count` lanes of so many vectors. */
+OG_INLINE void add_mask(int vectors, int64_t count, const float *x, float scale, const float *mask,
+                        og_vf even_mask, float *y, og_vf top[2]) {
+    OG_UNROLL
+    for (int i = 0; i < vectors; i++) {
+        const int at = i * OG_LANES;
+        const og_vf s = og_vf_fma(og_vf_load_up_to(x + at, count), og_vf_splat(scale),
+                                  mask != NULL ? og_vf_load_up_to(mask + at, count) : even_mask);
+        og_vf_store_up_to(y + at, s, count);
+        top[i] = og_vf_max(og_vf_fill_past(s, count, -INFINITY), top[i]);
+    }
+}
+
+OG_INLINE og_vf weigh(int vectors, int64_t count, bool flushes, float shift, float *y, og_vf sum) {
+    const og_vf least = og_vf_splat(OG_LEAST_POWER), zero = og_vf_splat(0);
+    OG_UNROLL
+    for (int i = 0; i < vectors; i++, y += OG_LANES) {
+        const og_vf s = og_vf_load_up_to(y, count) - shift;
+        const og_vf weight = flushes ? og_vf_select(og_vf_less(s, least), zero,
+                                                    og_vf_bounded_exp(og_vf_max(least, s)))
+                                     : og_vf_full_exp(s);
+        og_vf_store_up_to(y, weight, count);
+        sum += og_vf_fill_past(weight, count, 0);
+    }
+    return sum;
+}
+
+OG_INLINE float weigh_block(int64_t count, bool flushes, float shift, float *y) {
+    og_vf sum = og_vf_splat(0);
+    int64_t i = 0;
+    for (; count - i >= SOFTMAX_STEP; i += SOFTMAX_STEP)
+        sum = weigh(2, OG_LANES, flushes, shift, y + i, sum);
+    for (; i < count; i += OG_LANES)
+        sum = weigh(1, count - i, flushes, shift, y + i, sum);
+    return og_vf_sum(sum);
+}
+
 float OG_ISA_NAME(og_softmax)(int64_t count, const float *x, float scale, const float *mask,
                               int mask_stride, bool flushes, float *largest, float *y) {
     const og_vf even_mask = og_vf_splat(mask != NULL ? *mask : 0);
     const bool mask_varies = mask != NULL && mask_stride != 0;
-    og_vf top = og_vf_splat(*largest);
-    for (int64_t i = 0; i < count; i += OG_LANES) {
-        const int64_t left = count - i;
-        const og_vf s = og_vf_fma(og_vf_load_up_to(x + i, left), og_vf_splat(scale),
-                                  mask_varies ? og_vf_load_up_to(mask + i, left) : even_mask);
-        og_vf_store_up_to(y + i, s, left);
-        top = og_vf_max(og_vf_fill_past(s, left, -INFINITY), top);
-    }
-    *largest = og_vf_largest(top);
+    og_vf top[2] = {og_vf_splat(*largest), og_vf_splat(*largest)};
+    int64_t i = 0;
+    for (; count - i >= SOFTMAX_STEP; i += SOFTMAX_STEP)
+        add_mask(2, OG_LANES, x + i, scale, mask_varies ? mask + i : NULL, even_mask, y + i, top);
+    for (; i < count; i += OG_LANES)
+        add_mask(1, count - i, x + i, scale, mask_varies ? mask + i : NULL, even_mask, y + i, top);
+    *largest = og_vf_largest(og_vf_max(top[0], top[1]));
     /* While all is masked, the weights are 0, not NaN: a later piece may be unmasked. */
     const float shift = *largest == -INFINITY ? 0 : *largest;
     double total = 0;
     for (int64_t first = 0; first < count; first += SUM_BLOCK) {
-        og_vf sum = og_vf_splat(0);
-        for (int64_t i = first; i < og_min(first + SUM_BLOCK, count); i += OG_LANES) {
-            const int64_t left = count - i;
-            const og_vf s = og_vf_load_up_to(y + i, left) - shift;
-            const og_vf weight = flushes ? og_vf_exp(s) : og_vf_full_exp(s);
-            og_vf_store_up_to(y + i, weight, left);
-            sum += og_vf_fill_past(weight, left, 0);
-        }
-        total += og_vf_sum(sum);
+        const int64_t length = og_min(count - first, SUM_BLOCK);
+        total += flushes ? weigh_block(length, true, shift, y + first)
+                         : weigh_block(length, false, shift, y + first);
     }
     return (float)total;
 }

@@ -114,10 +114,8 @@ static void scale_columns(int64_t depth, int width, float *b, const float *facto
 void OG_ISA_NAME(og_balance_panel)(int64_t depth, int width, float *b) {
     const int64_t padded = og_round_up(depth, OG_PAIRED_STEP);
     float *factors = b - OG_PAIRED_HEAD * width, *terms = factors + width;
-    memset(b + depth * width, 0, (size_t)((padded - depth) * width) * sizeof *b);
     for (int column = 0; column < width; column += OG_LANES) {
-        if (width == OG_LANES || !find_factors(depth, width, b + column, factors + column)) {
-            memset(factors, 0, (size_t)(OG_PAIRED_HEAD * width) * sizeof *b);
+        if (!find_factors(depth, width, b + column, factors + column)) {
             *factors = NAN;
             return;
         }

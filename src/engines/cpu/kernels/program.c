@@ -36,8 +36,8 @@ OG_INLINE og_vf sign(og_vf x) {
     return og_vf_select(is_nonzero, og_vf_with_sign(og_vf_splat(1), x), x);
 }
 
-OG_INLINE og_vf times_sigmoid(og_vf x, og_vf argument) {
-    return x / (1.0F + og_vf_exp(-argument));
+OG_INLINE og_vf times_sigmoid(og_vf x, og_vf negated) {
+    return x / (1.0F + og_vf_bounded_exp(og_vf_clamp(negated, OG_LEAST_POWER, OG_MOST_POWER)));
 }
 
 OG_INLINE og_vf gelu(og_vf x) {
@@ -85,8 +85,8 @@ OG_INLINE og_vf evaluate(og_opcode opcode, og_vf a, og_vf b, og_vf c, float para
     case OG_OPCODE_ROUND:         return og_vf_round(a);
     case OG_OPCODE_SIGN:          return sign(a);
     case OG_OPCODE_RELU:          return og_vf_max(zero, a);
-    case OG_OPCODE_SIGMOID:       return times_sigmoid(one, a);
-    case OG_OPCODE_SWISH:         return times_sigmoid(a, a * parameter);
+    case OG_OPCODE_SIGMOID:       return times_sigmoid(one, -a);
+    case OG_OPCODE_SWISH:         return times_sigmoid(a, a * -parameter);
     case OG_OPCODE_GELU:          return gelu(a);
     case OG_OPCODE_GELU_TANH:     return gelu_tanh(a);
     case OG_OPCODE_EQUAL:         return truth(og_vf_equal(a, b));
@@ -273,4 +273,45 @@ void OG_ISA_NAME(og_run_calling_program)(const og_instruction *code, int length,
                                          const og_tile_operand *operands, int64_t rows,
                                          int64_t columns) {
     run_blocks(true, code, length, operands, rows, columns);
+}
+
+/* Three rows at a time, since each element is a long chain of dependent steps. */
+OG_INLINE void activate(og_opcode opcode, float parameter, const og_tile_operand *tile,
+                        int64_t rows, int64_t columns) {
+    enum { ROWS = 3 };
+    const int64_t stride = tile->row_stride, whole = columns / OG_LANES * OG_LANES;
+    float *x = tile->data;
+    for (int64_t left = rows; left >= ROWS; left -= ROWS, x += ROWS * stride) {
+        for (int64_t column = 0; column < whole; column += OG_LANES) {
+            og_vf y[ROWS];
+            OG_UNROLL
+            for (int r = 0; r < ROWS; r++) {
+                y[r] = og_vf_load(x + r * stride + column);
+                y[r] = evaluate(opcode, y[r], y[r], y[r], parameter);
+            }
+            OG_UNROLL
+            for (int r = 0; r < ROWS; r++)
+                og_vf_store(x + r * stride + column, y[r]);
+        }
+    }
+    const int64_t done = rows - rows % ROWS;
+    for (int64_t row = whole < columns ? 0 : done; row < rows; row++) {
+        x = row_of(tile, row);
+        for (int64_t column = row < done ? whole : 0; column < columns; column += OG_LANES) {
+            const og_vf y = og_vf_load_up_to(x + column, columns - column);
+            og_vf_store_up_to(x + column, evaluate(opcode, y, y, y, parameter), columns - column);
+        }
+    }
+}
+
+void OG_ISA_NAME(og_run_activation)(const og_instruction *code, int length,
+                                    const og_tile_operand *operands, int64_t rows,
+                                    int64_t columns) {
+    (void)length;
+    if (code->opcode == OG_OPCODE_SWISH)
+        activate(OG_OPCODE_SWISH, code->parameter, operands, rows, columns);
+    else if (code->opcode == OG_OPCODE_GELU)
+        activate(OG_OPCODE_GELU, 0, operands, rows, columns);
+    else
+        activate(OG_OPCODE_GELU_TANH, 0, operands, rows, columns);
 }

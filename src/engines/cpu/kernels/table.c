@@ -12,6 +12,7 @@ const og_kernels OG_ISA_NAME(og_kernels) = {
     .redo_row = OG_ISA_NAME(og_redo_row),
     .run_program = OG_ISA_NAME(og_run_program),
     .run_calling_program = OG_ISA_NAME(og_run_calling_program),
+    .run_activation = OG_ISA_NAME(og_run_activation),
     .copy = OG_ISA_NAME(og_copy),
     .norm = OG_ISA_NAME(og_norm),
     .norm_backward = OG_ISA_NAME(og_norm_backward),

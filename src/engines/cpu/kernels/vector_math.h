@@ -61,19 +61,26 @@ OG_INLINE og_vf og_vf_round_small(og_vf x) {
     return x + 0x1.8p23F - 0x1.8p23F;
 }
 
-/* Results under 2e-38 are 0, so that no slow denormal comes of a masked softmax. */
-OG_INLINE og_vf og_vf_exp(og_vf x) {
+/* exp is a normal number from the first of these on, and infinite at the second. */
+#define OG_LEAST_POWER (-86.9F)
+#define OG_MOST_POWER 89.0F
+
+/* For arguments between those. */
+OG_INLINE og_vf og_vf_bounded_exp(og_vf x) {
     static const float series[] = {0.00829031505F, 0.0418979302F, 0.166676357F,
                                    0.499991506F,   0.999999702F,  1};
-    const float lowest = -86.9F, highest = 89, rounder = 0x1.8p23F;
+    const float rounder = 0x1.8p23F;
     const float ln2_head = 0x1.63p-1F, ln2_rest = (float)(M_LN2 - 0x1.63p-1);
-    const og_vf bounded = og_vf_clamp(x, lowest, highest);
-    const og_vf power =
-        og_vf_fma(bounded, og_vf_splat((float)M_LOG2E), og_vf_splat(rounder)) - rounder;
-    og_vf rest = og_vf_fma(power, og_vf_splat(-ln2_head), bounded);
+    const og_vf power = og_vf_fma(x, og_vf_splat((float)M_LOG2E), og_vf_splat(rounder)) - rounder;
+    og_vf rest = og_vf_fma(power, og_vf_splat(-ln2_head), x);
     rest = og_vf_fma(power, og_vf_splat(-ln2_rest), rest);
-    const og_vf result = og_vf_scale(og_vf_polynomial(rest, series, 6), power);
-    return og_vf_select(og_vf_less(x, og_vf_splat(lowest)), og_vf_splat(0), result);
+    return og_vf_scale(og_vf_polynomial(rest, series, 6), power);
+}
+
+/* Results under 2e-38 are 0, so that no slow denormal comes of a masked softmax. */
+OG_INLINE og_vf og_vf_exp(og_vf x) {
+    return og_vf_select(og_vf_less(x, og_vf_splat(OG_LEAST_POWER)), og_vf_splat(0),
+                        og_vf_bounded_exp(og_vf_clamp(x, OG_LEAST_POWER, OG_MOST_POWER)));
 }
 
 /* Reaches the denormal results too, as exp(x + 32) * exp(-32). */

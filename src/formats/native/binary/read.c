@@ -412,7 +412,7 @@ static og_status read_file(file_reader *file, og_bytes bytes, og_arena *scratch)
     og_bytes sections[OG_SECTION_COUNT];
     OG_TRY(og_read_sections(&file->loader, bytes, sections));
     OG_TRY(split_texts(sections[OG_NAMES_SECTION], scratch, &file->names, err));
-    file->weights = sections[OG_WEIGHTS_SECTION];
+    file->weights = file->loader.storage->weights = sections[OG_WEIGHTS_SECTION];
     const uint8_t *start = sections[OG_GRAPH_SECTION].data;
     file->fields = (og_field_reader){start, start + sections[OG_GRAPH_SECTION].size, err};
     file->kept = start;

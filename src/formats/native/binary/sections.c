@@ -28,37 +28,43 @@ enum { IS_REQUIRED = 1 };
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "numbers are stored as they lie");
 _Static_assert(sizeof(header) == 32 && sizeof(table_row) == 32, "neither has padding");
 
-static const char section_names[OG_SECTION_COUNT][8] = {"names", "graph", "weights"};
+static const char section_names[OG_SECTION_COUNT][8] = {"names", "graph", "weights", "packed"};
 
 static size_t table_end(size_t section_count) {
     return sizeof(header) + section_count * sizeof(table_row);
 }
 
+static int count_written(const og_sink sections[OG_SECTION_COUNT]) {
+    return OG_SECTION_COUNT - (sections[OG_PACKED_SECTION].size == 0);
+}
+
 size_t og_framed_size(const og_sink sections[OG_SECTION_COUNT]) {
-    size_t end = table_end(OG_SECTION_COUNT);
-    for (int i = 0; i < OG_SECTION_COUNT; i++)
+    const int count = count_written(sections);
+    size_t end = table_end((size_t)count);
+    for (int i = 0; i < count; i++)
         end = og_aligned_size(end) + sections[i].size;
     return end;
 }
 
 void og_put_frame(og_sink *sink, const og_sink sections[OG_SECTION_COUNT]) {
     table_row table[OG_SECTION_COUNT];
-    size_t end = table_end(OG_SECTION_COUNT);
-    for (int i = 0; i < OG_SECTION_COUNT; i++) {
-        table[i] =
-            (table_row){"", og_aligned_size(end), sections[i].size, IS_REQUIRED, sections[i].crc};
+    const size_t count = (size_t)count_written(sections);
+    size_t end = table_end(count);
+    for (size_t i = 0; i < count; i++) {
+        table[i] = (table_row){"", og_aligned_size(end), sections[i].size,
+                               i == OG_PACKED_SECTION ? 0 : IS_REQUIRED, sections[i].crc};
         memcpy(table[i].name, section_names[i], sizeof table[i].name);
         end = table[i].offset + table[i].size;
     }
     header head = {SIGNATURE,
                    OG_FORMAT_MAJOR,
                    OG_FORMAT_MINOR,
-                   OG_SECTION_COUNT,
+                   (uint32_t)count,
                    end,
-                   og_crc32c(0, table, sizeof table)};
+                   og_crc32c(0, table, count * sizeof *table)};
     head.crc = og_crc32c(0, &head, offsetof(header, crc));
     og_put(sink, &head, sizeof head);
-    og_put(sink, table, sizeof table);
+    og_put(sink, table, count * sizeof *table);
 }
 
 bool og_looks_binary(og_bytes bytes) {
@@ -110,6 +116,11 @@ static og_status take_section(og_loader *loader, const table_row *row, og_bytes 
         if (sections[i].data != NULL)
             return og_fail(loader->err, OG_INVALID_FILE, "has %s twice", what);
         sections[i] = bytes;
+        if (i == OG_PACKED_SECTION) {
+            loader->storage->packed = bytes;
+            loader->storage->packed_crc = row->crc;
+            return OG_OK;
+        }
         return i == OG_WEIGHTS_SECTION ? og_check_later(loader, bytes, row->crc, what)
                                        : og_check_now(bytes, row->crc, what, loader->err);
     }
@@ -137,7 +148,7 @@ og_status og_read_sections(og_loader *loader, og_bytes file,
         end = row.offset + row.size;
         OG_TRY(take_section(loader, &row, part_of(file, row.offset, end), out_sections));
     }
-    for (int i = 0; i < OG_SECTION_COUNT; i++)
+    for (int i = 0; i < OG_PACKED_SECTION; i++)
         if (out_sections[i].data == NULL)
             return og_fail(loader->err, OG_INVALID_FILE, "lacks section '%s'", section_names[i]);
     return check_padding(file, end, file.size, loader->err);

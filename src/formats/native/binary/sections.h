@@ -5,8 +5,14 @@
 #include "formats/native/loader.h"
 #include "formats/native/sink.h"
 
-/* In the order in which they are written. */
-enum { OG_NAMES_SECTION, OG_GRAPH_SECTION, OG_WEIGHTS_SECTION, OG_SECTION_COUNT };
+/* In the order in which they are written. The last is optional, and left out if it is empty. */
+enum {
+    OG_NAMES_SECTION,
+    OG_GRAPH_SECTION,
+    OG_WEIGHTS_SECTION,
+    OG_PACKED_SECTION,
+    OG_SECTION_COUNT
+};
 
 /* Checks the file, but leaves the weights' checksum for when they are needed. */
 OG_NODISCARD og_status og_read_sections(og_loader *loader, og_bytes file,

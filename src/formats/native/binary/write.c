@@ -14,6 +14,7 @@ typedef struct writer {
     og_weights weights;
     og_sink measured[OG_SECTION_COUNT];
     og_sink *sink;
+    const og_packed *packed;
     og_error *err;
 } writer;
 
@@ -260,6 +261,10 @@ static og_status put_file(void *state, og_sink *sink, og_error *err) {
     OG_TRY(put_graph_section(w, sink));
     og_put_padding(sink);
     og_put_weights(sink, &w->weights);
+    if (w->packed != NULL) {
+        og_put_padding(sink);
+        og_put_packed(sink, w->packed);
+    }
     return OG_OK;
 }
 
@@ -267,11 +272,14 @@ static og_status measure_and_deliver(writer *w, og_target *target) {
     OG_TRY(put_graph_section(w, &w->measured[OG_GRAPH_SECTION]));
     put_names_section(w, &w->measured[OG_NAMES_SECTION]);
     og_put_weights(&w->measured[OG_WEIGHTS_SECTION], &w->weights);
+    if (w->packed != NULL)
+        og_put_packed(&w->measured[OG_PACKED_SECTION], w->packed);
     return og_deliver(target, w->arena.allocator, og_framed_size(w->measured), put_file, w, w->err);
 }
 
-og_status og_binary_write(const og_graph *graph, og_target *target, og_error *err) {
-    writer w = {graph, {graph->arena->allocator}, .err = err};
+og_status og_binary_write(const og_graph *graph, const og_packed *packed, og_target *target,
+                          og_error *err) {
+    writer w = {graph, {graph->arena->allocator}, .packed = packed, .err = err};
     w.name_indices.arena = w.weights.arena = &w.arena;
     const og_status status = measure_and_deliver(&w, target);
     og_arena_release(&w.arena);
