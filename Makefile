@@ -3,8 +3,8 @@
 # make test       the C tests and the light Python suites
 # make test-all   those, and then make test-models: the zoo, pretrained models and corpora
 # make test-large oneDNN's test graphs that have over 50 MB of inputs; not part of test-all
-# make bench      compare with ONNX Runtime and OpenVINO; takes MODELS, THREADS and ROUNDS
-# make bench-real  check trained models against ONNX Runtime; takes the same, and REAL for their folder
+# make bench      compare with ONNX Runtime and OpenVINO; takes MODELS, THREADS, ROUNDS and SUITES
+# make bench-real  check trained models against ONNX Runtime; takes the first three, and REAL for their folder
 # make bench-graphs   time and memory for graphs of a million nodes
 # make docs       write docs/ops.md from the registry
 # make backend-failures   list anew the cases of ONNX's backend suite that fail
@@ -19,6 +19,7 @@ ZOO ?= .zoo
 REAL ?= .real
 ORACLE ?= .oracle
 MODELS ?=
+SUITES ?= $(if $(MODELS),zoo)
 THREADS ?= 2
 ROUNDS ?= 3
 
@@ -90,12 +91,12 @@ $(ORACLE)/onednn_oracle: tests/models/onednn/oracle.cpp $(ORACLE)/installed
 zoo: $(VENV)/models.installed
 	$(VENV)/bin/python bench/zoo.py $(ZOO) $(MODELS)
 
-bench: zoo $(VENV)/openvino.installed
+bench: zoo oracle $(VENV)/openvino.installed
 	@scripts/install-packages $(TEST_PACKAGES)
 	$(CONFIGURE) -DOG_BUILD_TESTS=ON
 	$(COMPILE) --target opgraph python_package limits
 	$(VENV)/bin/python -m bench.compare --build $(BUILD) --zoo $(ZOO) --threads $(THREADS) \
-	    --rounds $(ROUNDS) $(MODELS)
+	    --rounds $(ROUNDS) $(if $(SUITES),--suites "$(SUITES)") $(MODELS)
 
 bench-real: $(VENV)/models.installed
 	@scripts/install-packages $(BUILD_PACKAGES)

@@ -6,6 +6,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,8 +15,8 @@ import numpy as np
 from bench.peer import PEERS
 
 RUNTIMES = ("opgraph", *PEERS)
-ORACLE = "onnxruntime"
 TOLERANCE = 1e-4  # of an output's largest magnitude
+LEAST_ROUNDS = 3
 WARMUP = 3
 RUNS = 5
 
@@ -27,6 +28,7 @@ class Method:
     rounds: int
     seconds: float
     peers: tuple[str, ...] = tuple(PEERS)
+    environment: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass
@@ -51,6 +53,10 @@ class Result:
         """Above 1, opgraph is the faster."""
         return self.min_ms(peer) / self.min_ms("opgraph")
 
+    def lead(self, peers: Iterable[str] = PEERS) -> float:
+        """The ratio to the fastest of them."""
+        return min(map(self.ratio, peers))
+
 
 def run_once(runtime: str, folder: Path, outputs: Path, method: Method) -> dict[str, float]:
     """Uses a process of its own, since a runtime's idle threads spin."""
@@ -67,7 +73,9 @@ def run_once(runtime: str, folder: Path, outputs: Path, method: Method) -> dict[
         "seconds": method.seconds,
     }
     command += [folder / "model.onnx", *(f"--{name}={value}" for name, value in options.items())]
-    environment = os.environ | {"PYTHONPATH": str(method.opgraph.with_name("python"))}
+    environment = (
+        os.environ | method.environment | {"PYTHONPATH": str(method.opgraph.with_name("python"))}
+    )
     printed = subprocess.check_output(list(map(str, command)), env=environment)
     timings: dict[str, float] = json.loads(printed)
     return timings
@@ -92,18 +100,19 @@ def differing_outputs(actual_folder: Path, expected_folder: Path) -> list[str]:
 
 
 def measure(folder: Path, method: Method) -> Result:
-    """`folder` holds model.onnx and inputs/."""
+    """`folder` holds model.onnx and inputs/. The first peer's outputs count as right."""
     result, runtimes = Result(), ("opgraph", *method.peers)
+    oracle = method.peers[0]
     for _ in range(method.rounds):
         with tempfile.TemporaryDirectory() as scratch:
             for runtime in runtimes:
                 timings = run_once(runtime, folder, Path(scratch, runtime), method)
                 result.rounds.setdefault(runtime, []).append(timings)
             result.mismatches.update(
-                f"{runtime}'s '{name}' differs from {ORACLE}'s"
+                f"{runtime}'s '{name}' differs from {oracle}'s"
                 for runtime in runtimes
-                for name in differing_outputs(Path(scratch, runtime), Path(scratch, ORACLE))
+                for name in differing_outputs(Path(scratch, runtime), Path(scratch, oracle))
             )
-            errors = output_errors(Path(scratch, "opgraph"), Path(scratch, ORACLE))
+            errors = output_errors(Path(scratch, "opgraph"), Path(scratch, oracle))
             result.error = max(result.error, *errors.values())
     return result

@@ -31,7 +31,6 @@ def load_session(package: str, model: Path, inputs: Tensors, threads: int) -> Lo
 
 
 def load_openvino(model: Path, inputs: Tensors, threads: int) -> Loaded:
-    import onnx
     import openvino
 
     settings = {
@@ -39,8 +38,8 @@ def load_openvino(model: Path, inputs: Tensors, threads: int) -> Loaded:
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_NUM_THREADS": threads,
     }
-    request = openvino.Core().compile_model(model, "CPU", settings).create_infer_request()
-    names = [output.name for output in onnx.load(model).graph.output]
+    compiled = openvino.Core().compile_model(model, "CPU", settings)
+    request, names = compiled.create_infer_request(), [x.any_name for x in compiled.outputs]
     return names, lambda: request.infer(inputs, share_inputs=True, share_outputs=True).values()
 
 

@@ -7,11 +7,12 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-from bench.compare import LEAST_ROUNDS, print_markdown
-from bench.measure import ORACLE, Method, Result, measure
+from bench.measure import LEAST_ROUNDS, Method, Result, measure
+from bench.report import print_markdown
 from bench.trained import WRITERS, fetch
 from bench.zoo import write_atomically
 
+ORACLE = "onnxruntime"
 SLOWEST = 1.2  # times the oracle's time
 
 
