@@ -30,8 +30,8 @@ def first_run(package: str, model: Path, inputs: Path, method: Method) -> dict[s
     return found
 
 
-def shared_bytes(model: Path, inputs: Path, method: Method) -> int:
-    """What the processes hold together once they run, with each shared page counted once."""
+def shared_bytes(model: Path, inputs: Path, method: Method) -> list[int]:
+    """What the processes hold together once they run: of files, and in all. A page counts once."""
     command = [method.opgraph, "bench", model, "--inputs", inputs, "--threads=1", "--seconds=600"]
     with ExitStack() as stack:
         processes = [
@@ -41,7 +41,8 @@ def shared_bytes(model: Path, inputs: Path, method: Method) -> int:
             stack.callback(process.kill)
         time.sleep(4)
         totals = "".join(Path(f"/proc/{each.pid}/smaps_rollup").read_text() for each in processes)
-    return 1024 * sum(map(int, re.findall(r"^Pss: *(\d+) kB", totals, re.M)))
+    found = (re.findall(rf"^{name}: *(\d+) kB", totals, re.M) for name in ("Pss_File", "Pss"))
+    return [1024 * sum(map(int, each)) for each in found]
 
 
 def start_row(folder: Path, method: Method) -> list[str]:
@@ -60,16 +61,14 @@ def start_row(folder: Path, method: Method) -> list[str]:
         *(f"{ms:.0f} ({ms / theirs:.2f})" for ms in (ours, prepacked)),
         f"{their_peak:.0f}",
         f"{our_peak:.0f} ({our_peak / their_peak:.2f})",
-        f"{shared / model.stat().st_size:.2f}",
+        "{:.2f} ({:.2f})".format(*(each / model.stat().st_size for each in shared)),
     ]
 
 
 def print_starts(folders: list[Path], method: Method) -> None:
-    print(
-        "To the first result, in ms, and peak memory, in MB; shares of ONNX Runtime's in brackets.\n"
-    )
+    print("Times to the first result in ms, and memory in MB (as shares of ONNX Runtime's).\n")
     head = ["model", "ONNX Runtime", "from ONNX", "prepacked", "its peak", "our peak"]
-    head.append(f"{SHARERS} processes, over the weights")
+    head.append(f"{SHARERS} processes over the weights: mapped (all)")
     print_markdown(head, [start_row(folder, method) for folder in folders])
 
 
@@ -85,9 +84,8 @@ def print_new_lengths(folder: Path, method: Method) -> None:
         inputs |= {name: np.ascontiguousarray(x[..., :length]) for name, x in whole.items()}
         first, *warm = time_calls(call, 4, 0)
         extras.append(first - statistics.median(warm))
-    print(
-        f"{folder.name} at a new length takes {statistics.median(extras):.2f} ms more, by the median.\n"
-    )
+    extra = statistics.median(extras)
+    print(f"{folder.name} at a new length takes {extra:.2f} ms more, by the median.\n")
 
 
 def print_denormals(folders: list[Path], method: Method) -> None:

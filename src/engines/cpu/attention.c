@@ -1,7 +1,7 @@
 /* Lowering FusedAttention. */
 #include "engines/cpu/attention.h"
 
-enum { STRETCH_KEYS = 256 };
+enum { STRETCH_KEYS = 512 };
 
 static bool accepts(const og_node *node) {
     const og_attention a = og_attention_of(node);

@@ -4,7 +4,8 @@
  * The outputs of a ConvTranspose whose positions agree modulo the strides form a phase, which meets
  * its own share of the taps, and is an ordinary convolution. A Conv has one phase.
  *
- * A depthwise one counts as a single group of one input, whose lanes the kernel keeps apart. */
+ * A depthwise one, or one of several groups to a vector, counts as a single group, whose lanes the
+ * kernel keeps apart. */
 #include "engines/cpu/conv.h"
 #include "engines/cpu/gemm.h"
 #include "engines/cpu/padding.h"
@@ -33,7 +34,7 @@ typedef struct phase {
 
 typedef struct conv {
     const og_operand *kernel;
-    bool is_transposed, is_depthwise, is_fallback;
+    bool is_transposed, is_by_lanes, is_fallback;
     int rank;
     int64_t groups, group_inputs, group_outputs;
     og_padding padding;
@@ -100,6 +101,16 @@ bool og_conv_is_depthwise(const og_node *node) {
     const int64_t channels = og_input_type(node, 0)->dims[1];
     return channels > 1 && og_attr_int(node, "group") == channels &&
            og_output_type(node, 0)->dims[1] == channels;
+}
+
+/* The sum must be short enough never to be cut into chunks, which could part a group. */
+static bool has_narrow_groups(const og_node *node, int lanes) {
+    enum { DEEPEST = 256 };
+    const og_type *weights = og_input_type(node, 1);
+    const int64_t size = weights->dims[1];
+    return node->op == &og_op_conv && size < lanes && lanes % size == 0 &&
+           size < weights->dims[0] && weights->dims[0] == og_input_type(node, 0)->dims[1] &&
+           og_type_count(weights) / weights->dims[0] <= DEEPEST;
 }
 
 void og_conv_choose_layouts(og_group *group) {
@@ -178,7 +189,7 @@ static void pack(const void *params, int64_t task, const float *source, float *p
     for (int64_t t = 0; t < p->tap_count; t++)
         og_pack_panel(p->gemm.tail.kernels, panel, t * c->group_inputs, c->group_inputs,
                       source + tap_at(p, t).weight, strides[!c->is_transposed],
-                      strides[c->is_transposed && !c->is_depthwise], packed);
+                      strides[c->is_transposed && !c->is_by_lanes], packed);
     og_complete_panel(p->gemm.tail.kernels, panels, panel, packed);
 }
 
@@ -188,7 +199,7 @@ static void list_blocks(phase *p) {
     for (int64_t t = 0; t < p->tap_count; t++) {
         const int64_t offset = tap_at(p, t).input;
         og_depth_block *next = &gemm->blocks[gemm->block_count];
-        if (t > 0 && !p->conv->is_depthwise && next[-1].offset + next[-1].depth == offset)
+        if (t > 0 && !p->conv->is_by_lanes && next[-1].offset + next[-1].depth == offset)
             next[-1].depth += p->conv->group_inputs;
         else
             gemm->blocks[gemm->block_count++] = (og_depth_block){offset, p->conv->group_inputs};
@@ -215,8 +226,8 @@ static og_status compile_phase(const og_compiler *compiler, og_group *group, og_
                                3 * sizeof(int64_t));
     }
     OG_TRY(og_tail_compile(compiler, group, &loops, og_conv_tail_options(group), &gemm->tail, err));
-    gemm->keeps_lanes_apart = c->is_depthwise;
-    gemm->is_plain = c->is_depthwise || c->is_fallback;
+    gemm->keeps_lanes_apart = c->is_by_lanes;
+    gemm->is_plain = c->is_by_lanes || c->is_fallback;
     gemm->batch_rows = og_product(gemm->a.dims, gemm->a.rank);
     gemm->groups = c->groups;
     gemm->a_group_stride = c->group_inputs;
@@ -250,7 +261,9 @@ static og_status compile_direct(const og_compiler *compiler, og_group *group, bo
     const og_node *node = group->nodes[0];
     const og_window window = og_window_of(node);
     const bool is_depthwise = og_conv_is_depthwise(node);
-    const int64_t groups = is_depthwise ? 1 : og_attr_int(node, "group");
+    const bool is_by_lanes =
+        is_depthwise || has_narrow_groups(node, og_kernels_for(compiler->isa)->lanes);
+    const int64_t groups = is_by_lanes ? 1 : og_attr_int(node, "group");
     int64_t phase_count = 1;
     for (int i = 0; i < window.rank; i++)
         phase_count *= phases_along(node, &window.axes[i]);
@@ -260,11 +273,11 @@ static og_status compile_direct(const og_compiler *compiler, og_group *group, bo
         return og_fail_no_memory(err);
     *c = (conv){.kernel = &group->inputs[1],
                 .is_transposed = node->op == &og_op_conv_transpose,
-                .is_depthwise = is_depthwise,
+                .is_by_lanes = is_by_lanes,
                 .is_fallback = is_fallback,
                 .rank = window.rank,
                 .groups = groups,
-                .group_inputs = is_depthwise ? 1 : og_input_type(node, 0)->dims[1] / groups,
+                .group_inputs = og_input_type(node, 0)->dims[1] / og_attr_int(node, "group"),
                 .group_outputs = og_output_type(node, 0)->dims[1] / groups,
                 .phases = phases,
                 .phase_count = phase_count};

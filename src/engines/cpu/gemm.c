@@ -107,6 +107,7 @@ og_status og_gemm_plan(const og_compiler *compiler, og_gemm *gemm, og_call *call
     const og_kernels *kernels = gemm->tail.kernels;
     gemm->kernel = gemm->keeps_lanes_apart           ? kernels->lane_gemm
                    : gemm->panels.column_stride != 0 ? kernels->dot_gemm
+                   : gemm->panels.row_stride != 0    ? kernels->wide_gemm
                                                      : kernels->gemm;
     gemm->a.rank = og_coalesce(gemm->a.rank, gemm->a.dims, 1, &gemm->a.strides);
     gemm->segment_rows = og_min(gemm->batch_rows, og_tail_run_length(&gemm->tail));
@@ -115,7 +116,8 @@ og_status og_gemm_plan(const og_compiler *compiler, og_gemm *gemm, og_call *call
 
     /* A chunk shares the cache with the next one, which is being fetched, and with rows of A. */
     const int64_t cache_floats = (int64_t)(og_cpu_cache_bytes() / sizeof(float));
-    OG_TRY(plan_chunks(gemm, cache_floats / 4 / og_panel_at(&gemm->panels, 0).width,
+    const int64_t deepest = cache_floats / 4 / og_panel_at(&gemm->panels, 0).width;
+    OG_TRY(plan_chunks(gemm, gemm->panels.row_stride != 0 ? gemm->panels.depth : deepest,
                        compiler->arena, err));
     plan_tasks(gemm, cache_floats);
     refine_tasks(gemm, og_tasks_wanted(compiler));
@@ -227,10 +229,11 @@ static void run_chunk(const og_gemm *gemm, const task_rows *rows, chunk *c, og_t
 static void run_panel(const og_gemm *gemm, const task_rows *rows, og_panel panel, const float *b,
                       og_tail_tile *at) {
     const bool is_by_columns = panel.column_stride != 0;
+    const int64_t row_stride = gemm->panels.row_stride != 0 ? gemm->panels.row_stride : panel.width;
     chunk c = {{.columns = panel.columns,
                 .b = b + panel.offset,
                 .c_stride = at->operands[0].row_stride,
-                .b_stride = is_by_columns ? panel.column_stride : panel.width,
+                .b_stride = is_by_columns ? panel.column_stride : row_stride,
                 .first_column = panel.first_column}};
     if (og_is_pairable(&gemm->panels, panel) && !isnan(c.tile.b[-OG_PAIRED_HEAD * panel.width]))
         c.head = c.tile.b - OG_PAIRED_HEAD * panel.width;
@@ -245,7 +248,7 @@ static void run_panel(const og_gemm *gemm, const task_rows *rows, og_panel panel
         c.is_last = number + 1 == gemm->chunk_count;
         plan_prefetch(gemm, rows, c.span.depth, panel.width, &c.tile);
         run_chunk(gemm, rows, &c, at);
-        c.tile.b += is_by_columns ? c.span.depth : c.span.depth * panel.width;
+        c.tile.b += is_by_columns ? c.span.depth : c.span.depth * row_stride;
     }
 }
 

@@ -316,9 +316,12 @@ typedef struct og_kernels {
     og_gemm_kernel *gemm;
     /* With vectors along the sum. B's columns are contiguous, `b_stride` apart, and not padded. */
     og_gemm_kernel *dot_gemm;
-    /* Column j meets only element `first_column` + j of each block of A, whose depth counts as 1,
-     * as in a depthwise convolution. B's rows are `b_stride` apart. */
+    /* For groups of columns, whose size is the depth of every block and divides the lanes. Column j
+     * meets only the elements of its group in each block of A, which has the same columns from
+     * `first_column` on. B's rows are `b_stride` apart. */
     og_gemm_kernel *lane_gemm;
+    /* For one block, and any number of columns. B's rows are `b_stride` apart, and not padded. */
+    og_gemm_kernel *wide_gemm;
     og_balance_row_kernel *balance_row;
     og_balance_panel_kernel *balance_panel;
     og_paired_kernel *paired_gemm;

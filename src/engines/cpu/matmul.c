@@ -101,6 +101,14 @@ static void choose_form_of_b(const og_compiler *compiler, const og_group *group,
         gemm->panels.column_stride = m->column_stride;
         return;
     }
+    /* Packing would take longer than so few rows do. */
+    if (!og_is_constant(b->value) && gemm->panels.column_stride == 0 && m->column_stride == 1 &&
+        m->depth_stride > 0 && gemm->batch_rows <= OG_TILE_ROWS / 2) {
+        gemm->panels = og_panels_in_place(gemm->tail.kernels, m->whole.depth, gemm->tail.columns,
+                                          m->depth_stride, og_tasks_wanted(compiler));
+        m->reads_b_in_place = true;
+        return;
+    }
     int64_t stride = gemm->panels.floats;
     for (int i = gemm->b.rank - 1; i >= 0; i--) {
         if (gemm->b.strides[i] == 0)

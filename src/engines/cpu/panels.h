@@ -13,6 +13,7 @@ typedef struct og_panels {
     /* The first `wide_count` panels are a vector wider than the `width` of the others. */
     int64_t width, wide_count, lanes;
     int64_t column_stride; /* 0 unless it is stored by columns */
+    int64_t row_stride;    /* 0 unless B is read where it lies, by rows */
     bool is_balanced;      /* for paired inner products */
 } og_panels;
 
@@ -55,13 +56,33 @@ static inline og_panels og_panels_by_columns(int64_t depth, int64_t columns) {
                        columns / count, columns % count, 1,     depth};
 }
 
+/* Wide, so that each row of a panel is a long run in memory. */
+static inline og_panels og_panels_in_place(const og_kernels *kernels, int64_t depth,
+                                           int64_t columns, int64_t row_stride,
+                                           int64_t tasks_wanted) {
+    enum { NARROWEST = 128, WIDEST = 2048 };
+    const int64_t lanes = kernels->lanes, vectors = og_ceil_div(columns, lanes);
+    const int64_t even = og_round_up(og_ceil_div(columns, WIDEST), tasks_wanted);
+    const int64_t count = og_min(even, og_ceil_div(columns, NARROWEST));
+    return (og_panels){depth,
+                       columns,
+                       count,
+                       depth * columns,
+                       vectors / count * lanes,
+                       vectors % count,
+                       lanes,
+                       .row_stride = row_stride};
+}
+
 static inline og_panel og_panel_at(const og_panels *panels, int64_t index) {
     const int64_t first = index * panels->width + og_min(index, panels->wide_count) * panels->lanes;
     const int64_t width = panels->width + (index < panels->wide_count ? panels->lanes : 0);
-    const int64_t offset =
-        panels->is_balanced
-            ? first * og_balanced_height(panels->depth) + OG_PAIRED_HEAD * width
-            : first * (panels->column_stride ? panels->column_stride : panels->depth);
+    const int64_t step = panels->column_stride != 0 ? panels->column_stride
+                         : panels->row_stride != 0  ? 1
+                                                    : panels->depth;
+    const int64_t offset = panels->is_balanced
+                               ? first * og_balanced_height(panels->depth) + OG_PAIRED_HEAD * width
+                               : first * step;
     return (og_panel){first, offset, (int)og_min(width, panels->columns - first), (int)width,
                       panels->column_stride};
 }

@@ -23,6 +23,7 @@
 og_gemm_kernel OG_ISA_NAME(og_gemm);
 og_gemm_kernel OG_ISA_NAME(og_dot_gemm);
 og_gemm_kernel OG_ISA_NAME(og_lane_gemm);
+og_gemm_kernel OG_ISA_NAME(og_wide_gemm);
 og_balance_row_kernel OG_ISA_NAME(og_balance_row);
 og_balance_panel_kernel OG_ISA_NAME(og_balance_panel);
 og_paired_kernel OG_ISA_NAME(og_paired_gemm);

@@ -146,18 +146,32 @@ OG_INLINE void add_pair(int rows, int vectors, bool is_odd, const og_gemm_tile *
     }
 }
 
+OG_INLINE void start_with_terms(int rows, int vectors, const og_balanced_row *own,
+                                const float *head, sums c) {
+    OG_UNROLL
+    for (int v = 0; v < vectors - 1; v++) {
+        const og_vf negated = -og_vf_load(head + (vectors + v) * OG_LANES);
+        OG_UNROLL
+        for (int r = 0; r < rows; r++)
+            c[r][v] = negated - own[r].term;
+    }
+}
+
+OG_INLINE bool is_trusted(int vectors, const og_vf *sum, float least) {
+    OG_UNROLL
+    for (int v = 0; v < vectors; v++)
+        if (__builtin_expect(og_any(og_vf_less_equal(og_vf_splat(least), og_vf_abs(sum[v]))), 1))
+            return true;
+    return false;
+}
+
 OG_INLINE unsigned unbalance(int rows, int vectors, const og_balanced_row *own, const float *head,
                              sums c) {
     unsigned doubtful = 0;
     OG_UNROLL
     for (int r = 0; r < rows; r++) {
-        og_vf largest = og_vf_abs(c[r][vectors - 1]);
-        OG_UNROLL
-        for (int v = 0; v < vectors - 1; v++) {
-            c[r][v] -= og_vf_load(head + (vectors + v) * OG_LANES) + own[r].term;
-            largest = og_vf_max(largest, og_vf_abs(c[r][v]));
-        }
-        doubtful |= (unsigned)!og_any(og_vf_less_equal(og_vf_splat(own[r].least), largest)) << r;
+        if (!is_trusted(vectors, c[r], own[r].least))
+            doubtful |= 1U << r;
         OG_UNROLL
         for (int v = 0; v < vectors; v++)
             c[r][v] *= og_vf_load(head + v * OG_LANES) * own[r].factor;
@@ -169,6 +183,8 @@ OG_INLINE unsigned compute_tile(int rows, int vectors, const og_gemm_tile *tile,
                                 const og_balanced_row *own, const float *head) {
     sums c;
     start_tile(rows, vectors, tile, c);
+    if (!tile->accumulates)
+        start_with_terms(rows, vectors, own, head, c);
     const float *b = tile->b;
     uintptr_t prefetch = tile->prefetch;
     const int64_t step = 2 * tile->prefetch_step, end = tile->blocks->offset + tile->blocks->depth;

@@ -6,6 +6,7 @@ const og_kernels OG_ISA_NAME(og_kernels) = {
     .gemm = OG_ISA_NAME(og_gemm),
     .dot_gemm = OG_ISA_NAME(og_dot_gemm),
     .lane_gemm = OG_ISA_NAME(og_lane_gemm),
+    .wide_gemm = OG_ISA_NAME(og_wide_gemm),
     .balance_row = OG_ISA_NAME(og_balance_row),
     .balance_panel = OG_ISA_NAME(og_balance_panel),
     .paired_gemm = OG_ISA_NAME(og_paired_gemm),

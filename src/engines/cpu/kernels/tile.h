@@ -48,9 +48,8 @@ OG_INLINE void start_tile(int rows, int vectors, const og_gemm_tile *tile, sums 
             prefetch_rows(rows, vectors, finish->addends[i], finish->addend_strides[i]);
 }
 
-/* The address is an integer, since it may run past the end of the weights. */
 OG_INLINE void fetch_ahead(uintptr_t *address, int64_t step) {
-    __builtin_prefetch((const void *)*address, 0, 2); // NOLINT(performance-no-int-to-ptr)
+    og_prefetch(*address);
     *address += (uintptr_t)step;
 }
 

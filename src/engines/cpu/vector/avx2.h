@@ -96,6 +96,10 @@ OG_INLINE og_vf og_vf_zip_high(og_vf a, og_vf b) {
     return _mm256_permute2f128_ps(_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b), 0x31);
 }
 
+OG_INLINE og_vf og_vf_permute(og_vf x, og_vi lanes) {
+    return _mm256_permutevar8x32_ps(x, (__m256i)lanes);
+}
+
 OG_INLINE float og_vf_sum(og_vf x) {
     const __m128 four = _mm256_castps256_ps128(x) + _mm256_extractf128_ps(x, 1);
     return (four[0] + four[2]) + (four[1] + four[3]);

@@ -96,6 +96,10 @@ OG_INLINE og_vf og_vf_zip_high(og_vf a, og_vf b) {
         a, _mm512_setr_epi32(8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31), b);
 }
 
+OG_INLINE og_vf og_vf_permute(og_vf x, og_vi lanes) {
+    return _mm512_permutexvar_ps((__m512i)lanes, x);
+}
+
 OG_INLINE float og_vf_sum(og_vf x) {
     return _mm512_reduce_add_ps(x);
 }

@@ -97,6 +97,10 @@ OG_INLINE og_vf og_vf_zip_high(og_vf a, og_vf b) {
     return vzip2q_f32(a, b);
 }
 
+OG_INLINE og_vf og_vf_permute(og_vf x, og_vi lanes) {
+    return (og_vf)vqtbl1q_u8((uint8x16_t)x, (uint8x16_t)(lanes * 0x04040404 + 0x03020100));
+}
+
 OG_INLINE float og_vf_sum(og_vf x) {
     return vaddvq_f32(x);
 }

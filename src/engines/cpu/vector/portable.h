@@ -51,9 +51,9 @@ OG_INLINE og_vf og_vf_fma(og_vf a, og_vf b, og_vf c) {
     return a * b + c;
 }
 
-/* These two are for a loop that is short of registers, which a compiler's own choices can make twice
- * as slow. The first is a multiply-add that stays in its place and in the sum's register. The second
- * keeps a vector that was loaded from being loaded again for each use. */
+/* These two are for a loop that is short of registers, which a compiler's own choices can make
+ * twice as slow. The first is a multiply-add that stays in its place and in the sum's register. The
+ * second keeps a vector that was loaded from being loaded again for each use. */
 OG_INLINE og_vf og_vf_accumulate(og_vf sum, og_vf a, og_vf b) {
     return og_vf_fma(a, b, sum);
 }
@@ -114,6 +114,11 @@ OG_INLINE og_vf og_vf_zip_low(og_vf a, og_vf b) {
 
 OG_INLINE og_vf og_vf_zip_high(og_vf a, og_vf b) {
     return (og_vf){a[2], b[2], a[3], b[3]};
+}
+
+/* Lane i is that of `x` which lane i of `lanes` names. */
+OG_INLINE og_vf og_vf_permute(og_vf x, og_vi lanes) {
+    return (og_vf){x[lanes[0]], x[lanes[1]], x[lanes[2]], x[lanes[3]]};
 }
 
 OG_INLINE float og_vf_sum(og_vf x) {
