@@ -1,7 +1,7 @@
 # make            the command and the libraries, in build/; installs nothing
 # make demo       classify handwritten digits
 # make test       the C tests and the light Python suites
-# make test-all   those, and then make test-models: the zoo, pretrained models and corpora
+# make test-all   those, and then make test-models: the zoo, pretrained models, corpora and NEON
 # make test-large oneDNN's test graphs that have over 50 MB of inputs; not part of test-all
 # make bench      compare with ONNX Runtime and OpenVINO; takes MODELS, THREADS, ROUNDS and SUITES
 # make bench-real  check trained models against ONNX Runtime; takes the first three, and REAL for their folder
@@ -33,10 +33,11 @@ C_FILES = $(shell find bench cli examples include python scripts src tests -name
 
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 export OPGRAPH := $(abspath $(BUILD))/opgraph
+export OG_NEON := $(abspath $(BUILD))-neon
 export OG_ZOO := $(abspath $(ZOO))
 export OG_ORACLE := $(abspath $(ORACLE))
 
-.PHONY: all demo test test-models test-all test-large zoo oracle bench bench-real bench-graphs backend-failures docs lint format clean
+.PHONY: all demo test test-models test-all test-large zoo oracle neon bench bench-real bench-graphs backend-failures docs lint format clean
 .NOTPARALLEL:
 
 all:
@@ -58,7 +59,7 @@ test: $(VENV)/test.installed
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
 	env $$(cat $(BUILD)/python/environment) $(VENV)/bin/pytest tests --ignore tests/models
 
-test-models: zoo oracle $(VENV)/netron.installed
+test-models: zoo oracle neon $(VENV)/netron.installed
 	@scripts/install-packages $(TEST_PACKAGES) $(BROWSER_PACKAGES)
 	$(CONFIGURE) -DOG_BUILD_TESTS=ON
 	$(COMPILE) --target opgraph python_package
@@ -71,6 +72,13 @@ test-large: oracle $(VENV)/test.installed
 	$(CONFIGURE)
 	$(COMPILE) --target opgraph
 	OG_LARGE_FILES=1 $(VENV)/bin/pytest tests/models/onednn/test_corpus.py
+
+neon:
+	@scripts/install-packages $(BUILD_PACKAGES) gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
+	cmake -S . -B $(OG_NEON) -G Ninja --log-level=WARNING -DOG_WERROR=ON -DOG_JSON=OFF \
+	    -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
+	    -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc -DCMAKE_EXE_LINKER_FLAGS=-static
+	cmake --build $(OG_NEON) --parallel $(JOBS) --target opgraph
 
 oracle: $(ORACLE)/onednn_oracle
 

@@ -17,6 +17,7 @@ from onnx import ModelProto, ValueInfoProto, helper, numpy_helper
 
 ROOT = Path(__file__).resolve().parent.parent
 OPGRAPH = Path(os.environ.get("OPGRAPH", ROOT / "build" / "opgraph")).resolve()
+COMMAND = [OPGRAPH]
 PYTHON_BUILD = OPGRAPH.with_name("python")
 
 # What a Python needs to import the package. The command must not inherit it: it checks for leaks.
@@ -80,7 +81,7 @@ def make_model(nodes, inputs, outputs, initializers=None, *, opset=21, ir_versio
 def command(*arguments, isa=None):
     """Runs the command and returns the finished process, whatever its exit status."""
     return subprocess.run(
-        [OPGRAPH, *map(str, arguments)],
+        [*COMMAND, *map(str, arguments)],
         env={**os.environ, **({"OG_MAX_ISA": isa} if isa else {})},
         capture_output=True,
         encoding="utf-8",

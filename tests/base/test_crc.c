@@ -30,8 +30,17 @@ TEST(bytes_can_be_split_anywhere) {
                              whole);
 }
 
+TEST(long_data_gives_the_same_in_thirds) {
+    static uint8_t bytes[200003];
+    for (size_t i = 0; i < sizeof bytes; i++)
+        bytes[i] = (uint8_t)(i * i + i / 3);
+    for (size_t size = 49000; size <= sizeof bytes; size += 7001)
+        assert_int_equal(og_crc32c(7, bytes, size), og_crc32c_portable(7, bytes, size));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(published_vectors),
-                                       cmocka_unit_test(bytes_can_be_split_anywhere)};
+                                       cmocka_unit_test(bytes_can_be_split_anywhere),
+                                       cmocka_unit_test(long_data_gives_the_same_in_thirds)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

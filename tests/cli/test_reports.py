@@ -46,6 +46,7 @@ def test_info_as_json(dense):
     assert group == {
         "ops": "MatMul+Relu",
         "sources": [0, 1],
+        "tasks": 1,
         "refusal": "its result is an output",
         "name": "layer",
         "engine": "cpu",

@@ -19,7 +19,7 @@ OPTIONS = {
     "view": COMMON | {"--output", "--stage", "--no-weights", "--flat", "--profile"},
     "profile": COMMON | TIMING | {"--trace"},
     "verify": COMMON | {"--tolerance", "--reproducer"},
-    "convert": ALWAYS | {"--to", "--optimize"},
+    "convert": ALWAYS | {"--to", "--optimize", "--prepack"},
     "engines": ALWAYS,
     "rules": COMMON,
 }

@@ -296,8 +296,11 @@ typedef struct og_winograd_output {
     int64_t pixel_stride;
     const og_finish *finishes[OG_WINOGRAD_MAX_SIZE];
 } og_winograd_output;
-/* False if a sum is not finite. */
-typedef bool og_winograd_output_kernel(int size, const og_winograd_output *output);
+
+/* Returns a bit for each pixel whose results are too faint for the patch's rounding errors, with
+ * OG_WINOGRAD_MAX_SIZE to a line; or else this. */
+enum { OG_WINOGRAD_NOT_FINITE = 1 << 16 };
+typedef unsigned og_winograd_output_kernel(int size, const og_winograd_output *output);
 
 /* `count` hidden units of one sequence, at one step. ops/recurrent/recurrence.h has the terms. */
 typedef struct og_cell_row {

@@ -4,7 +4,7 @@
 
 /* A row takes a pass to balance and a test in each tile, which a short or a narrow product does
  * not repay. */
-enum { SHALLOWEST = 64, NARROWEST = 96 };
+enum { SHALLOWEST = 128, NARROWEST = 96 };
 
 bool og_pairs_pay(const og_compiler *compiler, const og_group *group, int64_t depth,
                   int64_t columns) {

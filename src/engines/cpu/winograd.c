@@ -4,8 +4,9 @@
  * at each point the channels mix in an ordinary matrix product. A task takes a block of patches
  * through one panel of output channels, within the cache.
  *
- * A patch mixes all its inputs, so an infinity or a NaN would spread to outputs that never meet it.
- * If one turns up, the convolution is done again directly. */
+ * A patch mixes all its inputs, so an outlier's rounding errors spread to outputs that never meet
+ * it. A pixel that is too faint for them is redone as a patch of its own, with zeros for all other
+ * inputs. If there are many such, or an infinity or a NaN, the convolution is redone directly. */
 #include "engines/cpu/conv.h"
 #include "engines/cpu/panels.h"
 #include "engines/cpu/weights.h"
@@ -71,28 +72,29 @@ static void pack(const void *params, int64_t index, const float *source, float *
     }
 }
 
-/* Where a patch's outputs begin. */
-typedef struct corner {
-    int64_t image, row, column;
-} corner;
+/* Where a patch's outputs begin, and how many of them count along each axis. */
+typedef struct patch {
+    int64_t image, row, column, side;
+} patch;
 
-static corner corner_of(const winograd *w, int64_t patch) {
-    const int64_t line = patch / w->patch_columns;
-    return (corner){line / w->patch_rows, line % w->patch_rows * w->size,
-                    patch % w->patch_columns * w->size};
+static patch patch_at(const winograd *w, int64_t number) {
+    const int64_t line = number / w->patch_columns;
+    return (patch){line / w->patch_rows, line % w->patch_rows * w->size,
+                   number % w->patch_columns * w->size, w->size};
 }
 
-static void transform_inputs(const winograd *w, const float *x, og_range patches, float *inputs) {
-    for (int64_t patch = patches.first; patch < patches.end; patch++, inputs += w->input_stride) {
-        const corner at = corner_of(w, patch);
-        const og_winograd_input input = {.image = x + at.image * w->x_strides[0],
-                                         .height = w->height.input,
-                                         .width = w->width.input,
+static void transform_inputs(const winograd *w, const float *x, const patch *patches, int64_t count,
+                             float *inputs) {
+    for (const patch *at = patches; at < patches + count; at++, inputs += w->input_stride) {
+        const int64_t top = at->row - w->height.pad_before, left = at->column - w->width.pad_before;
+        const og_winograd_input input = {.image = x + at->image * w->x_strides[0],
+                                         .height = og_clamp(top + at->side + 2, 0, w->height.input),
+                                         .width = og_clamp(left + at->side + 2, 0, w->width.input),
                                          .channels = w->channels,
                                          .row_stride = w->x_strides[2],
                                          .pixel_stride = w->x_strides[3],
-                                         .top = at.row - w->height.pad_before,
-                                         .left = at.column - w->width.pad_before,
+                                         .top = top,
+                                         .left = left,
                                          .points = inputs,
                                          .point_stride = w->input_point_stride};
         w->tail.kernels->winograd_input(w->size, &input);
@@ -123,15 +125,15 @@ static void multiply(const winograd *w, int64_t patches, const float *inputs, og
     }
 }
 
-/* False if a result is not finite. */
-static bool finish_patch(const winograd *w, const og_call_args *args, int thread, corner at,
-                         og_panel panel, const float *products) {
+/* Returns what og_winograd_output_kernel does. */
+static unsigned finish_patch(const winograd *w, const og_call_args *args, int thread, patch at,
+                             og_panel panel, const float *products) {
     og_tail_tile lines[OG_WINOGRAD_MAX_SIZE];
     og_winograd_output output = {.points = products,
                                  .point_stride = w->product_point_stride,
                                  .channels = panel.columns,
-                                 .rows = (int)og_min(w->height.output - at.row, w->size),
-                                 .columns = (int)og_min(w->width.output - at.column, w->size)};
+                                 .rows = (int)og_min(w->height.output - at.row, at.side),
+                                 .columns = (int)og_min(w->width.output - at.column, at.side)};
     for (int i = 0; i < output.rows; i++) {
         const int64_t pixel =
             (at.image * w->height.output + at.row + i) * w->width.output + at.column;
@@ -141,37 +143,93 @@ static bool finish_patch(const winograd *w, const og_call_args *args, int thread
         output.pixel_stride = lines[i].operands[0].row_stride;
         output.finishes[i] = &lines[i].finish;
     }
-    const bool is_finite = w->tail.kernels->winograd_output(w->size, &output);
+    const unsigned faint = w->tail.kernels->winograd_output(w->size, &output);
     for (int i = 0; i < output.rows; i++)
         og_tail_apply(&w->tail, &lines[i], output.columns, panel.columns);
-    return is_finite;
+    return faint;
+}
+
+typedef struct task {
+    const winograd *w;
+    const og_call_args *args;
+    int thread;
+    og_panel panel;
+    int64_t *transformed_block;
+    float *inputs, *products;
+} task;
+
+/* Takes patches whose inputs have been transformed through the task's panel. */
+static void compute_patches(const task *t, const patch *patches, int64_t count, unsigned *faint) {
+    multiply(t->w, count, t->inputs, t->panel, t->w->weights.packed, t->products);
+    for (int64_t i = 0; i < count; i++)
+        faint[i] = finish_patch(t->w, t->args, t->thread, patches[i], t->panel,
+                                t->products + i * t->panel.width);
+}
+
+/* As many at a time as there were patches, for which the scratch has room. */
+static void redo_pixels(const task *t, const patch *patches, int64_t count, const unsigned *faint,
+                        int64_t total) {
+    patch pixels[BLOCK_PATCHES];
+    unsigned ignored[BLOCK_PATCHES];
+    *t->transformed_block = -1;
+    for (int64_t i = 0, listed = 0; i < count; i++) {
+        for (unsigned bits = faint[i]; bits != 0; bits &= bits - 1) {
+            const int bit = __builtin_ctz(bits);
+            pixels[listed++] =
+                (patch){patches[i].image, patches[i].row + bit / OG_WINOGRAD_MAX_SIZE,
+                        patches[i].column + bit % OG_WINOGRAD_MAX_SIZE, 1};
+            if (--total > 0 && listed < count)
+                continue;
+            transform_inputs(t->w, t->args->operands[0], pixels, listed, t->inputs);
+            compute_patches(t, pixels, listed, ignored);
+            listed = 0;
+        }
+    }
 }
 
 static void run_task(const void *context, int64_t index, int thread) {
     const og_job *job = context;
     const winograd *w = job->params;
+    _Atomic int64_t *allowance = (_Atomic int64_t *)job->shared;
     const int64_t block = index / w->panels.count;
-    const og_range patches = og_part(w->patches, w->blocks, block);
-    const og_panel panel = og_panel_at(&w->panels, index % w->panels.count);
+    const og_range numbers = og_part(w->patches, w->blocks, block);
+    const int64_t count = numbers.end - numbers.first;
     char *scratch = og_thread_scratch(job->args, thread);
-    float *inputs = (float *)(scratch + w->inputs_offset),
-          *products = (float *)(scratch + w->products_offset);
-    if (*(int64_t *)scratch != block)
-        transform_inputs(w, job->args->operands[0], patches, inputs);
-    *(int64_t *)scratch = block;
-    multiply(w, patches.end - patches.first, inputs, panel, w->weights.packed, products);
-    for (int64_t patch = patches.first; patch < patches.end; patch++, products += panel.width)
-        if (!finish_patch(w, job->args, thread, corner_of(w, patch), panel, products))
-            atomic_store((atomic_bool *)job->shared, true);
+    const task t = {w,
+                    job->args,
+                    thread,
+                    og_panel_at(&w->panels, index % w->panels.count),
+                    (int64_t *)scratch,
+                    (float *)(scratch + w->inputs_offset),
+                    (float *)(scratch + w->products_offset)};
+    patch patches[BLOCK_PATCHES] = {0};
+    for (int64_t i = 0; i < count; i++)
+        patches[i] = patch_at(w, numbers.first + i);
+    if (*t.transformed_block != block)
+        transform_inputs(w, job->args->operands[0], patches, count, t.inputs);
+    *t.transformed_block = block;
+    unsigned faint[BLOCK_PATCHES];
+    compute_patches(&t, patches, count, faint);
+    int64_t total = 0;
+    for (int64_t i = 0; i < count; i++) {
+        if (faint[i] == OG_WINOGRAD_NOT_FINITE) {
+            atomic_store(allowance, -1);
+            return;
+        }
+        total += faint[i] != 0 ? __builtin_popcount(faint[i]) : 0;
+    }
+    if (total > 0 && atomic_fetch_sub(allowance, total) >= total)
+        redo_pixels(&t, patches, count, faint, total);
 }
 
 static og_status run(const void *params, const og_call_args *args, og_error *err) {
     const winograd *w = params;
     for (int thread = 0; thread < og_pool_threads(args->pool); thread++)
         *(int64_t *)og_thread_scratch(args, thread) = -1;
-    atomic_bool overflowed = false;
-    og_run_tasks(w, args, &overflowed, w->blocks * w->panels.count, run_task);
-    return overflowed ? w->direct.run(w->direct.params, args, err) : OG_OK;
+    /* Of pixels to redo in a panel. More would take longer than the direct form. */
+    _Atomic int64_t allowance = w->size * w->patches * w->panels.count;
+    og_run_tasks(w, args, (void *)&allowance, w->blocks * w->panels.count, run_task);
+    return allowance < 0 ? w->direct.run(w->direct.params, args, err) : OG_OK;
 }
 
 static void plan_blocks(winograd *w, int64_t tasks_wanted, og_call *call) {

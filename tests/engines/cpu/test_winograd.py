@@ -49,3 +49,23 @@ def test_it_can_be_switched_off():
     assert kernels(support.info(model, s.inputs, disable="winograd")) == ["direct-conv"]
     results = support.run(model, s.inputs, disable="winograd")
     support.assert_close(results, support.run_onnxruntime(model, s.inputs))
+
+
+@pytest.mark.parametrize("shape", [(2, 32, 22, 19), (2, 131, 2, 18)], ids=str)
+@pytest.mark.parametrize("share", [0.01, 0.3])
+@pytest.mark.parametrize("factor", [30, 100, 300, 1e3, 1e6, 1e20])
+def test_each_pixel_is_accurate_beside_outliers(shape, share, factor):
+    x, w = support.random(*shape), support.random(shape[1] + 35, shape[1], 3, 3)
+    x[:, 3:9] *= np.where(np.random.default_rng(1).random(x[:, :1].shape) < share, factor, 1)
+    x[1, :, :, 11:16] = 0
+    padded = np.pad(x.astype(float), [(0, 0), (0, 0), (1, 1), (1, 1)])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), axis=(2, 3))
+    expected = np.einsum("ncyxij,ocij->noyx", windows, w, optimize=True)
+    s = Sketch()
+    model = s.model(s.Conv(s.given(x), s.constant(w), pads=[1] * 4))
+    assert kernels(support.info(model, s.inputs))[0].startswith("winograd")
+    for isa in support.ISAS:
+        alone, shared = (support.run(model, s.inputs, isa=isa, threads=n) for n in (1, 5))
+        support.assert_same_bits(shared, alone)
+        (y,) = alone.values()
+        assert np.all(abs(y - expected).max(1) <= 1e-4 * abs(expected).max(1)), isa

@@ -40,7 +40,7 @@ def test_the_specification_reads_what_is_written(layer):
 
 def test_a_newer_minor_version_may_add_optional_sections(layer):
     names, graph, weights = read_sections(layer.og.read_bytes()).items()
-    extras = [(name, Section(b"later", flags=2)) for name in ("packed", "graph2", "8letters")]
+    extras = [(name, Section(b"later", flags=2)) for name in ("future", "graph2", "8letters")]
     file = frame([extras[0], weights, graph, extras[1], names, extras[2]], (1, 9))
     assert_close(run(file, layer.inputs), layer.outputs)
 
@@ -101,7 +101,7 @@ def test_subgraphs_cannot_nest_without_end():
     [
         (lambda s: frame(s, (2, 0)), "version 2.0, which needs a newer opgraph"),
         (lambda s: frame(s, (0, 1)), "no version 0.1"),
-        (lambda s: frame([*s, ("packed", Section(b"x"))]), "section 'packed' is required"),
+        (lambda s: frame([*s, ("future", Section(b"x"))]), "section 'future' is required"),
         (lambda s: frame([*s, s[1]]), "has section 'graph' twice"),
         (lambda s: frame(s[1:]), "lacks section 'names'"),
         (lambda s: frame([*s[:2], ("weights", Section(b"x"))]), "needs 1200 bytes from byte 0"),

@@ -1,27 +1,30 @@
 /* Depthwise convolution: one vector of channels, for several neighbouring pixels at once. */
 #include "engines/cpu/kernels/vector_math.h"
 
-enum { PIXELS = 7, WIDEST_KERNEL = 7 };
+enum { PIXELS = 7, WIDEST_KERNEL = 7, ANY = -1 };
 
 typedef struct strip {
     const og_depthwise_row *row;
     int64_t pixel, channel, lanes;
 } strip;
 
-/* For the usual kernels: each input is loaded once, and meets all the weights that it has to. */
-OG_INLINE void add_unrolled(int width, int stride, bool is_inside, const strip *at, const float *x,
-                            const float *weights, og_vf *sums) {
+/* For the usual kernels: each input is loaded once, and meets all the weights that it has to. So
+ * many of the strip's first and last inputs are padding; if `before` is ANY, any may be. */
+OG_INLINE void add_unrolled(int width, int stride, int before, int after, const strip *at,
+                            const float *x, const float *weights, og_vf *sums) {
     const og_depthwise_row *row = at->row;
     og_vf kernel[WIDEST_KERNEL];
     OG_UNROLL
     for (int k = 0; k < width; k++)
-        kernel[k] = og_vf_load(weights + k * row->weight_stride);
+        kernel[k] = og_vf_held(og_vf_load(weights + k * row->weight_stride));
     const int64_t first = at->pixel * stride - row->pad;
+    const int count = (PIXELS - 1) * stride + width;
     OG_UNROLL
-    for (int i = 0; i < (PIXELS - 1) * stride + width; i++) {
-        if (!is_inside && (uint64_t)(first + i) >= (uint64_t)row->input_width)
+    for (int i = 0; i < count; i++) {
+        if (before == ANY ? (uint64_t)(first + i) >= (uint64_t)row->input_width
+                          : i < before || i >= count - after)
             continue;
-        const og_vf input = og_vf_load(x + (first + i) * row->x_stride);
+        const og_vf input = og_vf_held(og_vf_load(x + (first + i) * row->x_stride));
         OG_UNROLL
         for (int p = 0; p < PIXELS; p++)
             if (i - p * stride >= 0 && i - p * stride < width)
@@ -43,28 +46,29 @@ OG_INLINE void add_any(const strip *at, const float *x, const float *weights, og
     }
 }
 
-OG_INLINE void finish_strip(const strip *at, og_vf *sums) {
+OG_INLINE void finish_strip(int64_t pixels, const strip *at, og_vf *sums) {
     const og_depthwise_row *row = at->row;
     const og_finish *finish = &row->finish;
-    const int64_t pixels = row->output_width - at->pixel;
-    for (int i = 0; i < finish->addend_count; i++) {
+    OG_UNROLL
+    for (int i = 0; i < OG_MAX_ADDENDS; i++) {
+        if (i >= finish->addend_count)
+            break;
         const int64_t stride = finish->addend_strides[i];
         const float *addend = finish->addends[i] + at->pixel * stride + at->channel;
         OG_UNROLL
-        for (int p = 0; p < PIXELS; p++)
+        for (int p = 0; p < PIXELS; p++, addend += stride)
             if (p < pixels)
-                sums[p] += og_vf_load_up_to(addend + p * stride, at->lanes);
+                sums[p] += og_vf_load_up_to(addend, at->lanes);
     }
     float *y = row->y + at->pixel * row->y_stride + at->channel;
     OG_UNROLL
-    for (int p = 0; p < PIXELS; p++)
+    for (int p = 0; p < PIXELS; p++, y += row->y_stride)
         if (p < pixels)
-            og_vf_store_up_to(y + p * row->y_stride,
-                              og_vf_clamp(sums[p], finish->low, finish->high), at->lanes);
+            og_vf_store_up_to(y, og_vf_clamp(sums[p], finish->low, finish->high), at->lanes);
 }
 
 /* A width of 0 stands for any kernel, stride and dilation. */
-OG_INLINE void compute_strip(int width, int stride, bool is_inside, const strip *at) {
+OG_INLINE void compute_strip(int width, int stride, int before, int after, const strip *at) {
     const og_depthwise_row *row = at->row;
     og_vf sums[PIXELS];
     OG_UNROLL
@@ -77,32 +81,44 @@ OG_INLINE void compute_strip(int width, int stride, bool is_inside, const strip 
         if (width == 0)
             add_any(at, x, weights, sums);
         else
-            add_unrolled(width, stride, is_inside, at, x, weights, sums);
+            add_unrolled(width, stride, before, after, at, x, weights, sums);
     }
-    finish_strip(at, sums);
+    finish_strip(before != ANY ? PIXELS : row->output_width - at->pixel, at, sums);
 }
 
 static void compute_any(const og_depthwise_row *row, int64_t pixel, int64_t first_channel) {
     for (int64_t channel = first_channel; channel < row->channels; channel += OG_LANES)
-        compute_strip(0, 0, false, &(strip){row, pixel, channel, row->channels - channel});
+        compute_strip(0, 0, ANY, ANY, &(strip){row, pixel, channel, row->channels - channel});
 }
 
+OG_INLINE void compute_channels(int width, int stride, int before, int after,
+                                const og_depthwise_row *row, int64_t pixel) {
+    for (int64_t channel = 0; row->channels - channel >= OG_LANES; channel += OG_LANES)
+        compute_strip(width, stride, before, after, &(strip){row, pixel, channel, OG_LANES});
+}
+
+/* The last strip overlaps the one before, so that it is whole too. A strip with the usual padding,
+ * of half the kernel, needs no tests. */
 OG_INLINE void compute_unrolled(int width, int stride, const og_depthwise_row *shared) {
     const og_depthwise_row row = *shared; /* stores could otherwise change it */
-    const int64_t whole = row.channels / OG_LANES * OG_LANES;
-    for (int64_t pixel = 0; pixel < row.output_width; pixel += PIXELS) {
+    const int half = width / 2;
+    for (int64_t next = 0; next < row.output_width; next += PIXELS) {
+        const int64_t pixel = og_max(og_min(next, row.output_width - PIXELS), 0);
         const int64_t first = pixel * stride - row.pad;
-        const bool is_inside =
-            first >= 0 && first + (PIXELS - 1) * stride + width <= row.input_width;
-        for (int64_t channel = 0; channel < whole; channel += OG_LANES) {
-            const strip at = {&row, pixel, channel, OG_LANES};
-            if (is_inside)
-                compute_strip(width, stride, true, &at);
-            else
-                compute_strip(width, stride, false, &at);
-        }
-        if (whole < row.channels)
-            compute_any(shared, pixel, whole);
+        const int64_t before = row.output_width >= PIXELS ? og_max(-first, 0) : ANY;
+        const int64_t after = og_max(first + (PIXELS - 1) * stride + width - row.input_width, 0);
+        if (before == 0 && after == 0)
+            compute_channels(width, stride, 0, 0, &row, pixel);
+        else if (before == half && after == 0)
+            compute_channels(width, stride, half, 0, &row, pixel);
+        else if (stride == 1 && before == 0 && after == half)
+            compute_channels(width, stride, 0, half, &row, pixel);
+        else if (stride == 1 && before == half && after == half)
+            compute_channels(width, stride, half, half, &row, pixel);
+        else
+            compute_channels(width, stride, ANY, ANY, &row, pixel);
+        if (row.channels % OG_LANES != 0)
+            compute_any(shared, pixel, row.channels / OG_LANES * OG_LANES);
     }
 }
 

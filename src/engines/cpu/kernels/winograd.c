@@ -129,16 +129,35 @@ void OG_ISA_NAME(og_winograd_input)(int size, const og_winograd_input *in) {
         transform_inputs(4, in);
 }
 
-OG_INLINE void finish_pixel(const og_finish *finish, int pixel, int64_t channel, int64_t lanes,
-                            og_vf result, float *to) {
+/* Returns the result as it was before the clamp. */
+OG_INLINE og_vf finish_pixel(const og_finish *finish, int pixel, int64_t channel, int64_t lanes,
+                             og_vf result, float *to) {
     for (int i = 0; i < finish->addend_count; i++)
         result += og_vf_load_up_to(finish->addends[i] + pixel * finish->addend_strides[i] + channel,
                                    lanes);
     og_vf_store_up_to(to, og_vf_clamp(result, finish->low, finish->high), lanes);
+    return result;
 }
 
-OG_INLINE bool transform_outputs(int size, const og_winograd_output *out) {
-    og_vf zero_or_nan = og_vf_splat(0);
+/* The error in all of a patch is up to about 2e-6 of its largest sum for F(4), and 3e-7 for F(2).
+ */
+OG_INLINE unsigned find_faint(int size, const og_winograd_output *out, og_vf largest,
+                              og_vf (*peaks)[OG_WINOGRAD_MAX_SIZE]) {
+    const og_vf least = og_vf_splat(og_vf_largest(largest) / (size == 2 ? 128 : 32));
+    unsigned faint = 0;
+    for (int i = 0; i < out->rows; i++)
+        for (int j = 0; j < out->columns; j++)
+            if (!og_any(og_vf_less_equal(least, peaks[i][j])))
+                faint |= 1U << (i * OG_WINOGRAD_MAX_SIZE + j);
+    return faint;
+}
+
+OG_INLINE unsigned transform_outputs(int size, const og_winograd_output *out) {
+    og_vf zero_or_nan = og_vf_splat(0), largest = zero_or_nan;
+    og_vf peaks[OG_WINOGRAD_MAX_SIZE][OG_WINOGRAD_MAX_SIZE];
+    OG_UNROLL
+    for (int i = 0; i < size * size; i++)
+        peaks[i / size][i % size] = zero_or_nan;
     for (int64_t channel = 0; channel < out->channels; channel += OG_LANES) {
         og_vf half[SIDE][SIDE], line[SIDE], results[SIDE];
         OG_UNROLL
@@ -157,18 +176,26 @@ OG_INLINE bool transform_outputs(int size, const og_winograd_output *out) {
             for (int j = 0; j < size + 2; j++)
                 line[j] = half[j][i];
             gather_line(size, line, results);
+            og_vf zeros = og_vf_splat(0), top = zeros;
             OG_UNROLL
             for (int j = 0; j < size; j++) {
-                zero_or_nan = times_plus(results[j], 0, zero_or_nan);
-                if (j < out->columns)
+                zeros = times_plus(results[j], 0, zeros);
+                top = og_vf_max(og_vf_abs(results[j]), top);
+                if (j >= out->columns)
+                    continue;
+                const og_vf sum =
                     finish_pixel(out->finishes[i], j, channel, out->channels - channel, results[j],
                                  out->lines[i] + j * out->pixel_stride + channel);
+                peaks[i][j] = og_vf_max(og_vf_abs(sum), peaks[i][j]);
             }
+            zero_or_nan += zeros;
+            largest = og_vf_max(top, largest);
         }
     }
-    return og_vf_sum(zero_or_nan) == 0;
+    return og_vf_sum(zero_or_nan) == 0 ? find_faint(size, out, largest, peaks)
+                                       : OG_WINOGRAD_NOT_FINITE;
 }
 
-bool OG_ISA_NAME(og_winograd_output)(int size, const og_winograd_output *out) {
+unsigned OG_ISA_NAME(og_winograd_output)(int size, const og_winograd_output *out) {
     return size == 2 ? transform_outputs(2, out) : transform_outputs(4, out);
 }
