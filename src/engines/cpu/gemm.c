@@ -284,10 +284,9 @@ static void run_task(const void *context, int64_t index, int thread) {
     const int64_t row =
         segment * gemm->segment_rows + tiles.first * rows.height + og_min(tiles.first, taller);
     find_rows(&gemm->a, in->a + group * gemm->a_group_stride, row, &rows);
-    if (gemm->panels.is_balanced) {
-        rows.store = og_row_store_of(&gemm->paired, job->args, thread);
+    rows.store = og_row_store_of(&gemm->paired, job->args, thread);
+    if (gemm->panels.is_balanced)
         balance_rows(gemm, &rows, row * gemm->groups + group);
-    }
 
     const float *b =
         in->b + group * gemm->panels.floats +

@@ -5,8 +5,8 @@
 
 enum { OG_LANES = 4, OG_TILE_VECTORS = 4 };
 
-typedef float32x4_t og_vf;
-typedef int32x4_t og_vi;
+typedef float og_vf __attribute__((vector_size(16)));
+typedef int32_t og_vi __attribute__((vector_size(16)));
 typedef uint32x4_t og_vmask;
 
 OG_INLINE og_vf og_vf_splat(float x) {
