@@ -13,6 +13,7 @@ const og_rule *const og_rules[] = {
     &og_rule_group_norm,
     &og_rule_affine_into_norm,
     &og_rule_batch_norm_into_conv,
+    &og_rule_stripe_convolutions,
     &og_rule_attention,
     &og_rule_conversion_into_attention,
     &og_rule_gather_to_slice,

@@ -20,5 +20,7 @@ extern const og_rule og_rule_conversion_into_attention;
 /* views.c */
 extern const og_rule og_rule_gather_to_slice, og_rule_cancel_transposes;
 extern const og_rule og_rule_elementwise_before_view, og_rule_cast_across_view;
+/* stripes.c */
+extern const og_rule og_rule_stripe_convolutions;
 
 #endif

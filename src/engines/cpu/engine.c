@@ -6,6 +6,7 @@
 #include "ops/gradients.h"
 #include "ops/recurrent/recurrence.h"
 #include "ops/resample.h"
+#include "ops/striped.h"
 #include "ops/vision/sampling.h"
 
 #include <math.h>
@@ -18,6 +19,7 @@ static const struct {
     {&og_op_matmul, &og_lower_matmul},
     {&og_op_conv, &og_lower_depthwise},
     {&og_op_conv, &og_lower_conv},
+    {&og_op_striped_conv, &og_lower_stripes},
     {&og_op_conv_transpose, &og_lower_conv},
     {&og_op_conv_backward_weights, &og_lower_conv_weights},
     {&og_op_attention, &og_lower_attention},

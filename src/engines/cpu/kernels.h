@@ -260,8 +260,9 @@ typedef void og_blend_kernel(int count, const float *const *rows, const float *w
 typedef struct og_depthwise_row {
     int64_t channels, input_width, output_width;
     int64_t kernel_rows, kernel_width, stride, dilation, pad;
-    const float *x; /* the first input row that the kernel meets */
-    int64_t x_row_stride, x_stride;
+    const float *x;
+    const int64_t *line_offsets; /* from there to each input row that the kernel meets */
+    int64_t x_stride;
     const float *weights; /* from that row of the kernel on: [rows][width][weight_stride] */
     int64_t weight_stride;
     float *y;

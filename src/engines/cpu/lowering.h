@@ -29,7 +29,7 @@ extern const og_lowering og_lower_group_norm, og_lower_softmax, og_lower_reduce,
 extern const og_lowering og_lower_resize, og_lower_custom, og_lower_conv_weights, og_lower_winners;
 extern const og_lowering og_lower_max_pool_backward, og_lower_norm_backward, og_lower_recurrence;
 extern const og_lowering og_lower_scatter, og_lower_gather_elements, og_lower_scatter_elements;
-extern const og_lowering og_lower_lines, og_lower_sampling;
+extern const og_lowering og_lower_lines, og_lower_sampling, og_lower_stripes;
 
 /* Positions in og_engine.knobs. */
 enum { OG_CPU_WINOGRAD, OG_CPU_PAIRS, OG_CPU_FORCE_PAIRS, OG_CPU_FLUSH };

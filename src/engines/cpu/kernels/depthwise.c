@@ -75,7 +75,7 @@ OG_INLINE void compute_strip(int width, int stride, int before, int after, const
     for (int p = 0; p < PIXELS; p++)
         sums[p] = og_vf_splat(0);
     for (int64_t k = 0; k < row->kernel_rows; k++) {
-        const float *x = row->x + k * row->x_row_stride + at->channel;
+        const float *x = row->x + row->line_offsets[k] + at->channel;
         const float *weights =
             row->weights + k * row->kernel_width * row->weight_stride + at->channel;
         if (width == 0)
