@@ -5,6 +5,7 @@ import pytest
 
 from bench.measure import Result, differing_outputs
 from bench.roofline import Limits, streamed_weight_bytes
+from bench.split import efficiency
 from support import make_graph, node, random, save_tensors
 
 
@@ -44,3 +45,14 @@ def test_only_weights_that_exceed_the_cache_come_from_dram():
     assert limits.compute_ms(5e6) == pytest.approx(5)
     assert limits.memory_ms(10**6) == 0
     assert limits.memory_ms(4 * 10**6) == pytest.approx(2)
+
+
+def test_the_lead_is_over_the_faster_peer():
+    times = {"opgraph": 2, "onnxruntime": 5, "openvino": 3}
+    assert Result({name: [{"min_ms": ms}] for name, ms in times.items()}).lead() == 1.5
+
+
+def test_the_busiest_thread_decides_the_modelled_split():
+    assert efficiency([1], [32], 16) == 1
+    assert efficiency([1], [24], 16) == 0.75
+    assert efficiency([16, 1], [16, 1], 16) == 17 / 32

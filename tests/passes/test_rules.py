@@ -29,6 +29,50 @@ def case(rule, fires, misses):
     return register
 
 
+@case(
+    "stripe-convolutions",
+    [
+        {},
+        {"link": "Swish", "kernel": 5, "stride": 2, "pads": [1, 1, 2, 2]},
+        {"link": None, "kernel": 2, "pads": [3, 0, 0, 1]},
+        {"expands": False, "link": "Relu", "kernel": 7},
+        {"projects": False, "stride": 3},
+    ],
+    [{"height": 3}, {"dilation": 2}, {"link": "Tanh"}, {"kernel": 9}],
+)
+def inverted_residual(
+    s,
+    expands=True,
+    projects=True,
+    link="Clip",
+    height=29,
+    kernel=3,
+    stride=1,
+    dilation=1,
+    pads=None,
+):
+    def activated(x):
+        if link == "Clip":
+            return s.Clip(x, -0.5, 2.0)
+        return x * s.Sigmoid(x) if link == "Swish" else getattr(s, link)(x) if link else x
+
+    wide = 115
+    x = s.input(2, 5 if expands else wide, height, 41)
+    if expands:
+        x = activated(s.Conv(x, s.weight(wide, 5, 1, 1), s.weight(wide)))
+    window = {
+        "pads": pads or [kernel // 2] * 4,
+        "strides": [stride] * 2,
+        "dilations": [dilation] * 2,
+    }
+    x = activated(s.Conv(x, s.weight(wide, 1, kernel, kernel), group=wide, **window))
+    return (
+        s.Abs(s.Conv(x, s.weight(70, wide, 1, 1), s.weight(70)) + s.input(70, 1, 1))
+        if projects
+        else x
+    )
+
+
 @case("drop-identity", [{}], [{"factor": 2.0}, {"factor": [[[1.0]]]}])
 def times_one(s, factor=1.0):
     return s.Relu(s.input(2, 3) * factor)

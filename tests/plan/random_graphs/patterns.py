@@ -275,6 +275,25 @@ def integer_product(d, x, shape):
     return x + d.cast(wide * np.float32(1e-3 * depth**-0.5), d.dtype)
 
 
+@pattern("stripe-convolutions")
+def inverted_residual(d, x, shape):
+    """A branch of its own, since it has to be large."""
+    if d.chance(0.7):
+        return None
+    wide, side, k, stride = d.pick(190, 197), d.near(38, 9), d.pick(2, 3), d.pick(1, 2)
+
+    def convolved(y, dims, side, **window):
+        bias = d.weight(dims[0]) if d.chance(0.5) else None
+        y = d.Conv(y, d.weight(*dims), bias, shape=[1, dims[0], side, side], **window)
+        return d.near(d.pick(d.Relu, lambda y: y * d.Sigmoid(y), lambda y: y), d.Neg)(y)
+
+    y = convolved(d.input(1, 2, side, side), [wide, 2, 1, 1], side)
+    side = (side + 2 - k) // stride + 1
+    y = convolved(y, [wide, 1, k, k], side, group=wide, pads=[1] * 4, strides=[stride] * 2)
+    d.expose(convolved(y, [2, wide, 1, 1], side))
+    return d.Neg(x)
+
+
 @pattern("gather-to-slice")
 def gather_one(d, x, shape):
     axis = d.rng.randrange(len(shape))

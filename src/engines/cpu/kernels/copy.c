@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+enum { FEW = 4 };
+
 /* Zipping the two halves of the rows, as often as there are bits in a lane's number, transposes. */
 OG_INLINE void transpose_block(int64_t rows, int64_t columns, const float *from,
                                int64_t from_stride, float *to, int64_t to_stride) {
@@ -42,29 +44,47 @@ static void transpose(int64_t rows, int64_t columns, const float *from, int64_t 
     }
 }
 
-/* For a few columns, such as an image's colours: the long loop goes inside. */
-static void interleave(int64_t rows, int64_t columns, const float *from, int64_t row_stride,
-                       int64_t column_stride, float *to, int64_t to_stride) {
-    enum { BLOCK = 256 };
-    for (int64_t first = 0; first < rows; first += BLOCK) {
-        const int64_t end = og_min(first + BLOCK, rows);
-        for (int64_t column = 0; column < columns; column++) {
-            const float *source = from + column * column_stride;
-            for (int64_t row = first; row < end; row++)
-                memcpy((char *)(to + row * to_stride + column),
-                       (const char *)(source + row * row_stride), sizeof(float));
+/* For a few contiguous columns, such as an image's colours. Returns how many rows it has done. */
+OG_INLINE int64_t interleave(int64_t rows, int columns, const float *from, int64_t column_stride,
+                             float *to) {
+    og_vi lanes[FEW];
+    og_vf owners[FEW];
+    OG_UNROLL
+    for (int i = 0; i < columns; i++) {
+        OG_UNROLL
+        for (int lane = 0; lane < OG_LANES; lane++) {
+            lanes[i][lane] = (i * OG_LANES + lane) / columns;
+            owners[i][lane] = (float)((i * OG_LANES + lane) % columns);
         }
     }
+    int64_t row = 0;
+    for (; rows - row >= OG_LANES; row += OG_LANES) {
+        OG_UNROLL
+        for (int i = 0; i < columns; i++, to += OG_LANES) {
+            og_vf mixed = og_vf_permute(og_vf_load(from + row), lanes[i]);
+            OG_UNROLL
+            for (int k = 1; k < columns; k++)
+                mixed = og_vf_select(
+                    og_vf_equal(owners[i], og_vf_splat((float)k)),
+                    og_vf_permute(og_vf_load(from + k * column_stride + row), lanes[i]), mixed);
+            og_vf_store(to, mixed);
+        }
+    }
+    return row;
 }
 
 void OG_ISA_NAME(og_copy)(int64_t rows, int64_t columns, const float *from, int64_t row_stride,
                           int64_t column_stride, float *to, int64_t to_stride) {
+    if (row_stride == 1 && to_stride == columns && columns > 1 && columns <= FEW) {
+        const int64_t done = columns == 2   ? interleave(rows, 2, from, column_stride, to)
+                             : columns == 3 ? interleave(rows, 3, from, column_stride, to)
+                                            : interleave(rows, 4, from, column_stride, to);
+        rows -= done;
+        from += done;
+        to += done * columns;
+    }
     if (column_stride != 1 && row_stride == 1 && og_min(rows, columns) > OG_LANES / 4) {
         transpose(rows, columns, from, column_stride, to, to_stride);
-        return;
-    }
-    if (column_stride != 1 && columns <= OG_LANES / 4 && rows > columns) {
-        interleave(rows, columns, from, row_stride, column_stride, to, to_stride);
         return;
     }
     for (int64_t row = 0; row < rows; row++, from += row_stride, to += to_stride) {
