@@ -44,7 +44,8 @@ static inline og_row_store *og_row_store_of(const og_paired_rows *paired, const 
 }
 
 static inline size_t og_row_store_bytes(const og_paired_rows *paired) {
-    return og_aligned_size(sizeof(og_row_store) + (size_t)paired->capacity * sizeof(og_balanced_row));
+    return og_aligned_size(sizeof(og_row_store) +
+                           (size_t)paired->capacity * sizeof(og_balanced_row));
 }
 
 static inline float *og_stored_row(const og_paired_rows *paired, og_row_store *store, int64_t row) {
