@@ -66,9 +66,9 @@ static const struct {
     [KNOB] = {"knob", "ENGINE.NAME=VALUE", TAKES_WORKLOAD, "set an engine's knob; may be repeated"},
     [PLUGIN] = {"plugin", "PATH", 0, "load a plugin; may be repeated"},
     [DISABLE] = {"disable", "NAME,NAME", TAKES_WORKLOAD,
-                 "switch off rules, winograd, pairs or flush"},
+                 "switch off rules, or the CPU engine's shortcuts"},
     [PRECISION] = {"precision", "f32|bf16", TAKES_WORKLOAD,
-                   "f32 (default); bf16 is not supported yet"},
+                   "what float32 products compute in (default: f32)"},
     [WARMUP] = {"warmup", "N", TAKES_TIMING, "untimed runs to start with (default: 3)"},
     [RUNS] = {"runs", "N", TAKES_TIMING, "time at least N runs"},
     [SECONDS] = {"seconds", "S", TAKES_TIMING, "time for at least S seconds"},
@@ -230,7 +230,7 @@ static bool set_option(options *opts, option_id id, char *value, og_error *err) 
     case PRECISION:
         if (strcmp(value, "f32") != 0 && strcmp(value, "bf16") != 0)
             return fail(err, "--precision takes f32 or bf16, not '%s'", value);
-        opts->precision = value;
+        opts->precision = strcmp(value, "bf16") == 0 ? OG_BF16 : OG_F32;
         break;
     case ATTENTION_SCALE:
         opts->load.attention_scale = parse_either(id, value, "rsqrt", "one", err);

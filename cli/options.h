@@ -25,7 +25,8 @@ typedef struct options {
     const char *model;
     const char *target, *format;  /* the file to convert to, and the name of its format */
     const char *inputs, *outputs; /* folders */
-    const char *engine, *disabled, *traced_rules, *precision;
+    const char *engine, *disabled, *traced_rules;
+    og_dtype precision;
     const char *output, *trace, *reproducer; /* files */
     const char *stage;
     og_engine_demand engine_demand;

@@ -38,7 +38,8 @@ bool open_session(const options *opts, og_context *context, const og_graph *grap
                                        .knob_count = opts->knob_count,
                                        .knobs = knobs,
                                        .trace = opts->traced_rules ? trace_rule : NULL,
-                                       .trace_state = (void *)opts->traced_rules};
+                                       .trace_state = (void *)opts->traced_rules,
+                                       .precision = opts->precision};
     const bool is_open =
         read_knobs(opts, context, knobs, err) &&
         check_traced_rules(opts->traced_rules, context, err) &&
@@ -91,8 +92,6 @@ static bool load_model(workload *work, og_error *err) {
 
 bool workload_open(workload *work, const options *opts, og_error *err) {
     *work = (workload){.opts = opts};
-    if (opts->precision != NULL && strcmp(opts->precision, "f32") != 0)
-        return fail(err, "--precision %s is not supported yet", opts->precision);
     if (!open_context(opts, &work->context, err) || !load_model(work, err))
         return false;
 

@@ -39,6 +39,9 @@ typedef struct og_session_options {
     /* Optional. Called while compiling, on that thread, each time a rewrite rule fires. */
     void (*trace)(void *trace_state, const char *rule, const char *message);
     void *trace_state;
+    /* OG_BF16 lets matrix products, convolutions and attention round their float32 operands to
+     * bfloat16. They still sum in float32. The default is OG_F32. */
+    og_dtype precision;
 } og_session_options;
 
 /* An input or an output of a model, as far as it is known before a run. One that has no name, or

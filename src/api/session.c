@@ -6,7 +6,11 @@ static og_status read_options(const og_graph *graph, const og_session_options *g
                               og_program_options *out, og_error *err) {
     og_session_options options;
     OG_TRY(og_read_struct("og_session_options", given, &options, sizeof options, err));
-    *out = (og_program_options){.context = graph->editor->context,
+    if (options.precision != OG_DTYPE_UNSET && options.precision != OG_F32 &&
+        options.precision != OG_BF16)
+        return og_fail(err, OG_INVALID_ARGUMENT, "the precision must be float32 or bfloat16");
+    *out = (og_program_options){.precision = options.precision,
+                                .context = graph->editor->context,
                                 .pool = graph->editor->context->pool,
                                 .tracer = {options.trace, options.trace_state},
                                 .disabled = options.disabled,

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #if defined(__aarch64__)
@@ -52,6 +53,26 @@ og_status og_cpu_isa(og_isa *out_isa, og_error *err) {
 bool og_cpu_has_spare_adders(og_isa isa) {
 #if defined(__x86_64__)
     return isa == OG_ISA_AVX512 && __builtin_cpu_is("amd");
+#else
+    (void)isa;
+    return false;
+#endif
+}
+
+bool og_cpu_has_byte_dots(og_isa isa) {
+#if defined(__x86_64__)
+    return isa == OG_ISA_AVX512 && __builtin_cpu_supports("avx512vnni");
+#elif defined(__aarch64__)
+    return isa == OG_ISA_NEON && (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+#else
+    (void)isa;
+    return false;
+#endif
+}
+
+bool og_cpu_has_bfloat_dots(og_isa isa) {
+#if defined(__x86_64__)
+    return isa == OG_ISA_AVX512 && __builtin_cpu_supports("avx512bf16");
 #else
     (void)isa;
     return false;

@@ -26,6 +26,10 @@ OG_NODISCARD og_status og_cpu_isa(og_isa *out_isa, og_error *err);
  * registers enough to use both. */
 bool og_cpu_has_spare_adders(og_isa isa);
 
+/* Whether there are instructions for the dot products of bytes, and of bfloat16s. */
+bool og_cpu_has_byte_dots(og_isa isa);
+bool og_cpu_has_bfloat_dots(og_isa isa);
+
 /* One core's level-2 cache. */
 size_t og_cpu_cache_bytes(void);
 

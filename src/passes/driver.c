@@ -230,7 +230,7 @@ og_status og_apply_registered_rules(og_rewriting *w) {
 }
 
 og_status og_apply_rules(og_rewriting *w, og_phase phase) {
-    if (phase == OG_PHASE_ARRANGE) /* too late to expand what those rules might build */
+    if (phase != OG_PHASE_RECOGNISE) /* too late to expand what those rules might build */
         w->first_unmet = INT_MAX;
     return run_sweep(&(sweep){w, &phase});
 }

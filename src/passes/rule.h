@@ -7,6 +7,7 @@
 
 typedef enum og_phase {
     OG_PHASE_RECOGNISE, /* before the composites that rules start from are expanded */
+    OG_PHASE_NARROW,    /* once 16-bit floats are widened, and only where there are narrow types */
     OG_PHASE_ARRANGE    /* after expansion, so that more will fuse */
 } og_phase;
 
@@ -63,7 +64,7 @@ const char *og_rule_name(const og_rulebook *book, size_t number);
 bool og_is_rule_root(const og_node *node);
 
 /* One graph's way through the sweeps below. In each, what is built is swept too, and what is left
- * unread is removed. Up to OG_PHASE_ARRANGE, a node that a sweep is the first to meet is offered to
+ * unread is removed. Up to OG_PHASE_NARROW, a node that a sweep is the first to meet is offered to
  * the registered rules before all else. */
 typedef struct og_rewriting {
     og_graph *graph;

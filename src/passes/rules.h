@@ -23,4 +23,7 @@ extern const og_rule og_rule_elementwise_before_view, og_rule_cast_across_view;
 /* stripes.c */
 extern const og_rule og_rule_stripe_convolutions;
 
+extern const og_rule og_rule_integer_product, og_rule_coded_weights, og_rule_half_product;
+extern const og_rule og_rule_pool_bytes, og_rule_keep_quantized;
+
 #endif

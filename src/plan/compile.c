@@ -64,6 +64,15 @@ static bool waits_for_rules(const void *program, const og_node *composite) {
     return og_is_rule_root(composite) || stays_whole(program, composite);
 }
 
+static bool widens_anything(const og_graph *graph) {
+    OG_FOR_NODES (node, graph) {
+        const og_dtype from = node->op == &og_op_cast ? og_input_type(node, 0)->dtype : OG_F32;
+        if (og_dtype_bits(from) < 32 && from != OG_BOOL)
+            return true;
+    }
+    return false;
+}
+
 /* Composites expand first, so that built-in rules need not know each old opset's form of an op. */
 static og_status rewrite(og_compilation *c) {
     og_plan *plan = c->plan;
@@ -81,6 +90,10 @@ static og_status rewrite(og_compilation *c) {
     OG_TRY(og_expand_composites(&w, stays_whole, c->program));
     if (optimize) {
         OG_TRY(og_widen(c));
+        if (widens_anything(plan->graph)) {
+            OG_TRY(og_apply_rules(&w, OG_PHASE_NARROW));
+            OG_TRY(og_expand_composites(&w, stays_whole, c->program));
+        }
         OG_TRY(og_apply_rules(&w, OG_PHASE_ARRANGE));
     }
     og_ir_remove_dead_nodes(plan->graph);
@@ -169,6 +182,7 @@ og_status og_compile(og_program *program, const og_stage *stage, const og_bindin
                      og_plan *plan, og_error *err) {
     og_compilation c = {.services = {.arena = &plan->arena,
                                      .isa = program->options.isa,
+                                     .precision = program->options.precision,
                                      .pool = program->options.pool,
                                      .derive = og_derive},
                         .program = program,

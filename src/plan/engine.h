@@ -92,6 +92,7 @@ typedef struct og_derivation {
 typedef struct og_compiler {
     og_arena *arena; /* lives as long as the plan */
     og_isa isa;
+    og_dtype precision; /* OG_BF16 if the operands of float32 products may be rounded to that */
     og_pool *pool;
     const struct og_engine *engine;
     const og_attr_value *knobs; /* the session's values of the engine's knobs */

@@ -138,6 +138,7 @@ typedef struct og_program_options {
     bool optimize;
     const og_context *context; /* whose rules apply */
     og_isa isa;
+    og_dtype precision;
     og_pool *pool;
     size_t max_plans;
     og_tracer tracer;

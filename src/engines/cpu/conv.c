@@ -10,6 +10,8 @@
 #include "engines/cpu/gemm.h"
 #include "engines/cpu/padding.h"
 #include "engines/cpu/weights.h"
+#include "ops/quantized/narrow.h"
+#include "ops/window.h"
 
 #include <stdlib.h>
 
@@ -34,6 +36,8 @@ typedef struct phase {
 
 typedef struct conv {
     const og_operand *kernel;
+    og_arithmetic arithmetic;
+    bool converts_rows;
     bool is_transposed, is_by_lanes, is_fallback;
     int rank;
     int64_t groups, group_inputs, group_outputs;
@@ -80,7 +84,7 @@ static phase_axis transposed_axis(const og_window_axis *w, int64_t start) {
 }
 
 static int64_t phases_along(const og_node *node, const og_window_axis *w) {
-    return node->op == &og_op_conv ? 1 : og_min(w->stride, w->output);
+    return node->op != &og_op_conv_transpose ? 1 : og_min(w->stride, w->output);
 }
 
 /* Refuses windows so odd that their phases or borders would dwarf the tensors. */
@@ -90,8 +94,9 @@ static bool accepts(const og_node *node) {
     for (int i = 0; i < window.rank; i++) {
         const og_window_axis *w = &window.axes[i];
         phases *= (double)phases_along(node, w);
-        padded *= (double)w->input + (double)llabs(w->pad_before) + (double)llabs(w->pad_after) +
-                  (node->op == &og_op_conv ? 0 : 2 * (double)w->dilation * (double)w->kernel);
+        padded *=
+            (double)w->input + (double)llabs(w->pad_before) + (double)llabs(w->pad_after) +
+            (node->op != &og_op_conv_transpose ? 0 : 2 * (double)w->dilation * (double)w->kernel);
         real *= (double)og_max(w->input, w->output);
     }
     return phases <= MOST_PHASES && padded <= 64 * real + 65536;
@@ -183,26 +188,29 @@ static void pack(const void *params, int64_t task, const float *source, float *p
     const conv *c = p->conv;
     const og_panels *panels = &p->gemm.panels;
     const int64_t group = task / panels->count, *strides = c->kernel->strides;
-    source += group * (c->is_transposed ? c->group_inputs : c->group_outputs) * strides[0];
+    const int64_t start =
+        group * (c->is_transposed ? c->group_inputs : c->group_outputs) * strides[0];
     packed += group * panels->floats;
     const og_panel panel = og_panel_at(panels, task % panels->count);
     for (int64_t t = 0; t < p->tap_count; t++)
-        og_pack_panel(p->gemm.tail.kernels, panel, t * c->group_inputs, c->group_inputs,
-                      source + tap_at(p, t).weight, strides[!c->is_transposed],
-                      strides[c->is_transposed && !c->is_by_lanes], packed);
+        og_pack_run(&c->arithmetic, panel, t, c->group_inputs,
+                    (og_matrix){source, start + tap_at(p, t).weight, strides[!c->is_transposed],
+                                strides[c->is_transposed && !c->is_by_lanes]},
+                    packed);
     og_complete_panel(p->gemm.tail.kernels, panels, panel, packed);
 }
 
 /* Taps that follow each other in memory make one block. */
 static void list_blocks(phase *p) {
     og_gemm *gemm = &p->gemm;
+    const int64_t words = og_words_of_run(&gemm->arithmetic, gemm->run_length);
     for (int64_t t = 0; t < p->tap_count; t++) {
-        const int64_t offset = tap_at(p, t).input;
+        const int64_t offset = tap_at(p, t).input * og_tile_step(gemm->arithmetic.taken) / 4;
         og_depth_block *next = &gemm->blocks[gemm->block_count];
         if (t > 0 && !p->conv->is_by_lanes && next[-1].offset + next[-1].depth == offset)
-            next[-1].depth += p->conv->group_inputs;
+            next[-1].depth += words;
         else
-            gemm->blocks[gemm->block_count++] = (og_depth_block){offset, p->conv->group_inputs};
+            gemm->blocks[gemm->block_count++] = (og_depth_block){offset, words};
     }
 }
 
@@ -225,7 +233,12 @@ static og_status compile_phase(const og_compiler *compiler, og_group *group, og_
         key = og_key_add_bytes(key, (int64_t[]){axis->taps, axis->first_tap, axis->tap_step},
                                3 * sizeof(int64_t));
     }
-    OG_TRY(og_tail_compile(compiler, group, &loops, og_conv_tail_options(group), &gemm->tail, err));
+    og_tail_options options = og_conv_tail_options(group);
+    options.takes_sums = og_is_in_strips(c->arithmetic.form);
+    OG_TRY(og_tail_compile(compiler, group, &loops, options, &gemm->tail, err));
+    gemm->arithmetic = c->arithmetic;
+    gemm->run_length = c->group_inputs;
+    gemm->converts_rows = c->converts_rows;
     gemm->keeps_lanes_apart = c->is_by_lanes;
     gemm->is_plain = c->is_by_lanes || c->is_fallback;
     gemm->batch_rows = og_product(gemm->a.dims, gemm->a.rank);
@@ -250,17 +263,43 @@ static og_status compile_phase(const og_compiler *compiler, og_group *group, og_
 static og_status run(const void *params, const og_call_args *args, og_error *err) {
     (void)err;
     const conv *c = params;
-    const float *input = og_padding_get(&c->padding, args);
+    const void *input = og_padding_get(&c->padding, args);
     for (const phase *p = c->phases; p < c->phases + c->phase_count; p++)
         og_gemm_run(&p->gemm, args, input, og_weights_get(&p->weights, args));
     return OG_OK;
+}
+
+/* With several groups, each one's channels must fill whole words. */
+static bool may_round(const conv *c) {
+    bool has_taps = true;
+    for (const phase *p = c->phases; p < c->phases + c->phase_count; p++)
+        has_taps &= p->tap_count > 0;
+    return has_taps && !c->is_by_lanes && !c->is_fallback && c->group_inputs > 2 &&
+           (c->groups == 1 || c->group_inputs % 2 == 0);
+}
+
+/* An input that the kernel cannot read as it lies is converted by each task if there is but one
+ * tap, and otherwise once, in the padded copy. */
+static void compile_input(conv *c, const og_window *window, const og_operand *x, og_call *call) {
+    int64_t before[OG_MAX_RANK], after[OG_MAX_RANK];
+    find_borders(c, window, before, after);
+    const og_arithmetic *arithmetic = &c->arithmetic;
+    const bool is_pointwise = c->phase_count == 1 && og_window_planes(window).kernel == 1;
+    bool converts = og_must_convert(arithmetic, c->group_inputs), is_bare = x->strides[1] == 1;
+    for (int i = 0; i < c->rank; i++) {
+        converts |= x->strides[2 + i] * og_tile_step(arithmetic->given) % 4 != 0;
+        is_bare &= before[i] == 0 && after[i] == 0 && c->phases->axes[i].input_start == 0;
+    }
+    c->converts_rows = converts && is_pointwise && is_bare;
+    og_padding_compile(arithmetic, converts && !c->converts_rows, x, before, after, call,
+                       &c->padding);
 }
 
 static og_status compile_direct(const og_compiler *compiler, og_group *group, bool is_fallback,
                                 og_call *call, og_error *err) {
     const og_node *node = group->nodes[0];
     const og_window window = og_window_of(node);
-    const bool is_depthwise = og_conv_is_depthwise(node);
+    const bool is_depthwise = node->op != &og_op_narrow_conv && og_conv_is_depthwise(node);
     const bool is_by_lanes =
         is_depthwise || has_narrow_groups(node, og_kernels_for(compiler->isa)->lanes);
     const int64_t groups = is_by_lanes ? 1 : og_attr_int(node, "group");
@@ -281,11 +320,11 @@ static og_status compile_direct(const og_compiler *compiler, og_group *group, bo
                 .group_outputs = og_output_type(node, 0)->dims[1] / groups,
                 .phases = phases,
                 .phase_count = phase_count};
-    *call = (og_call){run, c, is_depthwise ? "depthwise-conv" : "direct-conv"};
     find_phases(c, node, &window);
-    int64_t before[OG_MAX_RANK], after[OG_MAX_RANK];
-    find_borders(c, &window, before, after);
-    og_padding_compile(compiler, &group->inputs[0], before, after, call, &c->padding);
+    c->arithmetic = og_choose_arithmetic(compiler, group, may_round(c));
+    *call =
+        (og_call){run, c, is_depthwise ? "depthwise-conv" : og_kernel_name(&c->arithmetic, true)};
+    compile_input(c, &window, &group->inputs[0], call);
     for (phase *p = phases; p < phases + phase_count; p++)
         OG_TRY(compile_phase(compiler, group, call, p, err));
     return OG_OK;
@@ -307,7 +346,9 @@ static void choose_layouts(og_group *group) {
 static og_status compile(const og_compiler *compiler, og_group *group, og_call *call,
                          og_error *err) {
     const int size = og_winograd_size(group->nodes[0]);
-    return size != 0 && compiler->knobs[OG_CPU_WINOGRAD].b
+    const bool has_dots = compiler->precision == OG_BF16 && og_uses_bfloat_dots(compiler);
+    return size != 0 && compiler->knobs[OG_CPU_WINOGRAD].b &&
+                   (!has_dots || og_winograd_share(group->nodes[0], size) < 0.4)
                ? og_winograd_compile(compiler, group, size, call, err)
                : compile_direct(compiler, group, false, call, err);
 }
@@ -317,3 +358,27 @@ const og_lowering og_lower_conv = {.takes_tail = true,
                                    .accepts = accepts,
                                    .choose_layouts = choose_layouts,
                                    .compile = compile};
+
+/* Without dot products, Winograd's method in float32 gains more than narrow weights do. */
+static bool accepts_narrow(const og_node *node) {
+    const og_type *x = og_input_type(node, 0), *w = og_input_type(node, 1);
+    const og_window window = og_window_of(node);
+    for (int i = 0; i < window.rank; i++)
+        if (forward_axis(&window.axes[i]).taps == 0)
+            return false;
+    const int per_word = og_dtype_is_float(w->dtype) ? 2 : 4;
+    return accepts(node) && (w->dims[1] == x->dims[1] || w->dims[1] % per_word == 0) &&
+           (x->dtype != OG_F32 || og_winograd_size(node) == 0);
+}
+
+static og_status compile_narrow(const og_compiler *compiler, og_group *group, og_call *call,
+                                og_error *err) {
+    return compile_direct(compiler, group, false, call, err);
+}
+
+const og_lowering og_lower_narrow_conv = {.takes_any_type = true,
+                                          .takes_tail = true,
+                                          .flushes = true,
+                                          .accepts = accepts_narrow,
+                                          .choose_layouts = og_conv_choose_layouts,
+                                          .compile = compile_narrow};

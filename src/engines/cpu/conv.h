@@ -22,6 +22,9 @@ OG_NODISCARD og_status og_conv_compile_fallback(const og_compiler *compiler, og_
 /* The side of the patches with which Winograd's method pays for this node; 0 if it does not. */
 int og_winograd_size(const og_node *node);
 
+/* Its cost with that size, as a share of the direct form's in float32. */
+double og_winograd_share(const og_node *node, int size);
+
 /* Needs the input's channels innermost, and dense weights. */
 OG_NODISCARD og_status og_winograd_compile(const og_compiler *compiler, og_group *group, int size,
                                            og_call *call, og_error *err);

@@ -206,6 +206,7 @@ static og_status compile(const og_compiler *compiler, og_group *group, og_call *
     const og_loops loops = describe_rows(c, group->outputs);
     OG_TRY(og_tail_compile(compiler, group, &loops, (og_tail_options){.has_finish = true},
                            &gemm->tail, err));
+    gemm->arithmetic = og_float_arithmetic(gemm->tail.kernels);
     gemm->groups = og_attr_int(node, "group");
     gemm->a_group_stride = dw->dims[1] * c->strides[CHANNEL];
     gemm->sums_by_chunks = true;

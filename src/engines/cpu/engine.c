@@ -4,6 +4,7 @@
 #include "engines/cpu/translate.h"
 #include "ops/flow/flow.h"
 #include "ops/gradients.h"
+#include "ops/quantized/narrow.h"
 #include "ops/recurrent/recurrence.h"
 #include "ops/resample.h"
 #include "ops/striped.h"
@@ -19,6 +20,10 @@ static const struct {
     {&og_op_matmul, &og_lower_matmul},
     {&og_op_conv, &og_lower_depthwise},
     {&og_op_conv, &og_lower_conv},
+    {&og_op_narrow_matmul, &og_lower_narrow_matmul},
+    {&og_op_coded_matmul, &og_lower_coded_matmul},
+    {&og_op_narrow_conv, &og_lower_byte_depthwise},
+    {&og_op_narrow_conv, &og_lower_narrow_conv},
     {&og_op_striped_conv, &og_lower_stripes},
     {&og_op_conv_transpose, &og_lower_conv},
     {&og_op_conv_backward_weights, &og_lower_conv_weights},
@@ -30,6 +35,7 @@ static const struct {
     {&og_op_instance_norm, &og_lower_group_norm},
     {&og_op_softmax, &og_lower_softmax},
     {&og_op_max_pool, &og_lower_pool},
+    {&og_op_max_pool, &og_lower_byte_pool},
     {&og_op_average_pool, &og_lower_pool},
     {&og_op_sum_pool_backward, &og_lower_pool},
     {&og_op_max_pool_winners, &og_lower_winners},
@@ -192,10 +198,17 @@ static const og_knob flush = {
     "denormal numbers count as zeros in products, convolutions and attention",
     OG_KIND_BOOL,
     {.b = true}};
+static const og_knob dots = {
+    sizeof dots,
+    "dots",
+    "the processor's instructions for dot products of bytes and of bfloat16s",
+    OG_KIND_BOOL,
+    {.b = true}};
 static const og_knob *const knobs[] = {[OG_CPU_WINOGRAD] = &winograd,
                                        [OG_CPU_PAIRS] = &pairs,
                                        [OG_CPU_FORCE_PAIRS] = &force_pairs,
-                                       [OG_CPU_FLUSH] = &flush};
+                                       [OG_CPU_FLUSH] = &flush,
+                                       [OG_CPU_DOTS] = &dots};
 
 const og_engine og_cpu_engine = {.struct_size = sizeof(og_engine),
                                  .version = OG_ENGINE_VERSION,

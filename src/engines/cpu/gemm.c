@@ -1,5 +1,7 @@
 #include "engines/cpu/gemm.h"
 
+#include "engines/cpu/strips.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -20,6 +22,10 @@ og_panels og_gemm_choose_panels(const og_compiler *compiler, const og_group *gro
         depth += gemm->blocks[i].depth;
         depth_vectors += og_ceil_div(gemm->blocks[i].depth, kernels->lanes);
     }
+    const og_arithmetic *arithmetic = &gemm->arithmetic;
+    if (arithmetic->form != OG_FORM_FLOATS)
+        return og_panels_of_runs(arithmetic, depth / og_words_of_run(arithmetic, gemm->run_length),
+                                 gemm->run_length, columns);
     if (!gemm->is_plain && og_pairs_pay(compiler, group, depth, columns))
         return og_balanced_panels(kernels, depth, columns);
     const int64_t tiles = og_ceil_div(gemm->batch_rows, OG_TILE_ROWS);
@@ -30,6 +36,10 @@ og_panels og_gemm_choose_panels(const og_compiler *compiler, const og_group *gro
     const double dots = (double)columns * (double)(depth_vectors * DOT_VECTOR + sums);
     return dots < 0.75 * usual && !gemm->keeps_lanes_apart ? og_panels_by_columns(depth, columns)
                                                            : og_panels_for(kernels, depth, columns);
+}
+
+static bool stores_rows(const og_gemm *gemm) {
+    return gemm->panels.is_balanced || gemm->converts_rows;
 }
 
 /* Cuts the blocks so that none is deeper than a chunk, and gathers them into chunks. */
@@ -72,7 +82,7 @@ static void plan_tasks(og_gemm *gemm, int64_t cache_floats) {
     int64_t task_tiles = og_ceil_div(TASK_WORK, tile_work), task_panels = 1;
     if (gemm->panels_outermost && gemm->chunk_count == 1) {
         task_panels = og_max(task_tiles / tiles, 1);
-        if (panels->is_balanced) /* a thread keeps the rows that it has balanced */
+        if (stores_rows(gemm)) /* a thread keeps them */
             task_tiles = tiles;
     } else if (b_stays_cached) {
         task_panels = panels->count;
@@ -108,7 +118,9 @@ og_status og_gemm_plan(const og_compiler *compiler, og_gemm *gemm, og_call *call
     gemm->kernel = gemm->keeps_lanes_apart           ? kernels->lane_gemm
                    : gemm->panels.column_stride != 0 ? kernels->dot_gemm
                    : gemm->panels.row_stride != 0    ? kernels->wide_gemm
-                                                     : kernels->gemm;
+                                                     : og_tile_kernel(&gemm->arithmetic);
+    gemm->a_size =
+        og_tile_step(gemm->converts_rows ? gemm->arithmetic.given : gemm->arithmetic.taken);
     gemm->a.rank = og_coalesce(gemm->a.rank, gemm->a.dims, 1, &gemm->a.strides);
     gemm->segment_rows = og_min(gemm->batch_rows, og_tail_run_length(&gemm->tail));
     gemm->segment_count = og_product(gemm->a.dims, gemm->a.rank) / gemm->segment_rows;
@@ -117,20 +129,21 @@ og_status og_gemm_plan(const og_compiler *compiler, og_gemm *gemm, og_call *call
     /* A chunk shares the cache with the next one, which is being fetched, and with rows of A. */
     const int64_t cache_floats = (int64_t)(og_cpu_cache_bytes() / sizeof(float));
     const int64_t deepest = cache_floats / 4 / og_panel_at(&gemm->panels, 0).width;
-    OG_TRY(plan_chunks(gemm, gemm->panels.row_stride != 0 ? gemm->panels.depth : deepest,
-                       compiler->arena, err));
+    const bool is_uncut = gemm->panels.row_stride != 0 || og_is_in_strips(gemm->panels.form);
+    OG_TRY(plan_chunks(gemm, is_uncut ? gemm->panels.depth : deepest, compiler->arena, err));
     plan_tasks(gemm, cache_floats);
     refine_tasks(gemm, og_tasks_wanted(compiler));
     call->task_count = count_tasks(gemm);
     const int64_t rows = og_ceil_div(gemm->segment_tiles, gemm->row_parts) * OG_TILE_ROWS;
     og_tail_reserve_stage(&gemm->tail, call, rows, og_panel_at(&gemm->panels, 0).width);
-    if (gemm->panels.is_balanced)
+    if (stores_rows(gemm))
         og_paired_rows_plan(&gemm->paired, rows, gemm->panels.depth, call);
     return OG_OK;
 }
 
 typedef struct matrices {
-    const float *a, *b;
+    const char *a;
+    const float *b;
 } matrices;
 
 /* A task's rows: where each starts in A, and how they are cut into tiles. */
@@ -141,13 +154,14 @@ typedef struct task_rows {
     og_row_store *store; /* the same rows, balanced */
 } task_rows;
 
-static void find_rows(const og_offsets *walk, const float *a, int64_t first, task_rows *rows) {
+static void find_rows(const og_gemm *gemm, const char *a, int64_t first, task_rows *rows) {
+    const og_offsets *walk = &gemm->a;
     const int64_t length = walk->dims[walk->rank - 1], stride = walk->strides[walk->rank - 1];
     for (int64_t i = 0; i < rows->count;) {
-        const float *start = a + og_offset_at(walk->rank, walk->dims, walk->strides, first + i);
+        const int64_t start = og_offset_at(walk->rank, walk->dims, walk->strides, first + i);
         const int64_t count = og_min(rows->count - i, length - (first + i) % length);
         for (int64_t k = 0; k < count; k++)
-            rows->starts[i++] = start + k * stride;
+            rows->starts[i++] = (const float *)(a + (start + k * stride) * gemm->a_size);
     }
 }
 
@@ -262,6 +276,19 @@ static void balance_rows(const og_gemm *gemm, const task_rows *rows, int64_t ide
                      gemm->blocks, gemm->block_count);
 }
 
+/* Likewise. The rows then start in the store. */
+static void convert_rows(const og_gemm *gemm, const og_call_args *args, task_rows *rows,
+                         int64_t identity) {
+    const uint8_t padding = og_padding_byte(&gemm->arithmetic, args);
+    for (int64_t row = 0; row < rows->count; row++) {
+        float *stored = og_stored_row(&gemm->paired, rows->store, row);
+        if (rows->store->identity != identity)
+            og_convert_run(&gemm->arithmetic, gemm->run_length, rows->starts[row], padding, stored);
+        rows->starts[row] = stored;
+    }
+    rows->store->identity = identity;
+}
+
 static void run_task(const void *context, int64_t index, int thread) {
     const og_job *job = context;
     const og_gemm *gemm = job->params;
@@ -283,10 +310,12 @@ static void run_task(const void *context, int64_t index, int thread) {
     rows.count = rows.tile_count * rows.height + rows.taller;
     const int64_t row =
         segment * gemm->segment_rows + tiles.first * rows.height + og_min(tiles.first, taller);
-    find_rows(&gemm->a, in->a + group * gemm->a_group_stride, row, &rows);
+    find_rows(gemm, in->a + group * gemm->a_group_stride * gemm->a_size, row, &rows);
     rows.store = og_row_store_of(&gemm->paired, job->args, thread);
     if (gemm->panels.is_balanced)
         balance_rows(gemm, &rows, row * gemm->groups + group);
+    else if (gemm->converts_rows)
+        convert_rows(gemm, job->args, &rows, row * gemm->groups + group);
 
     const float *b =
         in->b + group * gemm->panels.floats +
@@ -299,13 +328,17 @@ static void run_task(const void *context, int64_t index, int thread) {
         og_tail_move(&gemm->tail, &at, 0, panel.first_column - column);
         column = panel.first_column;
         og_tail_stage(&gemm->tail, job->args, thread, 0, &at);
-        run_panel(gemm, &rows, panel, b, &at);
+        if (og_is_in_strips(gemm->panels.form))
+            og_run_strips(&(og_strip_task){gemm, job->args, rows.starts, rows.count, group}, panel,
+                          b, &at);
+        else
+            run_panel(gemm, &rows, panel, b, &at);
     }
 }
 
-void og_gemm_run(const og_gemm *gemm, const og_call_args *args, const float *a,
+void og_gemm_run(const og_gemm *gemm, const og_call_args *args, const void *a,
                  const float *packed_b) {
-    if (gemm->panels.is_balanced)
+    if (stores_rows(gemm))
         og_paired_rows_forget(&gemm->paired, args);
     og_run_tasks(gemm, args, &(matrices){a, packed_b}, count_tasks(gemm), run_task);
 }

@@ -112,6 +112,12 @@ typedef enum og_opcode {
     OG_OPCODE_IS_ZERO,
     OG_OPCODE_IS_NONZERO,
     OG_OPCODE_WHERE,
+    /* Two or three of those in one, with all their roundings. */
+    OG_OPCODE_CLIP,
+    OG_OPCODE_SUB_MUL,
+    OG_OPCODE_MUL_ADD,
+    OG_OPCODE_DIV_ROUND,
+    OG_OPCODE_DIV_ROUND_ADD,
     OG_OPCODE_CALL,
     /* Reads operands in their own types, and writes an integer operand or else a float. */
     OG_OPCODE_ON_INTEGERS,
@@ -350,6 +356,7 @@ typedef struct og_kernels {
     og_winograd_output_kernel *winograd_output;
     og_cell_kernel *cell_step;
     og_cell_kernel *cell_reset; /* of a GRU that resets first: leaves that state in the memory */
+    const struct og_narrow_kernels *narrow;
 } og_kernels;
 
 extern const og_kernels og_kernels_portable, og_kernels_avx2, og_kernels_avx512, og_kernels_neon;

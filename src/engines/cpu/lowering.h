@@ -30,9 +30,11 @@ extern const og_lowering og_lower_resize, og_lower_custom, og_lower_conv_weights
 extern const og_lowering og_lower_max_pool_backward, og_lower_norm_backward, og_lower_recurrence;
 extern const og_lowering og_lower_scatter, og_lower_gather_elements, og_lower_scatter_elements;
 extern const og_lowering og_lower_lines, og_lower_sampling, og_lower_stripes;
+extern const og_lowering og_lower_narrow_matmul, og_lower_coded_matmul, og_lower_narrow_conv;
+extern const og_lowering og_lower_byte_depthwise, og_lower_byte_pool;
 
 /* Positions in og_engine.knobs. */
-enum { OG_CPU_WINOGRAD, OG_CPU_PAIRS, OG_CPU_FORCE_PAIRS, OG_CPU_FLUSH };
+enum { OG_CPU_WINOGRAD, OG_CPU_PAIRS, OG_CPU_FORCE_PAIRS, OG_CPU_FLUSH, OG_CPU_DOTS };
 
 /* What each task of a call gets as its `job`. */
 typedef struct og_job {

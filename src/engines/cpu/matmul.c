@@ -1,6 +1,8 @@
-/* MatMul, with NumPy's broadcasting. A batch that shares one B is just more rows. */
+/* MatMul and its narrow forms, with NumPy's broadcasting. A batch that shares one B is just more
+ * rows. */
 #include "engines/cpu/gemm.h"
 #include "engines/cpu/weights.h"
+#include "ops/quantized/narrow.h"
 
 typedef struct matmul {
     og_gemm gemm;
@@ -36,11 +38,12 @@ static void pack(const void *params, int64_t task, const float *source, float *p
     const matmul *m = params;
     const og_panels *panels = &m->gemm.panels;
     const int64_t matrix = task / panels->count;
-    source += og_offset_at(m->sources.rank, m->sources.dims, m->sources.strides, matrix);
+    const int64_t offset =
+        og_offset_at(m->sources.rank, m->sources.dims, m->sources.strides, matrix);
     packed += matrix * panels->floats;
     const og_panel panel = og_panel_at(panels, task % panels->count);
-    og_pack_panel(m->gemm.tail.kernels, panel, 0, panels->depth, source, m->depth_stride,
-                  m->column_stride, packed);
+    og_pack_run(&m->gemm.arithmetic, panel, 0, m->gemm.run_length,
+                (og_matrix){source, offset, m->depth_stride, m->column_stride}, packed);
     og_complete_panel(m->gemm.tail.kernels, panels, panel, packed);
 }
 
@@ -94,7 +97,8 @@ static void describe_b(matmul *m, const og_operand *b, const og_loops *loops) {
 static void choose_form_of_b(const og_compiler *compiler, const og_group *group, matmul *m) {
     const og_operand *b = &group->inputs[1];
     og_gemm *gemm = &m->gemm;
-    const bool can_stay = !og_is_constant(b->value) && m->depth_stride == 1 && m->column_stride > 0;
+    const bool changes = !og_is_constant(b->value) && gemm->arithmetic.form == OG_FORM_FLOATS;
+    const bool can_stay = changes && m->depth_stride == 1 && m->column_stride > 0;
     gemm->panels = og_gemm_choose_panels(compiler, group, gemm, gemm->tail.columns, can_stay);
     m->reads_b_in_place = can_stay && gemm->panels.column_stride != 0;
     if (m->reads_b_in_place) {
@@ -102,7 +106,7 @@ static void choose_form_of_b(const og_compiler *compiler, const og_group *group,
         return;
     }
     /* Packing would take longer than so few rows do. */
-    if (!og_is_constant(b->value) && gemm->panels.column_stride == 0 && m->column_stride == 1 &&
+    if (changes && gemm->panels.column_stride == 0 && m->column_stride == 1 &&
         m->depth_stride > 0 && gemm->batch_rows <= OG_TILE_ROWS / 2) {
         gemm->panels = og_panels_in_place(gemm->tail.kernels, m->whole.depth, gemm->tail.columns,
                                           m->depth_stride, og_tasks_wanted(compiler));
@@ -126,26 +130,95 @@ static og_status run(const void *params, const og_call_args *args, og_error *err
     return OG_OK;
 }
 
+/* Rounding does not pay for a thin B, nor for one that changes and meets few rows. */
+static bool may_round(const og_group *group, const og_gemm *gemm, int64_t columns) {
+    enum { THIN = 8 };
+    return gemm->run_length >= THIN && columns >= THIN &&
+           (og_is_constant(group->inputs[1].value) || gemm->batch_rows > OG_TILE_ROWS);
+}
+
+/* Packing makes bytes signed and nibbles unsigned, which moves their zero points. */
+static void describe_codes(const og_group *group, matmul *m) {
+    const og_node *node = group->nodes[0];
+    og_arithmetic *arithmetic = &m->gemm.arithmetic;
+    const og_dtype dtype = arithmetic->b_dtype;
+    arithmetic->group = m->gemm.run_length / og_input_type(node, OG_CODED_SCALES)->dims[0];
+    arithmetic->zero = (float)og_attr_float(node, "zero") + (dtype == OG_U8   ? -128.0F
+                                                             : dtype == OG_I4 ? 8.0F
+                                                                              : 0);
+    arithmetic->form = og_dtype_is_packed(dtype) ? OG_FORM_NIBBLE_CODES : OG_FORM_BYTE_CODES;
+    if (og_dtype_is_packed(dtype) && og_attr_int(node, "allows_bytes") &&
+        arithmetic->has_byte_dots && arithmetic->group % 16 == 0) {
+        arithmetic->form = OG_FORM_NIBBLE_DOTS;
+        arithmetic->taken = OG_I8;
+    }
+    if (og_attr_int(node, "transposed")) {
+        m->depth_stride = group->inputs[OG_CODED_CODES].strides[1];
+        m->column_stride = group->inputs[OG_CODED_CODES].strides[0];
+    }
+}
+
+typedef struct grid {
+    const og_kernels *kernels;
+    og_panels panels;
+    const int64_t *strides;
+} grid;
+
+static void pack_grid(const void *params, int64_t task, const float *source, float *packed) {
+    const grid *g = params;
+    og_pack_panel(g->kernels, og_panel_at(&g->panels, task), 0, g->panels.depth, source,
+                  g->strides[0], g->strides[1], packed);
+}
+
+/* The scales or the zero points of codes, which are constant. */
+static og_status compile_grid(const og_compiler *compiler, og_group *group, int port,
+                              const og_gemm *gemm, const float **out_packed, og_error *err) {
+    if (og_input(group->nodes[0], port) == NULL)
+        return OG_OK;
+    grid g = {gemm->tail.kernels, gemm->panels, group->inputs[port].strides};
+    g.panels.form = OG_FORM_FLOATS;
+    g.panels.depth = og_operand_type(&group->inputs[port])->dims[0];
+    const og_packing packing = {og_key_add(og_key_of_text("grid 1"), (uint64_t)g.panels.count),
+                                g.panels.depth * og_round_up(g.panels.columns, g.panels.lanes),
+                                g.panels.count, pack_grid, &g};
+    og_weights weights;
+    OG_TRY(og_weights_compile(compiler, group, port, &packing, NULL, &weights, err));
+    *out_packed = weights.packed;
+    return OG_OK;
+}
+
 static og_status compile(const og_compiler *compiler, og_group *group, og_call *call,
                          og_error *err) {
     matmul *m = OG_NEW(compiler->arena, matmul, 1);
     if (m == NULL)
         return og_fail_no_memory(err);
-    *call = (og_call){run, m, "gemm"};
     og_gemm *gemm = &m->gemm;
+    og_arithmetic *arithmetic = &gemm->arithmetic;
     const og_loops loops = output_loops(group);
     const og_type *a = og_operand_type(&group->inputs[0]);
-    OG_TRY(og_tail_compile(compiler, group, &loops, (og_tail_options){.has_finish = true},
-                           &gemm->tail, err));
-    m->whole.depth = a->dims[a->rank - 1];
+    const bool is_coded = group->nodes[0]->op == &og_op_coded_matmul;
+    gemm->run_length = a->dims[a->rank - 1];
     gemm->blocks = &m->whole;
     gemm->block_count = gemm->groups = 1;
     describe_a(gemm, &group->inputs[0], &loops);
     describe_b(m, &group->inputs[1], &loops);
+    *arithmetic = og_choose_arithmetic(
+        compiler, group, !is_coded && may_round(group, gemm, loops.dims[loops.count - 1]));
+    if (is_coded)
+        describe_codes(group, m);
+    *call = (og_call){run, m, og_kernel_name(arithmetic, false)};
+    const og_tail_options options = {true, .takes_sums = og_is_in_strips(arithmetic->form)};
+    OG_TRY(og_tail_compile(compiler, group, &loops, options, &gemm->tail, err));
+    m->whole.depth = og_words_of_run(arithmetic, gemm->run_length);
+    gemm->converts_rows = og_must_convert(arithmetic, gemm->run_length);
     choose_form_of_b(compiler, group, m);
     OG_TRY(og_gemm_plan(compiler, gemm, call, err));
     if (m->reads_b_in_place)
         return OG_OK;
+    if (is_coded) {
+        OG_TRY(compile_grid(compiler, group, OG_CODED_SCALES, gemm, &arithmetic->scales, err));
+        OG_TRY(compile_grid(compiler, group, OG_CODED_ZEROS, gemm, &arithmetic->zeros, err));
+    }
 
     const int64_t matrices = og_product(m->sources.dims, m->sources.rank);
     const og_key key = og_key_add_form(og_key_of_text("matmul panels 1"), &gemm->panels);
@@ -159,3 +232,29 @@ const og_lowering og_lower_matmul = {.takes_tail = true,
                                      .accepts = accepts,
                                      .choose_layouts = choose_layouts,
                                      .compile = compile};
+
+static bool accepts_coded(const og_node *node) {
+    for (int port = OG_CODED_CODES; port < node->input_count; port++)
+        if (og_input(node, port) != NULL && !og_is_constant(og_input(node, port)))
+            return false;
+    return accepts(node);
+}
+
+static void choose_coded_layouts(og_group *group) {
+    og_operand_make_dense(&group->inputs[OG_CODED_CODES]);
+    choose_layouts(group);
+}
+
+const og_lowering og_lower_narrow_matmul = {.takes_any_type = true,
+                                            .takes_tail = true,
+                                            .flushes = true,
+                                            .accepts = accepts,
+                                            .choose_layouts = choose_layouts,
+                                            .compile = compile};
+
+const og_lowering og_lower_coded_matmul = {.takes_any_type = true,
+                                           .takes_tail = true,
+                                           .flushes = true,
+                                           .accepts = accepts_coded,
+                                           .choose_layouts = choose_coded_layouts,
+                                           .compile = compile};

@@ -1,12 +1,13 @@
-/* A convolution's input, copied channels-last between borders of zeros. With that, a tap is the
- * same offset for every output pixel, and the taps of a kernel's row are one run of floats. */
+/* A convolution's input, copied channels-last between borders of zeros, in the kernel's type. With
+ * that, a tap is the same offset for every output pixel, and the taps of a kernel's row are one run
+ * of words. */
 #ifndef OG_ENGINES_CPU_PADDING_H
 #define OG_ENGINES_CPU_PADDING_H
 
-#include "engines/cpu/lowering.h"
+#include "engines/cpu/arithmetic.h"
 
 typedef struct og_padding {
-    const og_kernels *kernels;
+    og_arithmetic arithmetic;
     const og_operand *source; /* the call's first operand */
     bool is_needed;
     /* By axis of the source. If no copy is needed, the strides are its own. */
@@ -15,12 +16,13 @@ typedef struct og_padding {
     size_t scratch_offset;
 } og_padding;
 
-/* `before` and `after` give the borders of the spatial axes. */
-void og_padding_compile(const og_compiler *compiler, const og_operand *source,
+/* `before` and `after` give the borders of the spatial axes. If it `converts`, the copy is made
+ * in any case. */
+void og_padding_compile(const og_arithmetic *arithmetic, bool converts, const og_operand *source,
                         const int64_t *before, const int64_t *after, og_call *call,
                         og_padding *padding);
 
 /* The first element of the border. Not for use inside a task. */
-const float *og_padding_get(const og_padding *padding, const og_call_args *args);
+const void *og_padding_get(const og_padding *padding, const og_call_args *args);
 
 #endif

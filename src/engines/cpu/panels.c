@@ -19,6 +19,8 @@ void og_pack_panel(const og_kernels *kernels, og_panel panel, int64_t first_row,
 
 void og_complete_panel(const og_kernels *kernels, const og_panels *panels, og_panel panel,
                        float *packed) {
+    if (panels->form == OG_FORM_BYTES)
+        kernels->narrow->sum_columns(panels->depth, panel.width, packed + panel.offset);
     if (!panels->is_balanced)
         return;
     memset(packed + panel.offset - OG_PAIRED_HEAD * panel.width, 0,

@@ -5,6 +5,7 @@
 #define OG_ENGINES_CPU_PANELS_H
 
 #include "engines/cpu/lowering.h"
+#include "engines/cpu/narrow_kernels.h"
 
 typedef struct og_panels {
     int64_t depth, columns;
@@ -15,6 +16,8 @@ typedef struct og_panels {
     int64_t column_stride; /* 0 unless it is stored by columns */
     int64_t row_stride;    /* 0 unless B is read where it lies, by rows */
     bool is_balanced;      /* for paired inner products */
+    og_form form;
+    int64_t height; /* of a narrow form: its rows of words, where `depth` counts A's words */
 } og_panels;
 
 typedef struct og_panel {
@@ -80,9 +83,11 @@ static inline og_panel og_panel_at(const og_panels *panels, int64_t index) {
     const int64_t step = panels->column_stride != 0 ? panels->column_stride
                          : panels->row_stride != 0  ? 1
                                                     : panels->depth;
-    const int64_t offset = panels->is_balanced
-                               ? first * og_balanced_height(panels->depth) + OG_PAIRED_HEAD * width
-                               : first * step;
+    int64_t offset = first * step;
+    if (panels->is_balanced)
+        offset = first * og_balanced_height(panels->depth) + OG_PAIRED_HEAD * width;
+    else if (panels->form != OG_FORM_FLOATS)
+        offset = first * panels->height + (panels->form == OG_FORM_BYTES ? width : 0);
     return (og_panel){first, offset, (int)og_min(width, panels->columns - first), (int)width,
                       panels->column_stride};
 }
@@ -108,6 +113,8 @@ void og_complete_panel(const og_kernels *kernels, const og_panels *panels, og_pa
 
 /* Stands for the form, in the key of packed weights. */
 static inline og_key og_key_add_form(og_key key, const og_panels *panels) {
+    if (panels->form != OG_FORM_FLOATS)
+        return og_key_add(og_key_add(key, 2 + (uint64_t)panels->form), (uint64_t)panels->count);
     return og_key_add(key, panels->column_stride != 0 ? 1 : panels->is_balanced ? 2 : 0);
 }
 

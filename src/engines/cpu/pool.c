@@ -4,6 +4,7 @@
 #include "engines/cpu/tail.h"
 
 #include "ops/gradients.h"
+#include "ops/quantized/quantize.h"
 
 enum { AXES = 3, FEWEST_CHANNELS = 4, LONGEST_STRETCH = 512 };
 
@@ -12,6 +13,7 @@ typedef struct pool {
     og_window_axis axes[AXES];
     bool is_backward, averages, counts_padding;
     og_reduction reduction;
+    og_dtype dtype;
     int64_t dims[1 + AXES], x_strides[1 + AXES]; /* the image, then the axes */
     int64_t channels, channel_stride;
 } pool;
@@ -30,9 +32,9 @@ static bool accepts(const og_node *node) {
 
 static int column_axis(const og_node *node) {
     const og_type *type = og_output_type(node, 0);
-    const bool goes_by_lines = node->op != &og_op_sum_pool_backward &&
-                               type->dims[1] < FEWEST_CHANNELS &&
-                               type->dims[type->rank - 1] > FEWEST_CHANNELS;
+    const bool goes_by_lines =
+        node->op != &og_op_sum_pool_backward && !og_dtype_in(type->dtype, OG_DTYPES_BYTE) &&
+        type->dims[1] < FEWEST_CHANNELS && type->dims[type->rank - 1] > FEWEST_CHANNELS;
     return goes_by_lines ? type->rank - 1 : 1;
 }
 
@@ -60,8 +62,7 @@ static og_range windows_over(const og_window_axis *axis, int64_t cell) {
 }
 
 /* The pixel's box, and those that start at the next `columns` - 1 floats. */
-static void pool_box(const pool *p, const int64_t *index, const float *x, int64_t columns,
-                     float *y) {
+static void pool_box(const pool *p, const int64_t *index, const void *x, int64_t columns, void *y) {
     og_box box;
     int64_t offset = index[0] * p->x_strides[0], count = 1;
     for (int i = 0; i < AXES; i++) {
@@ -75,8 +76,12 @@ static void pool_box(const pool *p, const int64_t *index, const float *x, int64_
             box.counts[i] > 0 ? (start + taps.first * axis->dilation) * p->x_strides[1 + i] : 0;
         count *= p->counts_padding ? padded_taps(axis, start) : box.counts[i];
     }
-    p->rows.tail.kernels->reduce_box(p->reduction, &box, columns, x + offset,
-                                     p->averages ? 1 / (float)og_max(count, 1) : 1, y);
+    if (p->dtype != OG_F32)
+        p->rows.tail.kernels->narrow->byte_box(&box, p->dtype == OG_I8, columns,
+                                               (const uint8_t *)x + offset, (uint8_t *)y);
+    else
+        p->rows.tail.kernels->reduce_box(p->reduction, &box, columns, (const float *)x + offset,
+                                         p->averages ? 1 / (float)og_max(count, 1) : 1, y);
 }
 
 static void pool_pixels(const og_job *job, og_range pixels, float *y, int64_t y_stride) {
@@ -84,7 +89,8 @@ static void pool_pixels(const og_job *job, og_range pixels, float *y, int64_t y_
     int64_t index[1 + AXES];
     og_index_at(1 + AXES, p->dims, pixels.first, index);
     for (int64_t i = 0; i < pixels.end - pixels.first; i++) {
-        pool_box(p, index, job->args->operands[0], p->channels, y + i * y_stride);
+        pool_box(p, index, job->args->operands[0], p->channels,
+                 (char *)y + i * y_stride * og_tile_step(p->dtype));
         og_next_index(1 + AXES, p->dims, index);
     }
 }
@@ -128,6 +134,7 @@ static og_status compile(const og_compiler *compiler, og_group *group, og_call *
                 .averages = averages,
                 .counts_padding = averages && og_attr_int(node, "count_include_pad") != 0,
                 .reduction = node->op == &og_op_max_pool ? OG_REDUCE_MAX : OG_REDUCE_SUM,
+                .dtype = type->dtype,
                 .dims = {type->dims[0]},
                 .x_strides = {group->inputs->strides[0]},
                 .channels = type->dims[1],
@@ -155,3 +162,12 @@ static og_status compile(const og_compiler *compiler, og_group *group, og_call *
 
 const og_lowering og_lower_pool = {
     .takes_tail = true, .accepts = accepts, .choose_layouts = choose_layouts, .compile = compile};
+
+static bool accepts_bytes(const og_node *node) {
+    return og_dtype_in(og_input_type(node, 0)->dtype, OG_DTYPES_BYTE) && accepts(node);
+}
+
+const og_lowering og_lower_byte_pool = {.takes_any_type = true,
+                                        .accepts = accepts_bytes,
+                                        .choose_layouts = choose_layouts,
+                                        .compile = compile};

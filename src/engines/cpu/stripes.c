@@ -1,14 +1,16 @@
 /* StripedConv. A thread goes down its rows of the output. It expands the input rows that they meet
  * into a ring in its scratch, filters those into one line, and projects that. */
+#include "engines/cpu/arithmetic.h"
 #include "engines/cpu/conv.h"
 #include "engines/cpu/depthwise.h"
-#include "engines/cpu/panels.h"
 #include "ops/striped.h"
 
 enum { TALLEST_KERNEL = 7, TASK_ROWS = 2 };
 
 typedef struct pointwise {
-    const og_kernels *kernels;
+    og_arithmetic arithmetic;
+    int64_t channels;
+    size_t rounded_offset;    /* of a line of its input in bfloat16, in each thread's scratch */
     const og_operand *source; /* NULL if there is no such convolution */
     og_panels panels;
     og_weights weights;
@@ -40,8 +42,8 @@ static void choose_layouts(og_group *group) {
 
 static void pack(const void *params, int64_t index, const float *source, float *packed) {
     const pointwise *p = params;
-    og_pack_panel(p->kernels, og_panel_at(&p->panels, index), 0, p->panels.depth, source,
-                  p->source->strides[1], p->source->strides[0], packed);
+    og_pack_run(&p->arithmetic, og_panel_at(&p->panels, index), 0, p->channels,
+                (og_matrix){source, 0, p->source->strides[1], p->source->strides[0]}, packed);
 }
 
 typedef struct pixels {
@@ -49,8 +51,20 @@ typedef struct pixels {
     int64_t stride;
 } pixels;
 
-static void multiply(const pointwise *p, int64_t count, pixels from, const og_finish *finish,
-                     pixels to) {
+static pixels round_line(const pointwise *p, char *scratch, int64_t count, pixels from) {
+    const pixels to = {(float *)(scratch + p->rounded_offset), p->panels.depth};
+    const int64_t together = from.stride == 2 * to.stride && p->channels == from.stride ? count : 1;
+    for (int64_t i = 0; i < count; i += together)
+        og_convert_run(&p->arithmetic, together * p->channels, from.data + i * from.stride, 0,
+                       to.data + i * to.stride);
+    return to;
+}
+
+static void multiply(const pointwise *p, char *scratch, int64_t count, pixels from,
+                     const og_finish *finish, pixels to) {
+    if (p->arithmetic.form != OG_FORM_FLOATS)
+        from = round_line(p, scratch, count, from);
+    og_gemm_kernel *kernel = og_tile_kernel(&p->arithmetic);
     const og_depth_block block = {0, p->panels.depth};
     const int64_t tiles = og_ceil_div(count, OG_TILE_ROWS), height = count / tiles;
     og_finish moved = *finish;
@@ -69,7 +83,7 @@ static void multiply(const pointwise *p, int64_t count, pixels from, const og_fi
                 moved.addends[k] =
                     finish->addends[k] + first * moved.addend_strides[k] + panel.first_column;
             tile.c = to.data + first * to.stride + panel.first_column;
-            p->kernels->gemm(&tile);
+            kernel(&tile);
         }
     }
 }
@@ -100,7 +114,8 @@ static void fill_ring(const stripes *s, const og_call_args *args, char *scratch,
         const pixels line = {ring + *offsets++, row->weight_stride};
         if (number >= held->first && number < held->end)
             continue;
-        multiply(&s->expansion, row->input_width, (pixels){x, filter->row.x_stride}, &finish, line);
+        multiply(&s->expansion, scratch, row->input_width, (pixels){x, filter->row.x_stride},
+                 &finish, line);
         activate(filter->kernels, s->expansion.link, line, row->input_width, row->channels);
     }
     *held = rows;
@@ -134,7 +149,7 @@ static void compute_row(const stripes *s, const og_call_args *args, int thread, 
     filter->kernels->depthwise(&row);
     if (projects) {
         activate(filter->kernels, s->projection.link, line, row.output_width, row.channels);
-        multiply(&s->projection, row.output_width, line, &at.finish, result);
+        multiply(&s->projection, scratch, row.output_width, line, &at.finish, result);
     }
     og_tail_apply(&s->tail, &at, row.output_width, s->tail.columns);
 }
@@ -162,10 +177,17 @@ static og_status compile_pointwise(const og_compiler *compiler, og_group *group,
         return OG_OK;
     const og_kernels *kernels = og_kernels_for(compiler->isa);
     const og_dim *dims = og_operand_type(&group->inputs[port])->dims;
-    *p = (pointwise){kernels, &group->inputs[port], og_panels_for(kernels, dims[1], dims[0]),
-                     .link = og_link_of(group->nodes[0], port)};
-    const og_packing packing = {og_key_of_text("pointwise panels 1"), p->panels.floats,
-                                p->panels.count, pack, p};
+    const bool rounds = compiler->precision == OG_BF16 && og_uses_bfloat_dots(compiler);
+    *p = (pointwise){rounds ? og_bfloat_arithmetic(kernels) : og_float_arithmetic(kernels), dims[1],
+                     .source = &group->inputs[port], .link = og_link_of(group->nodes[0], port)};
+    p->panels = og_panels_of_runs(&p->arithmetic, 1, dims[1], dims[0]);
+    const og_window_axis width = og_window_of(group->nodes[0]).axes[1];
+    if (rounds)
+        p->rounded_offset = og_reserve_scratch(
+            &call->thread_scratch_bytes,
+            (port == OG_STRIPED_EXPANSION ? width.input : width.output) * p->panels.depth);
+    const og_packing packing = {og_key_add_form(og_key_of_text("pointwise panels 1"), &p->panels),
+                                p->panels.floats, p->panels.count, pack, p};
     return og_weights_compile(compiler, group, port, &packing, call, &p->weights, err);
 }
 

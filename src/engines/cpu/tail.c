@@ -1,4 +1,4 @@
-#include "engines/cpu/tail.h"
+#include "engines/cpu/tail_draft.h"
 
 #include "engines/cpu/translate.h"
 
@@ -36,19 +36,7 @@ void og_tail_choose_layouts(og_group *group, int column_axis) {
     }
 }
 
-/* A tail being compiled. */
-typedef struct draft {
-    const og_group *group;
-    const og_loops *loops;
-    og_tail *tail;
-    og_tail_operand operands[OG_MAX_TILE_OPERANDS];
-    int64_t strides[OG_MAX_TILE_OPERANDS][OG_MAX_RANK];
-    bool is_done[OG_MAX_GROUP_NODES]; /* by position in the group: whether it needs no code */
-    const og_value *result;           /* what the kernel leaves; NULL if there is no kernel */
-} draft;
-
-/* The strides of an operand along the loops, and the offset at which they start. */
-static int64_t strides_along(const draft *d, const og_operand *operand, int64_t *strides) {
+int64_t og_strides_along(const og_tail_draft *d, const og_operand *operand, int64_t *strides) {
     const og_type *type = og_operand_type(operand);
     int64_t by_axis[OG_MAX_RANK], start = 0;
     og_broadcast_strides(type->rank, type->dims, operand->strides,
@@ -61,62 +49,61 @@ static int64_t strides_along(const draft *d, const og_operand *operand, int64_t 
     return start;
 }
 
-static int add_operand(draft *d, const og_operand *operand) {
+int og_add_tail_operand(og_tail_draft *d, const og_operand *operand) {
     const int slot = d->tail->operand_count++;
     const og_dtype dtype = og_operand_type(operand)->dtype;
     d->operands[slot] = (og_tail_operand){.port = (int)(operand - d->group->inputs),
                                           .dtype = dtype,
                                           .step = og_tile_step(dtype),
-                                          .start = strides_along(d, operand, d->strides[slot])};
+                                          .start = og_strides_along(d, operand, d->strides[slot])};
     return slot;
 }
 
 /* It has no strides, so that it keeps no axes from merging. */
-static void add_stage(draft *d) {
+static void add_stage(og_tail_draft *d) {
     const int slot = d->tail->operand_count++;
     d->operands[slot] = (og_tail_operand){.dtype = OG_F32, .step = sizeof(float)};
     d->tail->is_staged = true;
 }
 
-static void add_bias(draft *d, int port) {
+static int add_bias(og_tail_draft *d, int port) {
     const int slot = d->tail->operand_count++, column = d->loops->count - 1;
     d->operands[slot] = (og_tail_operand){
         .port = port, .dtype = OG_F32, .step = sizeof(float), .start = d->loops->starts[column]};
     memset(d->strides[slot], 0, sizeof d->strides[slot]);
     d->strides[slot][column] = 1;
-    d->tail->finish.addend_count++;
+    return slot;
 }
 
-/* NULL if the port is fed from inside the group. */
-static const og_operand *outer_input(const og_group *group, const og_node *node, int port) {
+const og_operand *og_outer_input(const og_group *group, const og_node *node, int port) {
     for (const og_operand *input = group->inputs; input < group->outputs; input++)
         if (input->use == &node->inputs[port])
             return input;
     return NULL;
 }
 
-static int position_of(const og_group *group, const og_node *node) {
+int og_position_in(const og_group *group, const og_node *node) {
     int position = group->node_count - 1;
     while (position >= 0 && group->nodes[position] != node)
         position--;
     return position;
 }
 
-static bool finish_add(draft *d, const og_node *add, const og_value *result) {
-    const og_operand *addend = outer_input(d->group, add, og_input(add, 0) == result);
+static bool finish_add(og_tail_draft *d, const og_node *add, const og_value *result) {
+    const og_operand *addend = og_outer_input(d->group, add, og_input(add, 0) == result);
     const int column = d->loops->count - 1;
     int64_t strides[OG_MAX_RANK];
     if (addend == NULL || d->tail->finish.addend_count == OG_MAX_ADDENDS || d->tail->finish.clamps)
         return false;
-    strides_along(d, addend, strides);
+    og_strides_along(d, addend, strides);
     if (strides[column] == 0 && d->loops->dims[column] > 1)
         return false;
-    add_operand(d, addend);
+    og_add_tail_operand(d, addend);
     d->tail->finish.addend_count++;
     return true;
 }
 
-static bool read_bound(const og_node *clip, int port, float *bound) {
+bool og_read_bound(const og_node *clip, int port, float *bound) {
     const og_value *value = og_input(clip, port);
     if (value == NULL)
         return true;
@@ -128,7 +115,7 @@ static bool read_bound(const og_node *clip, int port, float *bound) {
 
 static bool finish_clamp(og_finish *finish, const og_node *node) {
     float low = node->op == &og_op_relu ? 0 : -INFINITY, high = INFINITY;
-    if (finish->clamps || !read_bound(node, 1, &low) || !read_bound(node, 2, &high))
+    if (finish->clamps || !og_read_bound(node, 1, &low) || !og_read_bound(node, 2, &high))
         return false;
     finish->clamps = true;
     finish->low = low;
@@ -137,10 +124,10 @@ static bool finish_clamp(og_finish *finish, const og_node *node) {
 }
 
 /* Takes as many nodes into the kernel's registers as follow one another there. */
-static void fill_finish(draft *d) {
+static void fill_finish(og_tail_draft *d) {
     for (;;) {
         const og_node *next = og_sole_reader(d->result);
-        const int position = position_of(d->group, next);
+        const int position = og_position_in(d->group, next);
         if (next == NULL || position < 0)
             return;
         const bool is_clamp = next->op == &og_op_relu || next->op == &og_op_clip;
@@ -152,14 +139,30 @@ static void fill_finish(draft *d) {
     }
 }
 
+/* If they leave nothing for a program, they write to the output themselves. */
+static og_status add_scalings(og_tail_draft *d, int bias, og_arena *arena, og_error *err) {
+    og_tail *tail = d->tail;
+    og_scaling scalings[OG_MAX_SCALINGS];
+    tail->scaling_count = og_find_scalings(d, bias, scalings);
+    if (d->result == d->group->outputs->value) {
+        const int count = tail->operand_count;
+        tail->operand_count = 0;
+        og_add_tail_operand(d, d->group->outputs);
+        tail->operand_count = count;
+        tail->is_staged = false;
+    }
+    tail->scalings = og_arena_copy(arena, scalings, (size_t)tail->scaling_count, sizeof *scalings);
+    return tail->scalings != NULL ? OG_OK : og_fail_no_memory(err);
+}
+
 /* Makes operands of what the remaining nodes read, and translates them. */
-static og_status add_program(draft *d, og_arena *arena, og_error *err) {
+static og_status add_program(og_tail_draft *d, og_arena *arena, og_error *err) {
     const og_group *group = d->group;
     int count = 0;
     og_program_input inputs[OG_MAX_TILE_OPERANDS];
     for (const og_operand *input = group->inputs; input < group->outputs; input++)
-        if (input->value != NULL && !d->is_done[position_of(group, input->use->node)])
-            inputs[count++] = (og_program_input){input->value, add_operand(d, input)};
+        if (input->value != NULL && !d->is_done[og_position_in(group, input->use->node)])
+            inputs[count++] = (og_program_input){input->value, og_add_tail_operand(d, input)};
     const og_node *nodes[OG_MAX_GROUP_NODES];
     og_program_source source = {.nodes = nodes, .inputs = inputs};
     for (int i = 0; i < group->node_count; i++)
@@ -168,7 +171,7 @@ static og_status add_program(draft *d, og_arena *arena, og_error *err) {
     if (d->result != NULL)
         inputs[count++] = (og_program_input){d->result, 0};
     source.input_count = count;
-    source.output_slot = d->tail->is_staged ? add_operand(d, group->outputs) : 0;
+    source.output_slot = d->tail->is_staged ? og_add_tail_operand(d, group->outputs) : 0;
     og_tail *tail = d->tail;
     OG_TRY(og_translate_nodes(&source, arena, &tail->code, &tail->length, err));
     tail->run_program = tail->length == 1 && og_is_activation(tail->code)
@@ -177,7 +180,7 @@ static og_status add_program(draft *d, og_arena *arena, og_error *err) {
     return OG_OK;
 }
 
-static void arrange_rows(draft *d, bool merges_columns) {
+static void arrange_rows(og_tail_draft *d, bool merges_columns) {
     og_tail *tail = d->tail;
     int count = d->loops->count;
     memcpy(tail->dims, d->loops->dims, sizeof tail->dims);
@@ -195,18 +198,21 @@ og_status og_tail_compile(const og_compiler *compiler, const og_group *group, co
                           og_tail_options options, og_tail *tail, og_error *err) {
     *tail = (og_tail){.kernels = og_kernels_for(compiler->isa),
                       .finish = {.low = -INFINITY, .high = INFINITY}};
-    draft d = {.group = group, .loops = loops, .tail = tail};
+    og_tail_draft d = {.group = group, .loops = loops, .tail = tail};
     d.is_done[0] = !og_is_elementwise(group->nodes[0]);
     d.result = d.is_done[0] ? group->nodes[0]->outputs[0] : NULL;
     const bool is_narrow = og_operand_type(group->outputs)->dtype != OG_F32;
     if (d.result != NULL && group->node_count > 1 && (is_narrow || options.always_stages))
         add_stage(&d);
     else
-        add_operand(&d, group->outputs);
-    if (options.bias_port != 0)
-        add_bias(&d, options.bias_port);
-    if (options.has_finish)
+        og_add_tail_operand(&d, group->outputs);
+    const int bias = options.bias_port != 0 ? add_bias(&d, options.bias_port) : 0;
+    if (options.takes_sums) {
+        OG_TRY(add_scalings(&d, bias, compiler->arena, err));
+    } else if (options.has_finish) {
+        tail->finish.addend_count = bias != 0;
         fill_finish(&d);
+    }
     OG_TRY(add_program(&d, compiler->arena, err));
     arrange_rows(&d, options.merges_columns);
 

@@ -12,6 +12,7 @@
 #define OG_ENGINES_CPU_TAIL_H
 
 #include "engines/cpu/lowering.h"
+#include "engines/cpu/narrow_kernels.h"
 
 /* The part of the output that a kernel computes, and its order. Loop i goes over dims[i] positions
  * of axes[i], from starts[i] on, steps[i] apart. The last loop is the columns, and the others
@@ -49,7 +50,9 @@ typedef struct og_tail {
     int operand_count;
     og_tail_operand *operands; /* the kernel's result, the addends, and the program's */
     int64_t (*strides)[OG_MAX_RANK];
-    og_finish finish; /* but for the addends' addresses */
+    og_finish finish;           /* but for the addends' addresses */
+    const og_scaling *scalings; /* in its place, after a strip */
+    int scaling_count;
     int length;
     const og_instruction *code;
     og_program_kernel *run_program;
@@ -63,6 +66,7 @@ typedef struct og_tail_options {
     int bias_port;       /* a vector over the columns for it to add; 0 if there is none */
     bool merges_columns; /* whether the columns may take in more axes */
     bool always_stages;  /* if there is a program, whatever the output's type */
+    bool takes_sums;     /* by og_tail_take_sums, in place of a finish */
 } og_tail_options;
 
 /* For a row of axes [first, end), which are dense: the innermost that has a length. */
@@ -131,6 +135,14 @@ static inline void og_tail_apply(const og_tail *tail, const og_tail_tile *tile, 
                                  int64_t columns) {
     if (tail->length > 0)
         tail->run_program(tail->code, tail->length, tile->operands, rows, columns);
+}
+
+/* Applies all of the tail to a strip's sums, which are spoilt. */
+static inline void og_tail_take_sums(const og_tail *tail, const og_tail_tile *tile,
+                                     bool are_integers, float *sums, int rows, int columns) {
+    tail->kernels->narrow->scale_strip(tail->scalings, tail->scaling_count, are_integers, sums,
+                                       tile->operands, rows, columns);
+    og_tail_apply(tail, tile, rows, columns);
 }
 
 /* For a kernel that computes whole rows: has it compute these, and applies the tail. */

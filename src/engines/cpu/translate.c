@@ -221,6 +221,30 @@ static int emit_on_integers(translator *t, const og_node *node,
     return emit(t, instruction, in[how->swaps], in[!how->swaps], in[2]);
 }
 
+/* Has the last instruction do the node's work too, if nothing else reads its result. */
+static bool merge_with_last(translator *t, const og_node *node, og_opcode opcode, const int *in) {
+    static const og_opcode merges[][3] = {
+        {OG_OPCODE_SUB, OG_OPCODE_MUL, OG_OPCODE_SUB_MUL},
+        {OG_OPCODE_MUL, OG_OPCODE_ADD, OG_OPCODE_MUL_ADD},
+        {OG_OPCODE_DIV, OG_OPCODE_ROUND, OG_OPCODE_DIV_ROUND},
+        {OG_OPCODE_DIV_ROUND, OG_OPCODE_ADD, OG_OPCODE_DIV_ROUND_ADD}};
+    const int last = t->length - 1, side = in[0] != FIRST_RESULT + last;
+    if (last < 0 || in[side] != FIRST_RESULT + last || node->input_count > 2)
+        return false;
+    const og_value *between = og_input(node, side);
+    if (between->producer == NULL || between->uses->next != NULL ||
+        between->producer->op == &og_op_cast || between->producer->op == &og_op_clip)
+        return false;
+    for (size_t i = 0; i < OG_COUNT_OF(merges); i++) {
+        if (t->code[last].opcode != merges[i][0] || opcode != merges[i][1])
+            continue;
+        t->code[last].opcode = merges[i][2];
+        t->sources[last][2] = node->input_count == 2 ? in[!side] : t->sources[last][0];
+        return true;
+    }
+    return false;
+}
+
 /* The node's result, before it is rounded to its type. */
 static int emit_node(translator *t, const og_node *node) {
     const struct integer_translation *on_integers = find_integer_translation(node);
@@ -231,11 +255,15 @@ static int emit_node(translator *t, const og_node *node) {
         in[port] = og_input(node, port) != NULL ? read_value(t, og_input(node, port)) : in[0];
     if (node->op == &og_op_cast)
         return in[0];
+    if (node->op == &og_op_clip && og_input(node, 1) != NULL && og_input(node, 2) != NULL)
+        return emit(t, (og_instruction){OG_OPCODE_CLIP}, in[0], in[1], in[2]);
     if (node->op == &og_op_clip) {
         const int raised = og_input(node, 1) ? emit_binary(t, OG_OPCODE_MAX, in[0], in[1]) : in[0];
         return og_input(node, 2) ? emit_binary(t, OG_OPCODE_MIN, raised, in[2]) : raised;
     }
     const og_instruction instruction = instruction_for(t, node);
+    if (merge_with_last(t, node, instruction.opcode, in))
+        return FIRST_RESULT + t->length - 1;
     const int result = emit(t, instruction, in[0], in[1], in[2]);
     const bool has_third = node->op->inputs.max == OG_VARIADIC && node->input_count == 3;
     return has_third ? emit_binary(t, instruction.opcode, result, in[2]) : result;

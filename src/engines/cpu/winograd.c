@@ -40,8 +40,12 @@ static double cost_with(int size, const og_node *node) {
            (inputs * outputs * (patches + 6) + 10 * patches * (2 * inputs + outputs));
 }
 
+double og_winograd_share(const og_node *node, int size) {
+    return cost_with(size, node) / cost_with(1, node);
+}
+
 int og_winograd_size(const og_node *node) {
-    if (node->op != &og_op_conv || og_input_type(node, 0)->rank != 4 ||
+    if (node->op == &og_op_conv_transpose || og_input_type(node, 0)->rank != 4 ||
         og_attr_int(node, "group") != 1 || !og_is_constant(og_input(node, 1)) || node->sums_exactly)
         return 0;
     const og_window window = og_window_of(node);
@@ -52,7 +56,7 @@ int og_winograd_size(const og_node *node) {
     if (og_min(og_input_type(node, 0)->dims[1], og_output_type(node, 0)->dims[1]) < 16)
         return 0;
     const int best = cost_with(4, node) < cost_with(2, node) ? 4 : 2;
-    return cost_with(best, node) < 0.8 * cost_with(1, node) ? best : 0;
+    return og_winograd_share(node, best) < 0.8 ? best : 0;
 }
 
 static void pack(const void *params, int64_t index, const float *source, float *packed) {

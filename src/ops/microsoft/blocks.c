@@ -1,7 +1,9 @@
 /* Weights of a few bits with a scale for each block: MatMulNBits and GatherBlockQuantized. */
 #include "ops/microsoft/microsoft.h"
-#include "ops/quantized/quantize.h"
+#include "ops/quantized/narrow.h"
 #include "ops/scalar.h"
+
+#include <string.h>
 
 /* Field `index` of bytes that are filled from their low bits on. */
 static int field_at(const void *bytes, int bits, int64_t index) {
@@ -134,11 +136,62 @@ static const og_op_def weights = {OG_ROW("NBitWeights", 2, 4), .dtypes = {WEIGHT
                                   .attrs = {GRID_ATTRS},       .traits = OG_TRAIT_INTERNAL,
                                   .infer = infer_weights,      .reference = run_weights};
 
+static og_status infer_nibbles(const og_node *node, og_type *outputs, og_error *err) {
+    (void)err;
+    outputs[0] = *og_input_type(node, 0);
+    outputs->dtype = OG_U4;
+    outputs->dims[1] *= 2;
+    return OG_OK;
+}
+
+static og_status run_nibbles(const og_kernel_args *args, og_error *err) {
+    (void)err;
+    memcpy(args->outputs[0], args->inputs[0], og_type_bytes(og_input_type(args->node, 0)));
+    return OG_OK;
+}
+
+/* The halves of a matrix's bytes, as elements. */
+static const og_op_def nibbles = {OG_ROW("Nibbles", 1, 1), .dtypes = {U8},
+                                  .traits = OG_TRAIT_INTERNAL, .infer = infer_nibbles,
+                                  .reference = run_nibbles};
+
+/* Rows of bytes, as the fields that they hold. */
+static og_value *build_fields(og_builder *b, og_value *bytes, const weight_grid *g) {
+    bytes = og_build_shaped(b, bytes, OG_SHAPE(g->rows, count_of(bytes) / g->rows));
+    return g->bits == 4 ? og_build_unary(b, &nibbles, bytes) : bytes;
+}
+
+static og_value *build_grid(og_builder *b, og_value *parameter, const weight_grid *g) {
+    if (parameter->type->dtype == OG_U8)
+        parameter = og_build_slice(b, og_build_cast(b, build_fields(b, parameter, g), OG_F32), 1, 0,
+                                   g->blocks);
+    parameter =
+        og_build_shaped(b, og_build_cast(b, parameter, OG_F32), OG_SHAPE(g->rows, g->blocks));
+    return og_build_swapped_last_axes(b, parameter);
+}
+
+/* An "accuracy_level" of 4 allows A to be rounded to 8 bits. Float32 meets the others. */
+static og_value *build_coded(og_builder *b, const og_node *node, const weight_grid *g) {
+    og_value *zero_points = og_input(node, ZERO_POINTS);
+    og_coded_weights w = {build_fields(b, og_input(node, CODES), g), .is_transposed = true,
+                          .allows_bytes = og_attr_int(node, "accuracy_level") == 4};
+    w.scales = build_grid(b, og_input(node, SCALES), g);
+    if (zero_points != NULL)
+        w.zeros = build_grid(b, zero_points, g);
+    else
+        w.zero = 1 << (g->bits - 1);
+    return og_build_coded_matmul(b, og_build_working(b, node, X), &w);
+}
+
 /* Without any codes, the product is left out. */
 static void expand_matmul(og_builder *b, const og_node *node, og_value **outputs) {
+    const weight_grid g = grid_of(node);
     og_value *y;
     if (count_of(og_input(node, CODES)) == 0) {
         y = og_build_filled(b, OG_F32, og_output_type(node, 0), 0);
+    } else if (g.bits >= 4 && g.depth % g.block == 0 && og_input(node, BLOCK_NUMBERS) == NULL &&
+               og_is_constant(og_input(node, CODES))) {
+        y = build_coded(b, node, &g);
     } else {
         og_value *w =
             og_build_through(b, node, &weights,
@@ -150,7 +203,6 @@ static void expand_matmul(og_builder *b, const og_node *node, og_value **outputs
     og_build_output(b, node, outputs, 0, og_biased(b, y, og_input(node, BIAS)));
 }
 
-/* "accuracy_level" is the least that is asked for, and float32 meets all. */
 static const og_op_def matmul = {
     OG_ROW(OG_MICROSOFT("MatMulNBits"), 3, 6),
     .dtypes = {OG_DTYPES_SCALE, WEIGHT_DTYPES},

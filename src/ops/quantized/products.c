@@ -1,6 +1,7 @@
 #include "ops/quantized/products.h"
 
 #include "ops/quantized/exact.h"
+#include "ops/quantized/narrow.h"
 #include "ops/quantized/quantized.h"
 #include "ops/window.h"
 
@@ -86,15 +87,21 @@ static og_value *moved_left(og_builder *b, og_value *x, int count) {
 typedef struct product {
     og_quantized left, right; /* their scales broadcast to the result */
     og_value *bias;
-    og_exact_sum sum;
+    og_value *sum; /* int32 if there are no scales */
 } product;
+
+static bool suits_narrow_product(og_builder *b, const product *p) {
+    const og_value *left = p->left.zero_point, *right = p->right.zero_point;
+    return b->status == OG_OK && og_dtype_in(p->left.tensor->type->dtype, OG_DTYPES_BYTE) &&
+           og_dtype_in(p->right.tensor->type->dtype, OG_DTYPES_BYTE) &&
+           (left == NULL || left->type->rank == 0) && (right == NULL || right->type->rank <= 1);
+}
 
 static void convolve(og_builder *b, const og_node *node, product *p) {
     const int spatial_axes = og_output_type(node, 0)->rank - 2;
-    p->right.zero_point = moved_left(b, p->right.zero_point, spatial_axes + 1);
     p->right.scale = moved_left(b, p->right.scale, spatial_axes);
     p->bias = moved_left(b, p->bias, spatial_axes);
-    p->sum = og_build_exact_conv(b, node, p->left, p->right);
+    p->sum = og_build_narrow_product(b, node, p->left, p->right, NULL, p->right.scale == NULL);
 }
 
 static void multiply(og_builder *b, const og_node *node, product *p) {
@@ -109,7 +116,14 @@ static void multiply(og_builder *b, const og_node *node, product *p) {
         p->left = og_build_dynamically_quantized(b, p->left.tensor);
     p->left.zero_point = moved_left(b, p->left.zero_point, 1);
     p->left.scale = moved_left(b, p->left.scale, 1);
-    p->sum = og_build_exact_matmul(b, p->left, p->right);
+    const bool is_whole = p->right.scale == NULL;
+    if (suits_narrow_product(b, p)) {
+        p->sum = og_build_narrow_product(b, NULL, p->left, p->right, NULL, is_whole);
+        return;
+    }
+    const og_exact_sum sum = og_build_exact_matmul(b, p->left, p->right);
+    p->sum = is_whole ? og_build_binary(b, &og_op_whole_sum, sum.high, sum.low)
+                      : og_biased(b, sum.high, sum.low);
 }
 
 og_value *og_build_quantized_product(og_builder *b, const og_node *node) {
@@ -120,16 +134,15 @@ og_value *og_build_quantized_product(og_builder *b, const og_node *node) {
     const bool has_whole_bias = p.bias != NULL && p.bias->type->dtype == OG_I32;
     (ports->kind == OG_PRODUCT_CONV ? convolve : multiply)(b, node, &p);
     if (p.right.scale == NULL)
-        return og_build_binary(b, &og_op_whole_sum, p.sum.high, p.sum.low);
+        return p.sum;
     const og_quantized result = og_quantized_inputs(
         b, node, (og_quantized_ports){OG_NO_INPUT, ports->result_scale, ports->result_zero_point});
     og_value *factor = og_build_cast(b, p.left.scale, OG_F32);
     factor = og_times(b, factor, og_build_cast(b, p.right.scale, OG_F32));
     if (result.scale != NULL)
         factor = og_build_binary(b, &og_op_div, factor, og_build_cast(b, result.scale, OG_F32));
-    og_value *y = og_biased(b, p.sum.high, p.sum.low);
-    y = has_whole_bias ? og_times(b, og_biased(b, y, p.bias), factor)
-                       : og_biased(b, og_times(b, y, factor), p.bias);
+    og_value *y = has_whole_bias ? og_times(b, og_biased(b, p.sum, p.bias), factor)
+                                 : og_biased(b, og_times(b, p.sum, factor), p.bias);
     return result.scale != NULL
                ? og_build_stored(b, y, result.zero_point, og_output_type(node, 0)->dtype)
                : y;

@@ -123,6 +123,14 @@ static og_value *spread(og_builder *b, const og_node *node, og_value *parameter,
     const int64_t block = og_min(og_attr_int(node, "block_size"), OG_MAX_ELEMENTS);
     if (block == 0)
         return og_build_trailing_axes(b, parameter, x->rank - 1 - axis);
+    if (x->rank == 2 && x->dims[axis] % block == 0) { /* as the rule for coded weights knows it */
+        const og_dim *grid = parameter->type->dims;
+        og_type split =
+            *(axis == 0 ? OG_SHAPE(grid[0], 1, grid[1]) : OG_SHAPE(grid[0], grid[1], 1));
+        parameter = og_build_shaped(b, parameter, &split);
+        split.dims[axis + 1] = block;
+        return og_build_shaped(b, og_build_expand(b, parameter, split.rank, split.dims), x);
+    }
     og_value *positions = og_build_positions(b, x->dims[axis], 0);
     return og_build_gather(b, parameter,
                            og_build_with_scalar(b, &og_op_div, positions, (double)block), axis);

@@ -30,22 +30,16 @@ static format format_of(og_dtype dtype, bool saturates) {
     return f;
 }
 
-typedef uint32_t unsigned_lanes __attribute__((vector_size(sizeof(og_vi))));
-
-OG_INLINE og_vi splat(int x) {
-    return (og_vi){0} + x;
-}
-
 OG_INLINE og_vi choose(og_vi mask, og_vi yes, og_vi no) {
     return (mask & yes) | (~mask & no);
 }
 
 OG_INLINE og_vi shift_left(og_vi x, int count) {
-    return (og_vi)((unsigned_lanes)x << count);
+    return (og_vi)((og_vu)x << count);
 }
 
 OG_INLINE og_vf power_of_two(int exponent) {
-    return (og_vf)splat((exponent + BIAS) << FRACTION_BITS);
+    return (og_vf)og_vi_splat((exponent + BIAS) << FRACTION_BITS);
 }
 
 OG_INLINE og_vf decode_float(const format *f, og_vi code) {
@@ -56,11 +50,11 @@ OG_INLINE og_vf decode_float(const format *f, og_vi code) {
     const og_vf subnormal = __builtin_convertvector(magnitude, og_vf) *
                             power_of_two(1 - real->bias - real->fraction_bits);
     og_vi bits = choose(magnitude < 1 << real->fraction_bits, (og_vi)subnormal, normal);
-    bits = choose(magnitude > real->largest, splat(NAN_BITS), bits);
+    bits = choose(magnitude > real->largest, og_vi_splat(NAN_BITS), bits);
     if (real->overflow != real->nan) /* then it is infinity */
-        bits = choose(magnitude == real->overflow, splat(INFINITE_BITS), bits);
+        bits = choose(magnitude == real->overflow, og_vi_splat(INFINITE_BITS), bits);
     if (real->nan == f->sign)
-        bits = choose(code == f->sign, splat(NAN_BITS), bits);
+        bits = choose(code == f->sign, og_vi_splat(NAN_BITS), bits);
     return (og_vf)(bits | shift_left(code & f->sign, 32 - f->bits));
 }
 
@@ -97,11 +91,11 @@ OG_INLINE og_vi encode_float(family kind, const format *f, og_vf x) {
         const og_vf anchor = power_of_two(FRACTION_BITS + 1 - real->bias - real->fraction_bits);
         code = choose(magnitude < (og_vi)power_of_two(1 - real->bias),
                       (og_vi)((og_vf)magnitude + anchor) - (og_vi)anchor, code);
-        code = choose(code > real->largest, splat(f->overflow), code);
+        code = choose(code > real->largest, og_vi_splat(f->overflow), code);
         if (real->nan == f->sign)
             sign &= code != 0;
     }
-    return sign | choose(is_nan, splat(real->nan), code);
+    return sign | choose(is_nan, og_vi_splat(real->nan), code);
 }
 
 /* The low byte of x cut toward zero, as an int64 that saturates. From 2^31 on, all floats are
@@ -136,7 +130,7 @@ OG_INLINE void widen_nibbles(family kind, const format *f, const uint8_t *from, 
                              int64_t count, float *to) {
     from += first >> 1;
     if (first & 1) {
-        *to++ = decode(kind, f, splat(*from++ >> 4))[0];
+        *to++ = decode(kind, f, og_vi_splat(*from++ >> 4))[0];
         count--;
     }
     for (; count > 0; count -= 2L * OG_LANES, from += OG_LANES, to += 2L * OG_LANES) {

@@ -4,7 +4,7 @@
 #define OG_ENGINES_CPU_KERNELS_ISA_H
 
 #include "base/arith.h"
-#include "engines/cpu/kernels.h"
+#include "engines/cpu/narrow_kernels.h"
 
 /* Tile sizes are passed as constants to inlined bodies, whose loops then unroll into registers. */
 #define OG_INLINE static inline __attribute__((always_inline))
@@ -49,5 +49,16 @@ og_winograd_input_kernel OG_ISA_NAME(og_winograd_input);
 og_winograd_output_kernel OG_ISA_NAME(og_winograd_output);
 og_cell_kernel OG_ISA_NAME(og_cell_step);
 og_cell_kernel OG_ISA_NAME(og_cell_reset);
+og_strip_kernel OG_ISA_NAME(og_widening_strip);
+og_strip_kernel OG_ISA_NAME(og_byte_strip);
+og_strip_kernel OG_ISA_NAME(og_nibble_strip);
+og_byte_filter_kernel OG_ISA_NAME(og_byte_filter);
+og_scale_strip_kernel OG_ISA_NAME(og_scale_strip);
+og_interleave_kernel OG_ISA_NAME(og_interleave);
+og_sum_columns_kernel OG_ISA_NAME(og_sum_columns);
+og_quantize_row_kernel OG_ISA_NAME(og_quantize_row);
+og_byte_box_kernel OG_ISA_NAME(og_byte_box);
+og_gemm_kernel OG_ISA_NAME(og_bfloat_gemm);
+og_round_row_kernel OG_ISA_NAME(og_round_row);
 
 #endif

@@ -99,6 +99,11 @@ OG_INLINE og_vf evaluate(og_opcode opcode, og_vf a, og_vf b, og_vf c, float para
     case OG_OPCODE_IS_ZERO:       return truth(og_vf_equal(a, zero));
     case OG_OPCODE_IS_NONZERO:    return one - truth(og_vf_equal(a, zero));
     case OG_OPCODE_WHERE:         return og_vf_select(og_vf_equal(a, zero), c, b);
+    case OG_OPCODE_CLIP:          return og_vf_min_or_nan(og_vf_max_or_nan(a, b), c);
+    case OG_OPCODE_SUB_MUL:       return (a - b) * c;
+    case OG_OPCODE_MUL_ADD:       return a * b + c;
+    case OG_OPCODE_DIV_ROUND:     return og_vf_round(a / b);
+    case OG_OPCODE_DIV_ROUND_ADD: return og_vf_round(a / b) + c;
     default:                      return a;
     }
     // clang-format on
@@ -189,6 +194,8 @@ static void run_step(og_opcode opcode, const step *s) {
     OG_MAP_CASE(LESS_EQUAL); OG_MAP_CASE(GREATER); OG_MAP_CASE(GREATER_EQUAL);
     OG_MAP_CASE(NOT_EQUAL); OG_MAP_CASE(IS_NAN); OG_MAP_CASE(IS_ZERO); OG_MAP_CASE(IS_NONZERO);
     OG_MAP_CASE(WHERE); OG_MAP_CASE(ATAN); OG_MAP_CASE(ROUND); OG_MAP_CASE(SIGN);
+    OG_MAP_CASE(CLIP); OG_MAP_CASE(SUB_MUL); OG_MAP_CASE(MUL_ADD); OG_MAP_CASE(DIV_ROUND);
+    OG_MAP_CASE(DIV_ROUND_ADD);
     }
     // clang-format on
 }

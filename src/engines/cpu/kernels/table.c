@@ -1,5 +1,23 @@
 #include "engines/cpu/kernels/isa.h"
 
+static const og_narrow_kernels narrow = {
+    .dot_low = OG_DOT_LOW,
+    .widening_strip = OG_ISA_NAME(og_widening_strip),
+    .byte_strip = OG_ISA_NAME(og_byte_strip),
+    .nibble_strip = OG_ISA_NAME(og_nibble_strip),
+    .byte_filter = OG_ISA_NAME(og_byte_filter),
+    .scale_strip = OG_ISA_NAME(og_scale_strip),
+    .interleave = OG_ISA_NAME(og_interleave),
+    .sum_columns = OG_ISA_NAME(og_sum_columns),
+    .quantize_row = OG_ISA_NAME(og_quantize_row),
+    .byte_box = OG_ISA_NAME(og_byte_box),
+    .convert = OG_ISA_NAME(og_convert),
+#ifdef OG_MAY_HAVE_BFLOAT_DOTS
+    .bfloat_gemm = OG_ISA_NAME(og_bfloat_gemm),
+    .round_row = OG_ISA_NAME(og_round_row),
+#endif
+};
+
 const og_kernels OG_ISA_NAME(og_kernels) = {
     .lanes = OG_LANES,
     .tile_vectors = OG_TILE_VECTORS,
@@ -30,4 +48,5 @@ const og_kernels OG_ISA_NAME(og_kernels) = {
     .winograd_output = OG_ISA_NAME(og_winograd_output),
     .cell_step = OG_ISA_NAME(og_cell_step),
     .cell_reset = OG_ISA_NAME(og_cell_reset),
+    .narrow = &narrow,
 };

@@ -6,6 +6,21 @@
 #include "engines/cpu/kernels/isa.h"
 
 #include <math.h>
+#include <string.h>
+
+/* Lanes whose arithmetic wraps, and whose shifts bring in zeros. */
+typedef uint32_t og_vu __attribute__((vector_size(sizeof(og_vi))));
+
+OG_INLINE og_vi og_vi_splat(int32_t x) {
+    return (og_vi){0} + x;
+}
+
+/* Any four bytes, at any alignment. */
+OG_INLINE og_vf og_vf_splat_word(const float *from) {
+    float word;
+    memcpy(&word, (const char *)from, sizeof word);
+    return og_vf_splat(word);
+}
 
 /* The first `count` lanes, where `count` is positive and may be over OG_LANES. */
 OG_INLINE og_vf og_vf_load_up_to(const float *from, int64_t count) {

@@ -1,6 +1,7 @@
 /* Vectors of 8 floats, with AVX2 and FMA. portable.h has the contracts. */
 #include <immintrin.h>
 #include <stdint.h>
+#include <string.h>
 
 enum { OG_LANES = 8, OG_TILE_VECTORS = 2 };
 
@@ -123,4 +124,36 @@ OG_INLINE void og_vi_store_narrow(void *to, og_vi x, int size) {
         _mm_storel_epi64(to, _mm_packus_epi16(pairs, pairs));
     else
         _mm_storeu_si128(to, pairs);
+}
+
+OG_INLINE og_vi og_vi_load_bytes(const uint8_t *from, int64_t count) {
+    uint8_t bytes[OG_LANES] = {0};
+    return og_vi_load_narrow(count >= OG_LANES ? from : memcpy(bytes, from, (size_t)count), 1);
+}
+
+OG_INLINE void og_vi_store_bytes(uint8_t *to, og_vi x, int64_t count) {
+    uint8_t bytes[OG_LANES];
+    og_vi_store_narrow(count >= OG_LANES ? to : bytes, x & 0xFF, 1);
+    if (count < OG_LANES)
+        memcpy(to, bytes, (size_t)count);
+}
+
+OG_INLINE og_vf og_vf_load_halves(const void *from) {
+    return _mm256_cvtph_ps(_mm_loadu_si128(from));
+}
+
+OG_INLINE og_vf og_vf_from_nibbles(og_vi x) {
+    return __builtin_convertvector(x & 0xF, og_vf);
+}
+
+enum { OG_MAY_HAVE_DOTS = 0, OG_DOT_LOW = 0 };
+
+/* Even and odd bytes are widened apart, since vpmaddubsw would saturate. */
+OG_INLINE og_vi og_vi_dot(bool has_dots, og_vi sum, og_vi a, og_vi b) {
+    (void)has_dots;
+    const __m256i low = _mm256_srai_epi16(_mm256_slli_epi16((__m256i)b, 8), 8);
+    const __m256i even = _mm256_madd_epi16((__m256i)(a & 0x00FF00FF), low);
+    const __m256i odd =
+        _mm256_madd_epi16(_mm256_srli_epi16((__m256i)a, 8), _mm256_srai_epi16((__m256i)b, 8));
+    return (og_vi)_mm256_add_epi32((__m256i)sum, _mm256_add_epi32(even, odd));
 }

@@ -119,3 +119,54 @@ OG_INLINE void og_vi_store_narrow(void *to, og_vi x, int size) {
     else
         _mm256_storeu_si256(to, _mm512_cvtepi32_epi16((__m512i)x));
 }
+
+OG_INLINE og_vi og_vi_load_bytes(const uint8_t *from, int64_t count) {
+    return count >= OG_LANES
+               ? og_vi_load_narrow(from, 1)
+               : (og_vi)_mm512_cvtepu8_epi32(_mm_maskz_loadu_epi8(og_first_lanes(count), from));
+}
+
+OG_INLINE void og_vi_store_bytes(uint8_t *to, og_vi x, int64_t count) {
+    if (count >= OG_LANES)
+        og_vi_store_narrow(to, x, 1);
+    else
+        _mm_mask_storeu_epi8(to, og_first_lanes(count), _mm512_cvtepi32_epi8((__m512i)x));
+}
+
+OG_INLINE og_vf og_vf_load_halves(const void *from) {
+    return _mm512_cvtph_ps(_mm256_loadu_si256(from));
+}
+
+OG_INLINE og_vf og_vf_from_nibbles(og_vi x) {
+    return og_vf_permute((og_vf){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}, x);
+}
+
+enum { OG_MAY_HAVE_DOTS = 1, OG_DOT_LOW = 0 };
+
+/* Extensions are in assembly, so that the compiler uses them nowhere else. */
+OG_INLINE og_vi og_vi_dot(bool has_dots, og_vi sum, og_vi a, og_vi b) {
+    if (has_dots) {
+        __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+        return sum;
+    }
+    const __m512i low = _mm512_srai_epi16(_mm512_slli_epi16((__m512i)b, 8), 8);
+    const __m512i even = _mm512_madd_epi16((__m512i)(a & 0x00FF00FF), low);
+    const __m512i odd =
+        _mm512_madd_epi16(_mm512_srli_epi16((__m512i)a, 8), _mm512_srai_epi16((__m512i)b, 8));
+    return (og_vi)_mm512_add_epi32((__m512i)sum, _mm512_add_epi32(even, odd));
+}
+
+/* Only this header has the next two, for processors with AVX-512 BF16. A lane holds two bfloat16s.
+ */
+#define OG_MAY_HAVE_BFLOAT_DOTS
+
+OG_INLINE og_vf og_vf_dot_bfloats(og_vf sum, og_vf a, og_vf b) {
+    __asm__("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+}
+
+OG_INLINE og_vf og_vf_round_to_bfloats(og_vf first, og_vf second) {
+    og_vf bfloats;
+    __asm__("vcvtne2ps2bf16 %1, %2, %0" : "=v"(bfloats) : "v"(first), "v"(second));
+    return bfloats;
+}

@@ -121,3 +121,37 @@ OG_INLINE void og_vi_store_narrow(void *to, og_vi x, int size) {
     const uint8x8_t bytes = size == 1 ? vmovn_u16(vcombine_u16(pairs, pairs)) : (uint8x8_t)pairs;
     memcpy(to, &bytes, (size_t)size * OG_LANES);
 }
+
+OG_INLINE og_vi og_vi_load_bytes(const uint8_t *from, int64_t count) {
+    uint8_t bytes[OG_LANES] = {0};
+    return og_vi_load_narrow(count >= OG_LANES ? from : memcpy(bytes, from, (size_t)count), 1);
+}
+
+OG_INLINE void og_vi_store_bytes(uint8_t *to, og_vi x, int64_t count) {
+    uint8_t bytes[OG_LANES];
+    og_vi_store_narrow(count >= OG_LANES ? to : bytes, x & 0xFF, 1);
+    if (count < OG_LANES)
+        memcpy(to, bytes, (size_t)count);
+}
+
+OG_INLINE og_vf og_vf_load_halves(const void *from) {
+    return vcvt_f32_f16((float16x4_t)vld1_u8(from));
+}
+
+OG_INLINE og_vf og_vf_from_nibbles(og_vi x) {
+    return __builtin_convertvector(x & 0xF, og_vf);
+}
+
+enum { OG_MAY_HAVE_DOTS = 1, OG_DOT_LOW = -128 };
+
+OG_INLINE og_vi og_vi_dot(bool has_dots, og_vi sum, og_vi a, og_vi b) {
+    if (has_dots) {
+        __asm__(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
+                : "+w"(sum)
+                : "w"(a), "w"(b));
+        return sum;
+    }
+    const int16x8_t low = vmull_s8(vget_low_s8((int8x16_t)a), vget_low_s8((int8x16_t)b));
+    const int16x8_t high = vmull_high_s8((int8x16_t)a, (int8x16_t)b);
+    return vaddq_s32(sum, vpaddq_s32(vpaddlq_s16(low), vpaddlq_s16(high)));
+}

@@ -148,3 +148,45 @@ OG_INLINE void og_vi_store_narrow(void *to, og_vi x, int size) {
     else
         memcpy(to, (const uint16_t[]){x[0], x[1], x[2], x[3]}, sizeof(uint16_t[OG_LANES]));
 }
+
+/* The first `count` lanes, where `count` is positive and may be over OG_LANES. Bytes load unsigned,
+ * and each lane's lowest byte is stored. */
+OG_INLINE og_vi og_vi_load_bytes(const uint8_t *from, int64_t count) {
+    uint8_t bytes[OG_LANES] = {0};
+    return og_vi_load_narrow(count >= OG_LANES ? from : memcpy(bytes, from, (size_t)count), 1);
+}
+
+OG_INLINE void og_vi_store_bytes(uint8_t *to, og_vi x, int64_t count) {
+    for (int i = 0; i < OG_LANES && i < count; i++)
+        to[i] = (uint8_t)x[i];
+}
+
+/* Widens float16s, subnormal ones too. */
+OG_INLINE og_vf og_vf_load_halves(const void *from) {
+    const og_vi codes = og_vi_load_narrow(from, 2), size = codes & 0x7FFF;
+    const og_vi normal = (size << 13) + ((127 - 15) << 23), special = (size >= 0x7C00) & 0x7F800000;
+    const og_vf x = og_vf_select(size < 0x400, __builtin_convertvector(size, og_vf) * 0x1p-24F,
+                                 (og_vf)(normal | special));
+    return og_vf_select(codes > 0x7FFF, -x, x);
+}
+
+/* The lowest four bits of each lane, as a number. */
+OG_INLINE og_vf og_vf_from_nibbles(og_vi x) {
+    return __builtin_convertvector(x & 0xF, og_vf);
+}
+
+/* Whether some processors have an instruction for the following, and the least of a's bytes. */
+enum { OG_MAY_HAVE_DOTS = 0, OG_DOT_LOW = 0 };
+
+/* Adds the four products of each lane's bytes, which never saturate. Those of `b` are signed. */
+OG_INLINE og_vi og_vi_dot(bool has_dots, og_vi sum, og_vi a, og_vi b) {
+    typedef uint32_t words __attribute__((vector_size(16)));
+    typedef uint16_t pairs __attribute__((vector_size(16)));
+    typedef int16_t signed_pairs __attribute__((vector_size(16)));
+    (void)has_dots;
+    const signed_pairs low = (signed_pairs)((pairs)b << 8) >> 8, high = (signed_pairs)b >> 8;
+    const og_vi even = (og_vi)(((pairs)a & 0xFF) * (pairs)low);
+    const og_vi odd = (og_vi)(((pairs)a >> 8) * (pairs)high);
+    const og_vi lower = ((og_vi)((words)even << 16) >> 16) + ((og_vi)((words)odd << 16) >> 16);
+    return (og_vi)((words)sum + (words)(lower + (even >> 16) + (odd >> 16)));
+}
