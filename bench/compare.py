@@ -12,7 +12,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from bench import costs, further
+from bench import costs, further, precision
+from bench.decode import print_decoding
 from bench.measure import LEAST_ROUNDS, RUNTIMES, Method, Result, measure
 from bench.onednn import print_onednn
 from bench.peer import OUR_PACKAGE, PEERS
@@ -21,7 +22,7 @@ from bench.roofline import Limits, last_level_cache_bytes, streamed_weight_bytes
 from bench.split import print_split
 
 GEMM_SIZE = 2048
-SUITES = "zoo call gemm one_thread batch unseen avx2 onednn start lengths denormals split"
+SUITES = "zoo call gemm one_thread batch unseen avx2 onednn start lengths denormals split bf16 int8 decode"
 
 # The peers' time for this model is mostly Python's, so it is measured apart.
 OVERHEAD_MODEL = "mlp"
@@ -160,6 +161,16 @@ class Suites:
 
     def split(self) -> None:
         print_split(self.method.opgraph, self.folders)
+
+    def bf16(self) -> None:
+        precision.print_bf16(self.folders, self.method)
+
+    def int8(self) -> None:
+        precision.print_int8(self.root, self.method)
+
+    def decode(self) -> None:
+        llama_bench = Path(os.environ["OG_ORACLE"], "llama", "bin", "llama-bench")
+        print_decoding(self.root / "further", llama_bench, self.limits, self.method)
 
 
 def parse_arguments() -> argparse.Namespace:

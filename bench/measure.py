@@ -29,6 +29,7 @@ class Method:
     seconds: float
     peers: tuple[str, ...] = tuple(PEERS)
     environment: dict[str, str] = field(default_factory=dict)
+    precision: str = "f32"
 
 
 @dataclass
@@ -71,6 +72,7 @@ def run_once(runtime: str, folder: Path, outputs: Path, method: Method) -> dict[
         "warmup": WARMUP,
         "runs": RUNS,
         "seconds": method.seconds,
+        "precision": method.precision,
     }
     command += [folder / "model.onnx", *(f"--{name}={value}" for name, value in options.items())]
     environment = (
@@ -99,20 +101,22 @@ def differing_outputs(actual_folder: Path, expected_folder: Path) -> list[str]:
     return [name for name, error in errors.items() if error > TOLERANCE]
 
 
-def measure(folder: Path, method: Method) -> Result:
-    """`folder` holds model.onnx and inputs/. The first peer's outputs count as right."""
+def measure(folder: Path, method: Method, outputs: Path | None = None) -> Result:
+    """`folder` holds model.onnx and inputs/. The first peer's outputs count as right. Each
+    runtime's are left in a folder of its name in `outputs`."""
     result, runtimes = Result(), ("opgraph", *method.peers)
     oracle = method.peers[0]
     for _ in range(method.rounds):
         with tempfile.TemporaryDirectory() as scratch:
+            kept = outputs or Path(scratch)
             for runtime in runtimes:
-                timings = run_once(runtime, folder, Path(scratch, runtime), method)
+                timings = run_once(runtime, folder, kept / runtime, method)
                 result.rounds.setdefault(runtime, []).append(timings)
             result.mismatches.update(
                 f"{runtime}'s '{name}' differs from {oracle}'s"
                 for runtime in runtimes
-                for name in differing_outputs(Path(scratch, runtime), Path(scratch, oracle))
+                for name in differing_outputs(kept / runtime, kept / oracle)
             )
-            errors = output_errors(Path(scratch, "opgraph"), Path(scratch, oracle))
+            errors = output_errors(kept / "opgraph", kept / oracle)
             result.error = max(result.error, *errors.values())
     return result

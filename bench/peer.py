@@ -21,7 +21,9 @@ Loaded = tuple[list[str], Callable[[], Any]]
 
 
 # Each runtime is imported only where it is used, so that the other's threads never start.
-def load_session(package: str, model: Path, inputs: Tensors, threads: int) -> Loaded:
+def load_session(package: str, model: Path, inputs: Tensors, threads: int, precision: str) -> Loaded:
+    if precision != "f32":
+        raise ValueError(f"{package} is only timed in float32")
     runtime = importlib.import_module(package)
     options = runtime.SessionOptions()
     options.intra_op_num_threads = threads
@@ -30,11 +32,11 @@ def load_session(package: str, model: Path, inputs: Tensors, threads: int) -> Lo
     return names, lambda: session.run(names, inputs)
 
 
-def load_openvino(model: Path, inputs: Tensors, threads: int) -> Loaded:
+def load_openvino(model: Path, inputs: Tensors, threads: int, precision: str) -> Loaded:
     import openvino
 
     settings = {
-        "INFERENCE_PRECISION_HINT": "f32",  # The default is bf16 where the CPU has it.
+        "INFERENCE_PRECISION_HINT": precision,  # The default is bf16 where the CPU has it.
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_NUM_THREADS": threads,
     }
@@ -43,7 +45,7 @@ def load_openvino(model: Path, inputs: Tensors, threads: int) -> Loaded:
     return names, lambda: request.infer(inputs, share_inputs=True, share_outputs=True).values()
 
 
-Loader = Callable[[Path, Tensors, int], Loaded]
+Loader = Callable[[Path, Tensors, int, str], Loaded]
 
 PEERS: dict[str, Loader] = {
     "onnxruntime": functools.partial(load_session, "onnxruntime"),
@@ -73,10 +75,11 @@ def main() -> None:
     for count in ("--threads", "--warmup", "--runs"):
         parser.add_argument(count, type=int, required=True)
     parser.add_argument("--seconds", type=float, required=True)
+    parser.add_argument("--precision", default="f32")
     args = parser.parse_args()
 
     inputs = {path.stem: np.load(path) for path in args.inputs.glob("*.npy")}
-    names, call = LOADERS[args.peer](args.model, inputs, args.threads)
+    names, call = LOADERS[args.peer](args.model, inputs, args.threads, args.precision)
     time_calls(call, args.warmup, 0)
     times = time_calls(call, args.runs, args.seconds)
     args.outputs.mkdir(parents=True, exist_ok=True)

@@ -125,8 +125,8 @@ def gpt2() -> Case:
     return Case(model, inputs, dynamo=True, outputs=["logits"])
 
 
-def llama_decode(past: int = 256) -> Case:
-    config = transformers.LlamaConfig(  # The shape of SmolLM2-135M.
+def llama_config() -> transformers.LlamaConfig:
+    return transformers.LlamaConfig(  # The shape of SmolLM2-135M.
         vocab_size=49152,
         hidden_size=576,
         intermediate_size=1536,
@@ -136,6 +136,10 @@ def llama_decode(past: int = 256) -> Case:
         rms_norm_eps=1e-5,
         tie_word_embeddings=True,
     )
+
+
+def llama_decode(past: int = 256) -> Case:
+    config = llama_config()
     slots = [f"{i}.{kind}" for i in range(config.num_hidden_layers) for kind in ("key", "value")]
     inputs = {
         "input_ids": torch.randint(config.vocab_size, (1, 1)),
@@ -223,7 +227,8 @@ def export(case: Case, folder: Path) -> None:
         np.save(folder / "inputs" / f"{name}.npy", tensor.numpy())
 
     # Tracing with a batch of 1 can bake that 1 into a graph that claims a dynamic batch.
-    example = tuple(torch.cat([t, t]) if case.dynamic_axes else t for t in case.inputs.values())
+    has_open_batch = any(0 in axes for axes in case.dynamic_axes.values())
+    example = tuple(torch.cat([t, t]) if has_open_batch else t for t in case.inputs.values())
 
     def write(dynamo: bool) -> None:
         options: dict[str, Any] = {"opset_version": 20 if dynamo else 17, "dynamo": dynamo}

@@ -51,16 +51,48 @@ static og_status check_variables(og_run *run, og_error *err) {
     return OG_OK;
 }
 
+static bool starts_with(const og_binding *present, const og_binding *past, int growing_axis) {
+    bool is_alike = present->data == past->data && present->type.rank == past->type.rank;
+    for (int axis = 0; is_alike && axis < past->type.rank; axis++)
+        is_alike = axis == growing_axis ? present->type.dims[axis] > past->type.dims[axis]
+                                        : present->type.dims[axis] == past->type.dims[axis];
+    return is_alike &&
+           og_same_strides(past->type.rank, past->type.dims, past->strides, present->strides);
+}
+
+/* Such a cache is no rival of its own output, which then stands for both. */
+static size_t drop_extended_caches(og_run *run, size_t count) {
+    const og_program *program = &run->session->program;
+    for (size_t i = 0; i < program->caches.count; i++) {
+        const og_cache *cache = &program->caches.items[i];
+        og_result *result = &run->results[cache->present];
+        result->extends_past = false;
+        if (result->buffer == NULL ||
+            !starts_with(result->buffer, &run->inputs[cache->past], cache->axis))
+            continue;
+        for (size_t k = 0; k < count && !result->extends_past; k++) {
+            result->extends_past = run->tenancies[k].port == (size_t)cache->past;
+            if (result->extends_past)
+                run->tenancies[k] = run->tenancies[--count];
+        }
+    }
+    return count;
+}
+
 static void find_direct_buffers(og_run *run) {
     const size_t first_output = run->session->inputs.count;
-    size_t count = list_inputs(run);
+    size_t count = drop_extended_caches(run, list_inputs(run));
     for (size_t i = 0; i < run->session->outputs.count; i++)
         if (run->results[i].buffer != NULL)
             count = add_tenancy(run, count, run->results[i].buffer, first_output + i);
     find_rivals(run->tenancies, count);
-    for (const og_tenancy *each = run->tenancies; each < run->tenancies + count; each++)
-        if (each->port >= first_output)
-            run->results[each->port - first_output].is_direct = each->rival == NULL;
+    for (const og_tenancy *each = run->tenancies; each < run->tenancies + count; each++) {
+        if (each->port < first_output)
+            continue;
+        og_result *result = &run->results[each->port - first_output];
+        result->is_direct = each->rival == NULL && !result->extends_past;
+        result->extends_past &= each->rival == NULL;
+    }
 }
 
 og_status og_check_overlaps(og_run *run, og_error *err) {

@@ -103,7 +103,9 @@ og_status og_run_profile(og_run *run, size_t executions, const og_plan_report **
     og_stopwatch watch = {
         {take_lap}, run->runner.watcher, {.arena = &arena}, .executions = executions};
     run->runner.watcher = &watch.watcher;
+    run->runner.wants_exact_plans = true;
     og_status status = time_executions(run, &watch, err);
+    run->runner.wants_exact_plans = false;
     run->runner.watcher = watch.callers;
     if (status == OG_OK) {
         og_arena_release(&run->report);

@@ -224,11 +224,11 @@ og_status og_report_plans(og_run *run, const og_plan_report **out_report, og_err
 og_status og_run_report(og_run *run, const og_plan_report **out_report, og_error *err) {
     if (out_report == NULL)
         return og_fail(err, OG_INVALID_ARGUMENT, "out_report is NULL");
-    OG_TRY(og_run_prepare(run, err));
-    run->runner.spares_variables = true;
-    const og_status status =
-        run->runner.first.plan->next.graph != NULL ? og_run_execute(run, err) : OG_OK;
-    run->runner.spares_variables = false;
+    run->runner.wants_exact_plans = run->runner.spares_variables = true;
+    og_status status = og_run_prepare(run, err);
+    if (status == OG_OK && run->runner.first.plan->next.graph != NULL)
+        status = og_run_execute(run, err);
+    run->runner.wants_exact_plans = run->runner.spares_variables = false;
     OG_TRY(status);
     og_arena_release(&run->report);
     return og_report_plans(run, out_report, err);

@@ -163,6 +163,7 @@ static og_status bind_output(og_run *run, size_t index, const og_tensor *tensor,
     if (status != OG_OK)
         return og_error_wrap(err, status, "output '%s'", run->session->outputs.items[index].name);
     run->results[index].buffer = tensor != NULL ? &run->buffers[index] : NULL;
+    run->results[index].extends_past = false;
     run->has_checked_overlaps = false;
     return OG_OK;
 }
@@ -211,7 +212,7 @@ static og_status start(og_run *run, og_error *err) {
 
 og_status og_run_prepare(og_run *run, og_error *err) {
     OG_TRY(start(run, err));
-    OG_TRY(og_runner_prepare(&run->runner, run->inputs, err));
+    OG_TRY(og_runner_prepare(&run->runner, run->inputs, run->results, err));
     for (size_t i = 0; i < og_session_output_count(run->session); i++)
         run->outputs[i] = (og_tensor){0};
     const og_frame *frame = &run->runner.first;

@@ -10,12 +10,15 @@ typedef struct og_binding {
     void *data;
     const og_literal *fallback; /* if set, the tensor is this constant, and the rest is ignored */
     bool is_constant;           /* a plan may be compiled for these very elements */
+    bool keeps_strides;         /* a plan is not to take them for dense, even if they are */
 } og_binding;
 
 /* Where one output of a model or a body goes. */
 typedef struct og_result {
     const og_binding *buffer; /* the caller's, of the right element type; may be NULL */
     bool is_direct;    /* whether that overlaps nothing else; the strides must suit the plan too */
+    bool extends_past; /* whether it overlaps just the cache that it lengthens, which it starts with
+                        */
     og_binding tensor; /* set by the run */
     og_block *home;    /* where else it goes, once that is large enough; may be NULL */
 } og_result;

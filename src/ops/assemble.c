@@ -57,6 +57,15 @@ const og_op_def og_op_concat = {OG_ROW("Concat", 1, OG_VARIADIC),
                                 .infer = infer_concat,
                                 .reference = run_concat};
 
+const og_op_def og_op_append = {
+    OG_ROW("Append", 2, 2),
+    .dtypes = {OG_DTYPES_ADDRESSED},
+    .attrs = {{"axis", OG_KIND_INT, .required = true}, {"in_place", OG_KIND_INT}},
+    .traits = OG_TRAIT_INTERNAL,
+    .fusion = OG_FUSION_INJECTIVE,
+    .infer = infer_concat,
+    .reference = run_concat};
+
 static void expand_concat_1(og_builder *b, const og_node *node, og_value **outputs) {
     og_value **pieces = og_build_alloc(b, (size_t)node->input_count, sizeof(og_value *));
     for (int i = 0; pieces != NULL && i < node->input_count; i++)

@@ -66,6 +66,9 @@ extern const og_op_def og_op_identity, og_op_reshape, og_op_transpose, og_op_sli
 /* Primitives that move elements. */
 extern const og_op_def og_op_concat, og_op_gather, og_op_gather_nd, og_op_resize;
 extern const og_op_def og_op_gather_elements, og_op_scatter_elements, og_op_scatter_nd;
+/* A Concat that lengthens a cache. With "in_place", its result has the cache's memory and strides.
+ */
+extern const og_op_def og_op_append;
 
 /* Primitives that combine elements. */
 extern const og_op_def og_op_matmul, og_op_conv, og_op_conv_transpose;

@@ -7,6 +7,7 @@
 
 #include "ops/fused_attention.h"
 #include "ops/params.h"
+#include "passes/placement.h"
 
 enum { MOST_TERMS = 24, DEEPEST = 16, FAILED = -1 };
 
@@ -14,27 +15,19 @@ enum { MOST_TERMS = 24, DEEPEST = 16, FAILED = -1 };
     (OG_DTYPES_16BIT_FLOAT | OG_DTYPES_F8 | OG_DTYPES_4BIT | OG_DTYPE_BIT(OG_I8) |                 \
      OG_DTYPE_BIT(OG_U8))
 
-/* Where the frame's elements lie in a value, were that dense; 0 along the axes that it lacks. */
-typedef struct placement {
-    int64_t strides[OG_MAX_RANK];
-} placement;
-
 /* An elementwise node on earlier terms, or else a source. */
 typedef struct term {
     const og_node *node;
     int inputs[2];
     og_value *source;
-    placement place;
+    og_placement place;
 } term;
 
 typedef struct conversion {
-    og_type frame;
+    og_frame_walk walk;
     og_split split;
     term terms[MOST_TERMS];
     int count;
-    /* After a failure: an axis of the frame that spans several, and the innermost one's length. */
-    int spanning_axis;
-    int64_t inner_length;
 } conversion;
 
 static bool is_view(const og_node *node) {
@@ -62,56 +55,14 @@ static bool is_converted(const og_value *value, int depth) {
            is_converted(og_input(node, 0), depth + 1);
 }
 
-/* Follows the frame from a value to another, in which the value's axes have these strides. */
-static bool follow(conversion *c, const og_type *type, const int64_t *strides, placement *place) {
-    int64_t dense[OG_MAX_RANK];
-    og_dense_strides(type->rank, type->dims, dense);
-    for (int i = 0; i < c->frame.rank; i++) {
-        const int64_t stride = place->strides[i];
-        int axis = 0;
-        while (stride > 0 && dense[axis] > stride)
-            axis++;
-        if (stride == 0)
-            continue;
-        const int64_t extent = dense[axis] * type->dims[axis];
-        if (stride % dense[axis] != 0 || extent % stride != 0)
-            return false;
-        if (extent / stride % c->frame.dims[i] != 0) {
-            c->spanning_axis = i;
-            c->inner_length = extent / stride;
-            return false;
-        }
-        place->strides[i] = stride / dense[axis] * strides[axis];
-    }
-    return true;
-}
-
-static bool follow_input(conversion *c, const og_node *node, int port, placement *place) {
-    const og_type *from = og_output_type(node, 0), *to = og_input_type(node, port);
-    if (node->op == &og_op_reshape || (og_is_elementwise(node) && og_same_shape(from, to)))
-        return true;
-    if (og_type_count(to) == 1) {
-        *place = (placement){{0}};
-        return true;
-    }
-    int64_t dense[OG_MAX_RANK];
-    og_view view = {0};
-    og_dense_strides(to->rank, to->dims, dense);
-    if (node->op == &og_op_transpose)
-        node->op->view(node, 0, dense, &view);
-    else
-        og_broadcast_strides(to->rank, to->dims, dense, from->rank, view.strides);
-    return follow(c, from, view.strides, place);
-}
-
 /* Gives the position of the term for the value. */
-static int add_terms(conversion *c, og_value *value, placement place, int depth) {
+static int add_terms(conversion *c, og_value *value, og_placement place, int depth) {
     term added = {.source = value, .place = place};
     if (is_converted(value, depth)) {
         const og_node *node = added.node = value->producer;
         for (int port = 0; port < (is_arithmetic(node) ? 2 : 1); port++) {
-            placement inner = place;
-            if (c->count == MOST_TERMS || !follow_input(c, node, port, &inner))
+            og_placement inner = place;
+            if (c->count == MOST_TERMS || !og_follow_input(&c->walk, node, port, &inner))
                 return FAILED;
             added.inputs[port] = add_terms(c, og_input(node, port), inner, depth + 1);
             if (added.inputs[port] == FAILED || is_view(node))
@@ -125,50 +76,37 @@ static int add_terms(conversion *c, og_value *value, placement place, int depth)
 }
 
 static bool match_in_frame(conversion *c, og_value *operand) {
-    placement place;
-    og_dense_strides(c->frame.rank, c->frame.dims, place.strides);
-    for (int axis = 0; axis < c->frame.rank; axis++)
-        place.strides[axis] *= c->frame.dims[axis] > 1;
     c->count = 0;
-    return add_terms(c, operand, place, 0) != FAILED;
+    return add_terms(c, operand, og_whole_frame(&c->walk.frame), 0) != FAILED;
 }
 
 static bool match_conversion(og_value *operand, bool may_split, conversion *c) {
     const og_type *type = operand->type;
-    *c = (conversion){*type, .spanning_axis = FAILED};
+    *c = (conversion){{*type, .spanning_axis = FAILED}};
     if (type->dtype != OG_F32 || og_type_count(type) == 0 || !is_converted(operand, 0))
         return false;
     if (match_in_frame(c, operand))
         return true;
-    const int axis = c->spanning_axis;
+    const int axis = c->walk.spanning_axis;
     if (!may_split || axis < type->rank - 2 || type->rank == OG_MAX_RANK ||
-        type->dims[axis] % c->inner_length != 0)
+        type->dims[axis] % c->walk.inner_length != 0)
         return false;
     c->split = axis == type->rank - 2 ? OG_SPLIT_ROWS : OG_SPLIT_COLUMNS;
-    c->frame.dims[c->frame.rank++] = type->dims[type->rank - 1];
-    c->frame.dims[axis] /= c->inner_length;
-    c->frame.dims[axis + 1] = c->inner_length;
+    c->walk.frame.dims[c->walk.frame.rank++] = type->dims[type->rank - 1];
+    c->walk.frame.dims[axis] /= c->walk.inner_length;
+    c->walk.frame.dims[axis + 1] = c->walk.inner_length;
     return match_in_frame(c, operand);
 }
 
-/* The view of a source that broadcasts to the frame. */
-static og_value *build_source(og_builder *b, const og_type *frame, const term *t) {
-    int order[OG_MAX_RANK];
-    int64_t dims[OG_MAX_RANK], perm[OG_MAX_RANK];
-    og_stride_order(frame->rank, frame->dims, t->place.strides, order);
-    for (int i = 0; i < frame->rank; i++) {
-        dims[i] = t->place.strides[order[i]] > 0 ? frame->dims[order[i]] : 1;
-        perm[order[i]] = i;
-    }
-    og_value *x = og_build_reshape(b, t->source, frame->rank, dims);
-    return og_build_transpose(b, x, frame->rank, perm);
+static og_value *build_source(og_builder *b, const conversion *c, const term *t) {
+    return og_build_placed(b, &c->walk.frame, t->source, &t->place);
 }
 
 /* The first term is the source that the whole frame comes from. */
 static void build_conversion(og_builder *b, const conversion *c, og_attention *a, int operand) {
     const og_adjustment which = (og_adjustment)operand;
     og_value *values[MOST_TERMS];
-    og_value *stored = a->inputs[operand] = build_source(b, &c->frame, &c->terms[0]);
+    og_value *stored = a->inputs[operand] = build_source(b, c, &c->terms[0]);
     if (stored == NULL)
         return;
     a->splits[operand] = c->split;
@@ -176,7 +114,7 @@ static void build_conversion(og_builder *b, const conversion *c, og_attention *a
     for (int i = 1; i < c->count; i++) {
         const term *t = &c->terms[i];
         if (t->node == NULL) {
-            values[i] = build_source(b, &c->frame, t);
+            values[i] = build_source(b, c, t);
             continue;
         }
         og_value *const inputs[] = {values[t->inputs[0]], values[t->inputs[1]]};
@@ -188,7 +126,7 @@ static void build_conversion(og_builder *b, const conversion *c, og_attention *a
 /* A mask is added as an adjustment instead, which reads it in its own type. */
 static void build_narrow_mask(og_builder *b, const conversion *c, og_attention *a,
                               const og_type *scores) {
-    og_value *stored = build_source(b, &c->frame, &c->terms[0]);
+    og_value *stored = build_source(b, c, &c->terms[0]);
     og_value *so_far = og_adjusted_so_far(b, a, OG_ADJUST_SCORES, scores);
     og_value *mask = og_build_adjusting(b, a, OG_ADJUST_SCORES, &og_op_cast, OG_IN(stored),
                                         OG_ATTRS(OG_INT_ATTR("to", OG_F32)));

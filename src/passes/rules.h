@@ -17,6 +17,8 @@ extern const og_rule og_rule_affine_into_norm, og_rule_batch_norm_into_conv;
 extern const og_rule og_rule_attention;
 /* attention_operands.c */
 extern const og_rule og_rule_conversion_into_attention;
+/* decoders.c */
+extern const og_rule og_rule_group_heads, og_rule_rotary;
 /* views.c */
 extern const og_rule og_rule_gather_to_slice, og_rule_cancel_transposes;
 extern const og_rule og_rule_elementwise_before_view, og_rule_cast_across_view;

@@ -2,6 +2,7 @@
 #include "plan/compile.h"
 
 #include "ops/ops.h"
+#include "plan/growth.h"
 
 /* A large one stays in the caller's buffer if it can: the plan's key covers that address. */
 static og_value *build_constant_input(og_builder *b, const og_binding *binding, size_t index) {
@@ -16,9 +17,8 @@ static og_value *build_constant_input(og_builder *b, const og_binding *binding, 
     return og_build_keyed_constant(b, type, dense, og_constant_input_key(binding, index));
 }
 
-/* What stands for an input: a constant where its value is fixed for this plan. */
-static og_value *specialise_input(og_builder *b, const og_binding *binding, bool decides,
-                                  const char *name) {
+og_value *og_specialise_input(og_builder *b, const og_binding *binding, bool decides,
+                              const char *name) {
     const og_type *type = binding->fallback != NULL ? &binding->fallback->type : &binding->type;
     og_value *input = og_ir_add_input(b->graph, type, name);
     if (input == NULL) {
@@ -31,7 +31,7 @@ static og_value *specialise_input(og_builder *b, const og_binding *binding, bool
         return build_constant_input(b, binding, (size_t)input->position);
     if (decides)
         return og_build_constant(b, type, binding->data);
-    if (!og_binding_is_dense(binding)) {
+    if (binding->keeps_strides || !og_binding_is_dense(binding)) {
         int64_t *strides = og_build_alloc(b, (size_t)type->rank, sizeof *strides);
         for (int axis = 0; strides != NULL && axis < type->rank; axis++)
             strides[axis] = binding->strides[axis];
@@ -50,8 +50,9 @@ static og_status specialise(og_compilation *c, const og_stage *stage, const og_b
     og_map known = {.arena = &c->scratch};
     og_builder b = {.graph = graph, .evaluator = &c->evaluator, .known = &known, .err = c->err};
     for (size_t i = 0; i < source->inputs.count; i++)
-        inputs[i] = specialise_input(&b, &bindings[i], stage->decides != NULL && stage->decides[i],
-                                     source->inputs.items[i].value->name);
+        inputs[i] =
+            og_specialise_input(&b, &bindings[i], stage->decides != NULL && stage->decides[i],
+                                source->inputs.items[i].value->name);
     return og_build_whole_graph(&b, source, inputs);
 }
 
@@ -164,14 +165,20 @@ static og_status resolve_addresses(og_compilation *c) {
 }
 
 static og_status compile(og_compilation *c, const og_stage *stage, const og_binding *inputs) {
-    OG_TRY(specialise(c, stage, inputs));
-    OG_TRY(og_split_stage(c, stage));
+    if (stage->growth != NULL) {
+        OG_TRY(og_specialise_growing(c, stage, inputs));
+    } else {
+        OG_TRY(specialise(c, stage, inputs));
+        OG_TRY(og_split_stage(c, stage));
+    }
     OG_TRY(rewrite(c));
     og_group **groups = OG_NEW(&c->scratch, og_group *, c->plan->graph->node_slots);
     if (groups == NULL)
         return og_fail_no_memory(c->err);
     OG_TRY(og_fuse(c, groups));
     OG_TRY(og_lay_out(c, groups));
+    if (stage->growth != NULL)
+        OG_TRY(og_mark_extents(c, stage->growth));
     OG_TRY(og_gather_conversions(c));
     OG_TRY(compile_calls(c));
     OG_TRY(og_plan_memory(c));
@@ -193,5 +200,9 @@ og_status og_compile(og_program *program, const og_stage *stage, const og_bindin
                         .err = err};
     const og_status status = compile(&c, stage, inputs);
     og_arena_release(&c.scratch);
-    return status;
+    plan->is_refused = stage->growth != NULL && status != OG_OK && status != OG_NO_MEMORY;
+    const og_tracer *tracer = &program->options.tracer;
+    if (plan->is_refused && tracer->trace != NULL)
+        tracer->trace(tracer->state, "growing-cache", err->message);
+    return plan->is_refused ? OG_OK : status;
 }

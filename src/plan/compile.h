@@ -23,6 +23,12 @@ OG_NODISCARD og_status og_assign_engines(og_program *program, og_graph *graph, o
 /* Moves the far parts of a graph that has many stages in a row into bodies. */
 OG_NODISCARD og_status og_cut_segments(og_graph *graph, og_arena *scratch, og_error *err);
 
+OG_NODISCARD og_status og_find_caches(og_program *program, og_error *err);
+
+/* Adds an input, and gives what stands for it: a constant where its value is fixed for the plan. */
+og_value *og_specialise_input(og_builder *b, const og_binding *binding, bool decides,
+                              const char *name);
+
 /* Fills an empty plan, which must be freed even if this fails. */
 OG_NODISCARD og_status og_compile(og_program *program, const og_stage *stage,
                                   const og_binding *inputs, og_plan *plan, og_error *err);

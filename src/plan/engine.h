@@ -37,6 +37,7 @@ typedef struct og_operand {
     /* For each axis, 0 if its length is the type's. Otherwise the type gives a capacity, and the
      * length is og_call_args.extents[n - 1]. Only engines that set `takes_extents` see those. */
     uint8_t extents[OG_MAX_RANK];
+    bool shrinks; /* whether the strides outside such an axis are in proportion to its length */
     og_memory_space memory;
     og_access access;
     bool is_placed; /* of an output: changing the strides that were proposed costs a copy */
@@ -112,7 +113,7 @@ typedef struct og_engine {
     int version;
     const char *name, *description;
     og_memory_space memory;
-    bool takes_extents;
+    bool takes_extents;        /* in Append and FusedAttention */
     bool takes_ops_as_written; /* so the built-in rules leave its partitions alone */
     const og_knob *const *knobs;
     size_t knob_count;

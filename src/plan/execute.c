@@ -1,4 +1,4 @@
-#include "plan/frames.h"
+#include "plan/growth.h"
 
 #include <string.h>
 
@@ -110,7 +110,7 @@ og_status og_enter_stage(og_runner *runner, og_frame *frame, og_plan *owner, con
         return reserve_workspace(runner, frame->plan, err);
     og_plan *plan = NULL;
     OG_TRY(og_program_get_plan(runner->program, owner, stage, inputs, &plan, err));
-    og_status status = reserve_workspace(runner, plan, err);
+    og_status status = plan->is_refused ? OG_UNSUPPORTED : reserve_workspace(runner, plan, err);
     if (status == OG_OK)
         status = fit_frame(frame, plan, allocator_of(runner), err);
     og_program_drop_plan(runner->program, status == OG_OK ? frame->plan : plan);
@@ -121,8 +121,13 @@ og_status og_enter_stage(og_runner *runner, og_frame *frame, og_plan *owner, con
     return OG_OK;
 }
 
-og_status og_runner_prepare(og_runner *runner, const og_binding *inputs, og_error *err) {
-    return og_enter_stage(runner, &runner->first, NULL, &runner->program->first_stage, inputs, err);
+og_status og_runner_prepare(og_runner *runner, const og_binding *inputs, const og_result *results,
+                            og_error *err) {
+    bool grows = false;
+    OG_TRY(og_enter_growing(runner, inputs, results, &grows, err));
+    return grows ? OG_OK
+                 : og_enter_stage(runner, &runner->first, NULL, &runner->program->first_stage,
+                                  inputs, err);
 }
 
 /* Says where the plan is to write the result. */
@@ -132,8 +137,9 @@ static og_status place_result(const og_runner *runner, const og_binding *own, co
         return og_fail(err, OG_INVALID_ARGUMENT,
                        "output '%s' has shape %s, but its buffer has shape %s", name,
                        og_shape_text(&own->type).text, og_shape_text(&result->buffer->type).text);
+    const bool appends = result->extends_past && runner->first.plan->prologue != NULL;
     const bool is_direct =
-        result->buffer != NULL && result->is_direct &&
+        result->buffer != NULL && (result->is_direct || appends) &&
         og_same_strides(own->type.rank, own->type.dims, own->strides, result->buffer->strides);
     result->tensor = is_direct ? *result->buffer : *own;
     if (result->home != NULL) {
@@ -205,13 +211,15 @@ static og_status run_steps(const og_sequence *sequence, og_error *err) {
     return OG_OK;
 }
 
-static og_status run_plan(og_runner *runner, const og_frame *frame, og_error *err) {
+static og_status run_plan(og_runner *runner, const og_frame *frame, const int64_t *extents,
+                          og_error *err) {
     const og_plan *plan = frame->plan;
     char *workspace = frame->bases[OG_WORKSPACE_BASE];
     const og_call_args args = {.operands = frame->operands,
                                .scratch = workspace + plan->scratch_offset,
                                .thread_scratch = workspace + plan->thread_scratch_offset,
                                .thread_scratch_stride = plan->thread_scratch_stride,
+                               .extents = extents,
                                .pool = runner->program->options.pool,
                                .cancel = &runner->cancel,
                                .draws = &runner->program->draws};
@@ -233,7 +241,7 @@ og_status og_run_stages(og_runner *runner, og_frame *frame, og_plan *owner, cons
         OG_TRY(check_cancel(&runner->cancel, err));
         OG_TRY(og_enter_stage(runner, frame, owner, stage, inputs, err));
         OG_TRY(set_bases(runner, frame, inputs, results, err));
-        OG_TRY(run_plan(runner, frame, err));
+        OG_TRY(run_plan(runner, frame, NULL, err));
         owner = frame->plan;
         stage = &owner->next;
         if (stage->graph == NULL)
@@ -245,6 +253,24 @@ og_status og_run_stages(og_runner *runner, og_frame *frame, og_plan *owner, cons
             frame->next_inputs[i] = *og_binding_at(frame, inputs, owner->next_inputs[i]);
         inputs = frame->next_inputs;
     }
+}
+
+/* Runs nothing unless a plan for growing caches serves. */
+static og_status run_growing(og_runner *runner, const og_binding *inputs, og_result *results,
+                             bool *out_has_run, og_error *err) {
+    OG_TRY(og_enter_growing(runner, inputs, results, out_has_run, err));
+    if (!*out_has_run)
+        return OG_OK;
+    const og_plan *plan = runner->first.plan;
+    const og_cache *cache = runner->program->caches.items;
+    const int64_t length = inputs[cache->past].type.dims[cache->axis];
+    *out_has_run =
+        og_run_prologue(plan, inputs, length, &runner->sequences, &inputs, &(og_error){0}) == OG_OK;
+    if (!*out_has_run)
+        return OG_OK;
+    OG_TRY(set_bases(runner, &runner->first, inputs, results, err));
+    const int64_t extents[OG_EXTENTS] = {length, length + plan->prologue->new_tokens};
+    return run_plan(runner, &runner->first, extents, err);
 }
 
 /* Last of all, since these buffers may be inputs too. */
@@ -264,8 +290,11 @@ og_status og_runner_execute(og_runner *runner, const og_binding *inputs, og_resu
     atomic_store_explicit(&runner->cancel, false, memory_order_relaxed);
     og_arena_release(&runner->sequences);
     runner->sequences.allocator = allocator_of(runner);
-    OG_TRY(og_run_stages(runner, &runner->first, NULL, &runner->program->first_stage, inputs,
-                         results, err));
+    bool has_run = false;
+    OG_TRY(run_growing(runner, inputs, results, &has_run, err));
+    if (!has_run)
+        OG_TRY(og_run_stages(runner, &runner->first, NULL, &runner->program->first_stage, inputs,
+                             results, err));
     copy_to_buffers(results, runner->program->source->outputs.count);
     return OG_OK;
 }

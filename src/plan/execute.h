@@ -1,5 +1,6 @@
 /* Running plans. A runner belongs to one thread at a time. It owns a workspace and remembers the
- * plans that it used last, so a warm run takes no lock, and allocates nothing but sequences. */
+ * plans that it used last, so a warm run takes no lock, and allocates nothing but sequences
+ * and the prologue of a plan for growing caches. */
 #ifndef OG_PLAN_EXECUTE_H
 #define OG_PLAN_EXECUTE_H
 
@@ -32,15 +33,19 @@ typedef struct og_runner {
     og_block workspace;
     og_block lent_workspace; /* the caller's, aligned; used instead wherever it is large enough */
     atomic_bool cancel;
-    og_watcher *watcher;   /* may be NULL */
-    bool spares_variables; /* skips the writes, on which no result depends */
+    og_watcher *watcher;    /* may be NULL */
+    bool spares_variables;  /* skips the writes, on which no result depends */
+    bool wants_exact_plans; /* and none for a range of lengths */
+    /* By input, once caches have grown. */
+    struct og_growing_input *growing_inputs;
+    og_binding *longest_inputs;
 } og_runner;
 
 void og_runner_release(og_runner *runner);
 
 /* Gets the first stage's plan and memory. */
 OG_NODISCARD og_status og_runner_prepare(og_runner *runner, const og_binding *inputs,
-                                         og_error *err);
+                                         const og_result *results, og_error *err);
 
 /* Runs all stages. */
 OG_NODISCARD og_status og_runner_execute(og_runner *runner, const og_binding *inputs,

@@ -344,8 +344,9 @@ static void lay_out_output(layout *l, const og_value *value, int port) {
     const bool suits = has_free_layout(l, (size_t)port)
                            ? is_dense_in_some_order(type, strides)
                            : og_is_dense(type->rank, type->dims, strides);
+    const bool is_cache = value->producer != NULL && value->producer->op == &og_op_append;
     if (buffer->kind != OG_BUFFER_WORKSPACE || buffer->bytes != og_type_bytes(type) ||
-        from->view.offset != 0 || !suits) {
+        from->view.offset != 0 || !(suits || is_cache)) {
         const og_place *to = new_place(l, OG_BUFFER_OUTPUT, value, NULL);
         if (to == NULL)
             return;

@@ -21,6 +21,7 @@ typedef struct og_stage {
     const bool *decides; /* by input: whether its value decides shapes; NULL if none does */
     const int *results;  /* by output: which output of the model, or of the body, it is */
     bool is_in_body;
+    const struct og_growth *growth; /* NULL unless it is for a range of lengths (growth.h) */
 } og_stage;
 
 /* A plan's ports are its inputs, then its interludes' outputs, and then its own outputs. */
@@ -96,6 +97,9 @@ typedef struct og_plan {
     struct og_plan *parent;        /* held, since it owns this plan's stage */
     struct og_plan *newer, *older; /* in the cache */
 
+    struct og_prologue *prologue; /* NULL unless it is for a range of lengths */
+    bool is_refused;              /* such a one could not be made, and this only says so */
+
     og_graph *graph;
     OG_ARRAY(og_step) steps;
     int most_operands;
@@ -148,6 +152,12 @@ typedef struct og_program_options {
     size_t knob_count;
 } og_program_options;
 
+/* An input that a Concat lengthens into an output. */
+typedef struct og_cache {
+    const og_node *join;
+    int past, present, axis;
+} og_cache;
+
 typedef struct og_program {
     og_program_options options;
     const og_graph *source;
@@ -159,6 +169,9 @@ typedef struct og_program {
     /* By output: whether plans may choose its order of axes. May be NULL. Set before any plan. */
     const bool *has_free_layout;
     atomic_ullong draws; /* how many calls of random kernels its runs have made */
+    OG_ARRAY(og_cache) caches;
+    atomic_llong first_length; /* that they had in a run */
+    atomic_bool has_grown;
 
     pthread_mutex_t mutex; /* guards all below, the arena, and the plans' `holders` */
     og_store store;

@@ -55,7 +55,7 @@ og_status og_program_init(og_program *program, const og_graph *source,
     if (status == OG_OK)
         status = og_cut_segments(graph, &scratch, err);
     og_arena_release(&scratch);
-    return status;
+    return status == OG_OK ? og_find_caches(program, err) : status;
 }
 
 static void drop(og_program *program, og_plan *plan) {

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+from decoders import GROWING, decoder
 
 GRAPHS = {
     "affine": """
@@ -84,6 +85,7 @@ models["network"].graph.initializer.extend(
     for name, shape in NETWORK_WEIGHTS.items()
 )
 models["branches"].graph.initializer.append(onnx.numpy_helper.from_array(np.float32([1, 2]), "x"))
+models |= {f"decoder_{name}": decoder(name) for name in (*GROWING, "mean")}
 for name, model in models.items():
     onnx.save(model, f"{name}.onnx")
 

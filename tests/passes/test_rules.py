@@ -30,6 +30,30 @@ def case(rule, fires, misses):
 
 
 @case(
+    "group-heads",
+    [{}, {"queries": 1}, {"mask": (2, 6, 1, 9)}, {"mask": (9,)}, {"tiles": True}],
+    [{"shared": 1}, {"repeats_values": False}],
+)
+def repeated_heads(s, queries=7, shared=2, mask=(2, 1, 1, 9), tiles=False, repeats_values=True):
+    def repeated(width):
+        x = s.Unsqueeze(s.input(2, shared, 9, width), [1 if tiles else 2])
+        groups = [6 // shared, shared] if tiles else [shared, 6 // shared]
+        return s.Reshape(s.Expand(x, [2, *groups, 9, width]), [2, 6, 9, width])
+
+    keys = s.Transpose(s.Reshape(repeated(8), [12, 9, 8]), perm=[0, 2, 1])
+    scores = s.input(2, 6, queries, 8) @ s.Reshape(keys, [2, 6, 8, 9]) + s.input(*mask)
+    return s.Softmax(scores) @ (repeated(5) if repeats_values else s.input(2, 6, 9, 5))
+
+
+@case("rotary", [{}, {"table": (40,)}], [{"cut": 10}, {"table": (5, 1)}, {"op": "Abs"}])
+def rotary(s, cut=20, table=(2, 1, 5, 40), op="Neg"):
+    x = s.Transpose(s.input(2, 5, 3, 40), perm=[0, 2, 1, 3])
+    first, second = s.Slice(x, [0], [cut], [-1]), s.Slice(x, [cut], [99], [3])
+    turned = s.Concat(getattr(s, op)(second), first, axis=-1)
+    return x * s.input(*table) + turned * s.input(*table)
+
+
+@case(
     "stripe-convolutions",
     [
         {},

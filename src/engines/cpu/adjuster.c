@@ -66,7 +66,7 @@ static og_adjuster_operand describe_operand(const og_group *group, const outline
     const og_type *type = og_operand_type(&group->inputs[port]);
     const int batch_rank = og_operand_type(group->outputs)->rank - 2;
     const int rank = batch_rank + o->matrix_rank;
-    og_adjuster_operand operand = {port, type->dtype};
+    og_adjuster_operand operand = {port, type->dtype, .extent = og_extent_of(&group->inputs[port])};
     og_broadcast_strides(type->rank, type->dims, group->inputs[port].strides, rank,
                          operand.batch_strides);
     for (int i = 0; i < OG_ADJUSTER_LOOPS; i++)
@@ -117,6 +117,13 @@ void og_adjuster_run(const og_adjuster *adjuster, const og_call_args *args,
         slots[TILE_SLOT] = (og_tile_operand){tile + plane * height * stride, stride, 1, OG_F32};
         for (int i = 0; i < adjuster->operand_count; i++) {
             const og_adjuster_operand *operand = &adjuster->operands[i];
+            og_adjuster_operand shrunk;
+            if (operand->extent.number != 0) {
+                shrunk = *operand;
+                og_shrink_strides(&shrunk.extent, args, matrix->rank, shrunk.batch_strides);
+                og_shrink_strides(&shrunk.extent, args, OG_ADJUSTER_LOOPS, shrunk.strides);
+                operand = &shrunk;
+            }
             slots[1 + i] = (og_tile_operand){args->operands[operand->port], operand->strides[1],
                                              operand->strides[2] != 0, operand->dtype};
             og_tile_advance(&slots[1 + i], og_tile_step(operand->dtype),

@@ -3,6 +3,7 @@
 #ifndef OG_ENGINES_CPU_ADJUSTER_H
 #define OG_ENGINES_CPU_ADJUSTER_H
 
+#include "engines/cpu/extent.h"
 #include "engines/cpu/lowering.h"
 #include "ops/fused_attention.h"
 
@@ -13,6 +14,7 @@ typedef struct og_adjuster_operand {
     int port;
     og_dtype dtype;
     int64_t batch_strides[OG_MAX_RANK], strides[OG_ADJUSTER_LOOPS];
+    og_extent extent;
 } og_adjuster_operand;
 
 typedef struct og_adjuster {

@@ -42,7 +42,7 @@ static og_attention_tensor describe_tensor(const og_attention_call *a, const og_
     if (operand->value == NULL)
         return (og_attention_tensor){-1};
     const og_type *type = og_operand_type(operand);
-    og_attention_tensor tensor = {port, type->dtype};
+    og_attention_tensor tensor = {port, type->dtype, .extent = og_extent_of(operand)};
     og_broadcast_strides(type->rank, type->dims, operand->strides, a->batch_rank + 2,
                          tensor.batch_strides);
     tensor.row_stride = tensor.batch_strides[a->batch_rank];
@@ -51,27 +51,56 @@ static og_attention_tensor describe_tensor(const og_attention_call *a, const og_
 }
 
 /* An operand that is adjusted is read from where its adjuster leaves it. */
-static og_attention_tensor describe_widened(const og_adjuster *adjuster, const og_type *type) {
-    const int64_t rows = type->dims[type->rank - 2], columns = type->dims[type->rank - 1];
-    return (og_attention_tensor){-1, OG_F32, .row_stride = adjuster->transposes ? 1 : columns,
-                                 .column_stride = adjuster->transposes ? rows : 1};
+static void describe_widened(og_attention_call *a, int operand, int64_t rows, int64_t columns) {
+    const bool transposes = a->adjusters[operand].transposes;
+    a->inputs[operand] = (og_attention_tensor){-1, OG_F32, .row_stride = transposes ? 1 : columns,
+                                               .column_stride = transposes ? rows : 1};
+}
+
+static bool gives_bfloats(const og_graph *adjustment) {
+    const og_node *last = adjustment != NULL ? adjustment->last : NULL;
+    return last != NULL && last->op == &og_op_cast && og_input_type(last, 0)->dtype == OG_BF16;
+}
+
+/* For the product with the keys or the values, whose other factor has the adjustment `left`. */
+static og_arithmetic choose_arithmetic(const og_compiler *compiler, const og_attention *what,
+                                       const og_attention_call *a, int operand,
+                                       og_adjustment left) {
+    const og_graph *right = what->adjustments[operand];
+    const bool is_exact = gives_bfloats(right) && gives_bfloats(what->adjustments[left]);
+    if (!og_uses_bfloat_dots(compiler) || a->sums_queries || a->queries <= OG_TILE_ROWS ||
+        !(is_exact || compiler->precision == OG_BF16))
+        return og_float_arithmetic(a->kernels);
+    og_arithmetic arithmetic = og_bfloat_arithmetic(a->kernels);
+    if (gives_bfloats(right) && right->node_count == 1 && what->splits[operand] == OG_SPLIT_NONE &&
+        !(operand == OG_ATTENTION_VALUES && a->hides_keys))
+        arithmetic.b_dtype = OG_BF16;
+    return arithmetic;
 }
 
 static og_status describe_ports(const og_compiler *compiler, const og_group *group,
                                 og_attention_call *a, og_error *err) {
     const og_node *node = group->nodes[0];
-    const og_attention what = og_attention_of(node);
+    og_attention what = og_attention_of(node);
+    a->keys.arithmetic =
+        choose_arithmetic(compiler, &what, a, OG_ATTENTION_KEYS, OG_ADJUST_QUERIES);
+    a->values.arithmetic =
+        choose_arithmetic(compiler, &what, a, OG_ATTENTION_VALUES, OG_ADJUST_WEIGHTS);
+    if (a->keys.arithmetic.b_dtype == OG_BF16)
+        what.adjustments[OG_ADJUST_KEYS] = NULL;
+    if (a->values.arithmetic.b_dtype == OG_BF16)
+        what.adjustments[OG_ADJUST_VALUES] = NULL;
     for (int i = 0; i < OG_ADJUSTMENTS; i++)
         if (what.adjustments[i] != NULL)
             OG_TRY(og_adjuster_compile(compiler, group, (og_adjustment)i, &a->adjusters[i], err));
     for (int i = 0; i < OG_ATTENTION_INPUTS; i++) {
+        a->inputs[i] = describe_tensor(a, group, i);
         if (i < OG_ATTENTION_MASK && what.adjustments[i] != NULL) {
             const og_type type = og_attention_operand_type(node, i);
-            a->inputs[i] = describe_widened(&a->adjusters[i], &type);
-        } else {
-            a->inputs[i] = describe_tensor(a, group, i);
+            describe_widened(a, i, type.dims[type.rank - 2], type.dims[type.rank - 1]);
         }
     }
+    a->key_extent = og_extent_of(&group->inputs[OG_ATTENTION_KEYS]).number;
     for (int i = OG_SOFTMAX_LOG_SUM; i < a->softmax.output_count; i++)
         a->outputs[i] = describe_tensor(a, group, group->input_count + i);
     int order[OG_MAX_RANK];
@@ -81,11 +110,11 @@ static og_status describe_ports(const og_compiler *compiler, const og_group *gro
     return og_tail_compile(compiler, group, &loops, (og_tail_options){0}, &a->tail, err);
 }
 
-static void plan_packing(const og_attention_call *a, int operand, og_panels panels, og_call *call,
+static void plan_packing(const og_attention_call *a, int operand, int64_t floats, og_call *call,
                          og_attention_packing *packing) {
     const og_adjuster *adjuster = &a->adjusters[operand];
-    *packing = (og_attention_packing){
-        panels, .offset = og_reserve_scratch(&call->thread_scratch_bytes, panels.floats)};
+    packing->offset =
+        og_reserve_scratch(&call->thread_scratch_bytes, packing->is_in_place ? 0 : floats);
     og_dense_strides(a->batch_rank, a->batch_dims, packing->identity_strides);
     for (int axis = 0; axis < a->batch_rank; axis++) {
         bool varies = a->inputs[operand].batch_strides[axis] != 0 ||
@@ -96,15 +125,50 @@ static void plan_packing(const og_attention_call *a, int operand, og_panels pane
     }
 }
 
-static void plan_scratch(og_attention_call *a, int64_t depth, int64_t keys, og_call *call) {
-    const og_kernels *kernels = a->kernels;
-    const int64_t rows = og_min(a->queries, OG_TASK_QUERIES), width = a->tail.columns;
-    plan_packing(a, OG_ATTENTION_KEYS, og_panels_for(kernels, depth, keys), call, &a->keys);
-    plan_packing(a, OG_ATTENTION_VALUES,
-                 og_panels_for(kernels, a->sums_queries ? rows : keys, width), call, &a->values);
-    const int64_t panels = STRETCH_KEYS / (kernels->lanes * kernels->tile_vectors);
-    const int64_t stretch = a->normalises_first ? keys : og_min(keys, STRETCH_KEYS);
+static void count_keys(og_attention_call *a, int64_t keys) {
+    const int64_t summed = a->sums_queries ? og_min(a->queries, OG_TASK_QUERIES) : keys;
+    const int64_t panels = STRETCH_KEYS / (a->kernels->lanes * a->kernels->tile_vectors);
+    a->keys.panels = og_panels_of_runs(&a->keys.arithmetic, 1, a->depth, keys);
+    a->values.panels = og_panels_of_runs(&a->values.arithmetic, 1, summed, a->tail.columns);
     a->stretch_count = a->normalises_first ? 1 : og_ceil_div(a->keys.panels.count, panels);
+}
+
+/* Runs as if it had been compiled for as many keys as there are. */
+static og_status run_growing(const void *params, const og_call_args *args, og_error *err) {
+    og_attention_call a = *(const og_attention_call *)params;
+    const int64_t keys = args->extents[a.key_extent - 1];
+    count_keys(&a, keys);
+    for (int i = OG_ATTENTION_KEYS; i <= OG_ATTENTION_MASK; i++) {
+        og_attention_tensor *tensor = &a.inputs[i];
+        og_shrink_strides(&tensor->extent, args, a.batch_rank, tensor->batch_strides);
+        og_shrink_strides(&tensor->extent, args, 1, &tensor->row_stride);
+        og_shrink_strides(&tensor->extent, args, 1, &tensor->column_stride);
+        if (i == OG_ATTENTION_MASK || a.adjusters[i].length == 0)
+            continue;
+        const bool are_keys = i == OG_ATTENTION_KEYS;
+        a.adjusters[i].dims[1 + (are_keys != a.adjusters[i].transposes)] = keys;
+        describe_widened(&a, i, are_keys ? a.depth : keys, are_keys ? keys : a.tail.columns);
+    }
+    return og_attention_run(&a, args, err);
+}
+
+static void plan_scratch(og_attention_call *a, int64_t keys, og_call *call) {
+    const og_kernels *kernels = a->kernels;
+    const int64_t rows = og_min(a->queries, OG_TASK_QUERIES), width = a->tail.columns,
+                  depth = a->depth;
+    const bool are_few = a->queries <= OG_TILE_ROWS / 2 && !a->sums_queries;
+    a->keys.is_in_place = are_few && a->adjusters[OG_ATTENTION_KEYS].length == 0 &&
+                          a->inputs[OG_ATTENTION_KEYS].row_stride == 1;
+    a->values.is_in_place = are_few && a->adjusters[OG_ATTENTION_VALUES].length == 0 &&
+                            a->inputs[OG_ATTENTION_VALUES].column_stride == 1;
+    count_keys(a, keys);
+    plan_packing(a, OG_ATTENTION_KEYS, a->keys.panels.floats, call, &a->keys);
+    plan_packing(a, OG_ATTENTION_VALUES,
+                 og_panels_for(kernels, a->sums_queries ? rows : keys, width).floats, call,
+                 &a->values);
+    a->rounded_offset =
+        og_reserve_scratch(&call->thread_scratch_bytes, rows * a->keys.panels.depth);
+    const int64_t stretch = a->normalises_first ? keys : og_min(keys, STRETCH_KEYS);
     a->score_stride = og_round_up(stretch, kernels->lanes) + kernels->lanes;
     a->scores_offset = og_reserve_scratch(&call->thread_scratch_bytes, rows * a->score_stride);
     const int64_t sizes[] = {rows * depth, depth * keys, keys * width};
@@ -130,6 +194,7 @@ static og_status compile(const og_compiler *compiler, og_group *group, og_call *
                              .sums_queries = what.sums_queries,
                              .hides_keys = og_band_hides_keys(&what.band),
                              .band = what.band,
+                             .depth = queries.dims[queries.rank - 1],
                              .softmax = what.softmax,
                              .batch_rank = result->rank - 2,
                              .queries = scores.dims[scores.rank - 2],
@@ -142,10 +207,10 @@ static og_status compile(const og_compiler *compiler, og_group *group, og_call *
     a->task_count =
         og_product(a->batch_dims, a->batch_rank) * (a->sums_queries ? 1 : a->query_parts);
     OG_TRY(describe_ports(compiler, group, a, err));
-    *call =
-        (og_call){og_attention_run, a, "attention", .thread_scratch_bytes = OG_ATTENTION_HEADER};
+    *call = (og_call){a->key_extent != 0 ? run_growing : og_attention_run, a, "attention",
+                      .thread_scratch_bytes = OG_ATTENTION_HEADER};
     call->task_count = a->task_count;
-    plan_scratch(a, queries.dims[queries.rank - 1], scores.dims[scores.rank - 1], call);
+    plan_scratch(a, scores.dims[scores.rank - 1], call);
     return OG_OK;
 }
 

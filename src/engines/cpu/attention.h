@@ -5,7 +5,7 @@
 #define OG_ENGINES_CPU_ATTENTION_H
 
 #include "engines/cpu/adjuster.h"
-#include "engines/cpu/panels.h"
+#include "engines/cpu/arithmetic.h"
 #include "engines/cpu/tail.h"
 
 enum { OG_TASK_QUERIES = 4 * OG_TILE_ROWS };
@@ -15,10 +15,13 @@ typedef struct og_attention_tensor {
     int port; /* -1 if it is absent */
     og_dtype dtype;
     int64_t batch_strides[OG_MAX_RANK], row_stride, column_stride;
+    og_extent extent;
 } og_attention_tensor;
 
 /* Keys or values, as each thread holds them in its scratch. */
 typedef struct og_attention_packing {
+    og_arithmetic arithmetic;
+    bool is_in_place; /* so few queries read them that they are not packed */
     og_panels panels;
     int64_t identity_strides[OG_MAX_RANK]; /* number the matrices that may differ */
     size_t offset;
@@ -43,7 +46,9 @@ typedef struct og_attention_call {
     /* Whether weights are complete before they are used, so that there is but one stretch. */
     bool normalises_first;
     int64_t stretch_count, score_stride;
-    size_t scores_offset, widened_offset;
+    size_t scores_offset, widened_offset, rounded_offset;
+    int64_t depth;
+    int key_extent; /* as in og_operand */
 } og_attention_call;
 
 /* Each thread's scratch starts with so many bytes of its own. */

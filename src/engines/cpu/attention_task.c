@@ -26,6 +26,7 @@ typedef struct task {
     /* The queries in hand, and how far they have come. */
     og_range rows;
     const float *queries, *mask;
+    int64_t query_stride;
     float *scores;
     float largest[OG_TASK_QUERIES], sums[OG_TASK_QUERIES];
 } task;
@@ -88,53 +89,62 @@ static void adjust(const task *t, og_adjustment which, og_range rows, og_range c
     og_adjuster_run(&t->a->adjusters[which], t->args, &t->matrix, rows, columns, tile, stride);
 }
 
-/* The keys or the values as floats. The next operand that is converted takes their place. */
-static const float *fetch_matrix(const task *t, int operand) {
+/* The keys or the values. The next operand that is converted takes their place. */
+static og_matrix fetch_matrix(const task *t, int operand) {
     const og_adjuster *adjuster = &t->a->adjusters[operand];
+    const og_attention_tensor *tensor = &t->a->inputs[operand];
     if (adjuster->length == 0)
-        return row_of(t, &t->a->inputs[operand], 0);
+        return (og_matrix){t->args->operands[operand], matrix_offset(t, tensor->batch_strides),
+                           tensor->row_stride, tensor->column_stride};
     float *widened = floats_at(t, t->a->widened_offset);
     adjust(t, (og_adjustment)operand, (og_range){0, adjuster->dims[1]},
            (og_range){0, adjuster->dims[2]}, widened, adjuster->dims[2]);
-    return widened;
+    return (og_matrix){widened, 0, tensor->row_stride, tensor->column_stride};
+}
+
+static bool is_rounded(const og_attention_packing *packing) {
+    return packing->arithmetic.form == OG_FORM_BFLOAT_DOTS;
 }
 
 static void pack_keys(const task *t, header *packed) {
     const og_attention_call *a = t->a;
     const og_panels *panels = &a->keys.panels;
     const int64_t identity = matrix_offset(t, a->keys.identity_strides);
-    if (packed->keys == identity)
+    if (packed->keys == identity || a->keys.is_in_place)
         return;
     packed->keys = identity;
-    const float *source = fetch_matrix(t, KEYS);
+    const og_matrix source = fetch_matrix(t, KEYS);
     for (int64_t i = 0; i < panels->count && og_panel_at(panels, i).first_column < t->live_keys;
          i++)
-        og_pack_panel(a->kernels, og_panel_at(panels, i), 0, panels->depth, source,
-                      a->inputs[KEYS].row_stride, a->inputs[KEYS].column_stride,
-                      floats_at(t, a->keys.offset));
+        og_pack_run(&a->keys.arithmetic, og_panel_at(panels, i), 0, a->depth, source,
+                    floats_at(t, a->keys.offset));
 }
 
+/* Values that are to be rounded are looked into as floats, in the same place. */
 static void pack_values(const task *t, header *packed) {
     const og_attention_call *a = t->a;
     const int64_t identity = matrix_offset(t, a->values.identity_strides);
-    if (packed->values == identity)
+    if (packed->values == identity || a->values.is_in_place)
         return;
     packed->values = identity;
     packed->values_are_finite = a->hides_keys;
-    const float *source = fetch_matrix(t, VALUES);
+    const og_matrix source = fetch_matrix(t, VALUES);
+    const og_arithmetic floats = og_float_arithmetic(a->kernels);
     float *to = floats_at(t, a->values.offset);
     for (int64_t i = 0; i < a->values.panels.count && t->live_keys > 0; i++) {
         const og_panel panel = og_panel_at(&a->values.panels, i);
-        og_pack_panel(a->kernels, panel, 0, t->live_keys, source, a->inputs[VALUES].row_stride,
-                      a->inputs[VALUES].column_stride, to);
+        if (!is_rounded(&a->values) || packed->values_are_finite)
+            og_pack_run(&floats, panel, 0, t->live_keys, source, to);
         if (packed->values_are_finite)
             packed->values_are_finite = isfinite(a->kernels->reduce_row(
                 OG_REDUCE_SUM, t->live_keys * panel.width, to + panel.offset));
+        if (is_rounded(&a->values))
+            og_pack_run(&a->values.arithmetic, panel, 0, t->live_keys, source, to);
     }
 }
 
 /* `tile` is set but for its rows, and starts at the first. */
-static void multiply_rows(const task *t, og_gemm_tile tile, int64_t rows, const float *a,
+static void multiply_rows(og_gemm_kernel *kernel, og_gemm_tile tile, int64_t rows, const float *a,
                           int64_t a_stride) {
     tile.block_count = 1;
     tile.prefetch = (uintptr_t)tile.b;
@@ -145,7 +155,7 @@ static void multiply_rows(const task *t, og_gemm_tile tile, int64_t rows, const 
                                                                  : og_min(left, OG_TILE_ROWS));
         for (int r = 0; r < tile.rows; r++)
             tile.a[r] = a + (row + r) * a_stride;
-        t->a->kernels->gemm(&tile);
+        kernel(&tile);
         tile.c += row + tile.rows < rows ? tile.rows * tile.c_stride : 0;
     }
 }
@@ -163,18 +173,30 @@ static og_range compute_scores(task *t, int64_t stretch, og_range needed) {
     const og_range keys = part_within(all, needed);
     const og_depth_block block = {0, a->keys.panels.depth};
     float *scores = floats_at(t, a->scores_offset);
+    t->scores = scores + keys.first - all.first;
+    if (a->keys.is_in_place) {
+        const int64_t stride = a->inputs[KEYS].column_stride;
+        multiply_rows(a->kernels->dot_gemm,
+                      (og_gemm_tile){.columns = (int)length_of(keys),
+                                     .blocks = &block,
+                                     .b = row_of(t, &a->inputs[KEYS], 0) + keys.first * stride,
+                                     .b_stride = stride,
+                                     .c = t->scores,
+                                     .c_stride = a->score_stride},
+                      length_of(t->rows), t->queries, t->query_stride);
+        return keys;
+    }
     for (int64_t i = panels.first; i < panels.end; i++) {
         const og_panel panel = og_panel_at(&a->keys.panels, i);
         if (length_of(part_within(columns_of(panel), keys)) > 0)
-            multiply_rows(t,
+            multiply_rows(og_tile_kernel(&a->keys.arithmetic),
                           (og_gemm_tile){.columns = panel.width,
                                          .blocks = &block,
                                          .b = floats_at(t, a->keys.offset) + panel.offset,
                                          .c = scores + panel.first_column - all.first,
                                          .c_stride = a->score_stride},
-                          length_of(t->rows), t->queries, a->inputs[QUERIES].row_stride);
+                          length_of(t->rows), t->queries, t->query_stride);
     }
-    t->scores = scores + keys.first - all.first;
     return keys;
 }
 
@@ -248,23 +270,41 @@ static void complete_weights(const task *t, og_range keys) {
         adjust(t, OG_ADJUST_WEIGHTS, t->rows, keys, t->scores, a->score_stride);
 }
 
-/* Adds the rows of A times those rows of the packed values to the result. */
+/* Adds the rows of A times those rows of the values to the result. */
 static void add_product(task *t, int64_t rows, const float *left, int64_t stride, og_range summed) {
-    const og_attention_packing *values = &t->a->values;
-    const og_depth_block block = {0, length_of(summed)};
+    const og_attention_call *a = t->a;
+    const og_attention_packing *values = &a->values;
+    const int per_word = og_per_word(values->arithmetic.form);
+    const og_depth_block block = {0, og_ceil_div(length_of(summed), per_word)};
+    og_gemm_tile tile = {.columns = (int)a->tail.columns,
+                         .blocks = &block,
+                         .c = t->result,
+                         .c_stride = t->result_stride,
+                         .accumulates = t->has_result,
+                         .b_stride = a->inputs[VALUES].row_stride};
+    t->has_result = true;
+    if (values->is_in_place) {
+        tile.b = row_of(t, &a->inputs[VALUES], summed.first);
+        multiply_rows(a->kernels->wide_gemm, tile, rows, left, stride);
+        return;
+    }
     for (int64_t i = 0; i < values->panels.count; i++) {
         const og_panel panel = og_panel_at(&values->panels, i);
-        const float *b = floats_at(t, values->offset) + panel.offset + summed.first * panel.width;
-        multiply_rows(t,
-                      (og_gemm_tile){.columns = panel.columns,
-                                     .blocks = &block,
-                                     .b = b,
-                                     .c = t->result + panel.first_column,
-                                     .c_stride = t->result_stride,
-                                     .accumulates = t->has_result},
-                      rows, left, stride);
+        tile.columns = panel.columns;
+        tile.b =
+            floats_at(t, values->offset) + panel.offset + summed.first / per_word * panel.width;
+        tile.c = t->result + panel.first_column;
+        multiply_rows(og_tile_kernel(&values->arithmetic), tile, rows, left, stride);
     }
-    t->has_result = true;
+}
+
+static void sum_over_keys(task *t, og_range keys) {
+    const og_attention_call *a = t->a;
+    for (int64_t row = 0; row < length_of(t->rows) && is_rounded(&a->values); row++) {
+        float *weights = t->scores + row * a->score_stride;
+        a->kernels->narrow->round_row(length_of(keys), weights, weights);
+    }
+    add_product(t, length_of(t->rows), t->scores, a->score_stride, keys);
 }
 
 static void sum_over_queries(task *t) {
@@ -278,15 +318,13 @@ static void sum_over_queries(task *t) {
 
 /* Weights of 0 still make NaN of a value that is not finite. */
 static void weigh_by_zeros(const task *t, float *result) {
-    const og_attention_packing *values = &t->a->values;
-    fill_floats(result, values->panels.columns, 0);
-    for (int64_t i = 0; i < values->panels.count; i++) {
-        const og_panel panel = og_panel_at(&values->panels, i);
-        const float *value = floats_at(t, values->offset) + panel.offset;
-        for (int64_t key = 0; key < t->live_keys; key++, value += panel.width)
-            for (int column = 0; column < panel.columns; column++)
-                result[panel.first_column + column] += 0 * value[column];
-    }
+    const og_matrix values = fetch_matrix(t, VALUES);
+    fill_floats(result, t->a->tail.columns, 0);
+    for (int64_t key = 0; key < t->live_keys; key++)
+        for (int64_t column = 0; column < t->a->tail.columns; column++)
+            result[column] += 0 * (float)og_load_double(values.data, t->a->inputs[VALUES].dtype,
+                                                        values.offset + key * values.row_stride +
+                                                            column * values.column_stride);
 }
 
 static void finish_result(const task *t, int64_t row) {
@@ -320,10 +358,18 @@ static void start_rows(task *t, og_range rows) {
     t->mask = a->inputs[MASK].port >= 0 ? row_of(t, &a->inputs[MASK], rows.first) : NULL;
     float *widened = floats_at(t, a->widened_offset);
     const bool converts = a->adjusters[QUERIES].length > 0;
-    const int64_t depth = a->keys.panels.depth;
     if (converts)
-        adjust(t, OG_ADJUST_QUERIES, rows, (og_range){0, depth}, widened, depth);
+        adjust(t, OG_ADJUST_QUERIES, rows, (og_range){0, a->depth}, widened, a->depth);
     t->queries = converts ? widened : row_of(t, &a->inputs[QUERIES], rows.first);
+    t->query_stride = a->inputs[QUERIES].row_stride;
+    if (is_rounded(&a->keys)) {
+        float *rounded = floats_at(t, a->rounded_offset);
+        for (int64_t row = 0; row < length_of(rows); row++)
+            a->kernels->narrow->round_row(a->depth, t->queries + row * t->query_stride,
+                                          rounded + row * a->keys.panels.depth);
+        t->queries = rounded;
+        t->query_stride = a->keys.panels.depth;
+    }
     const float sink = (float)read_scalar(t, OG_ATTENTION_SINK, -INFINITY);
     for (int64_t row = 0; row < length_of(rows); row++) {
         const bool sees_sink = sink != -INFINITY && rows.first + row < t->live_queries;
@@ -338,7 +384,8 @@ static void attend(task *t, og_range rows) {
     /* Hidden keys are skipped only where they would add exactly 0. */
     const bool skips = t->fill == -INFINITY && a->adjusters[OG_ADJUST_WEIGHTS].length == 0 &&
                        ((const header *)t->scratch)->values_are_finite;
-    const og_range needed = skips ? seen_by(t, rows) : (og_range){0, t->live_keys};
+    og_range needed = skips ? seen_by(t, rows) : (og_range){0, t->live_keys};
+    needed.first -= needed.first % og_per_word(a->values.arithmetic.form);
     for (int64_t stretch = 0; stretch < a->stretch_count; stretch++) {
         const og_range keys = compute_scores(t, stretch, needed);
         if (length_of(keys) == 0)
@@ -349,7 +396,7 @@ static void attend(task *t, og_range rows) {
         if (a->sums_queries)
             sum_over_queries(t);
         else
-            add_product(t, length_of(rows), t->scores, a->score_stride, keys);
+            sum_over_keys(t, keys);
     }
     for (int64_t row = 0; row < length_of(rows); row++) {
         if (!a->sums_queries)

@@ -22,7 +22,7 @@ typedef struct og_lowering {
                          og_error *err);
 } og_lowering;
 
-extern const og_lowering og_lower_top_k;
+extern const og_lowering og_lower_top_k, og_lower_append;
 extern const og_lowering og_lower_copy, og_lower_elementwise, og_lower_matmul, og_lower_conv;
 extern const og_lowering og_lower_depthwise, og_lower_pool, og_lower_attention, og_lower_row_norm;
 extern const og_lowering og_lower_group_norm, og_lower_softmax, og_lower_reduce, og_lower_gather;
