@@ -3,7 +3,7 @@
 # make test       the C tests and the light Python suites
 # make test-all   those, and then make test-models: the zoo, pretrained models, corpora and NEON
 # make test-large oneDNN's test graphs that have over 50 MB of inputs; not part of test-all
-# make bench      compare with ONNX Runtime and OpenVINO; takes MODELS, THREADS, ROUNDS and SUITES
+# make bench      compare with ONNX Runtime, OpenVINO and others; takes MODELS, THREADS, ROUNDS and SUITES
 # make bench-real  check trained models against ONNX Runtime; takes the first three, and REAL for their folder
 # make bench-graphs   time and memory for graphs of a million nodes
 # make docs       write docs/ops.md from the registry
@@ -99,7 +99,13 @@ $(ORACLE)/onednn_oracle: tests/models/onednn/oracle.cpp $(ORACLE)/installed
 zoo: $(VENV)/models.installed
 	$(VENV)/bin/python bench/zoo.py $(ZOO) $(MODELS)
 
-bench: zoo oracle $(VENV)/openvino.installed
+$(ORACLE)/llama.installed: $(ORACLE)/installed
+	rm -rf $(ORACLE)/llama
+	micromamba create --quiet --yes --prefix $(OG_ORACLE)/llama --override-channels \
+	    --channel conda-forge 'llama.cpp=*=cpu*'
+	@touch $@
+
+bench: zoo oracle $(ORACLE)/llama.installed $(VENV)/openvino.installed
 	@scripts/install-packages $(TEST_PACKAGES)
 	$(CONFIGURE) -DOG_BUILD_TESTS=ON
 	$(COMPILE) --target opgraph python_package limits

@@ -36,7 +36,9 @@ def write_int4(source: Path, folder: Path) -> None:
     gguf.write_llama(zoo.llama_config(), folder / "model.gguf")
 
 
-def run_once(package: str, model: Path, precision: str, logits: Path, method: Method) -> dict[str, float]:
+def run_once(
+    package: str, model: Path, precision: str, logits: Path, method: Method
+) -> dict[str, float]:
     command = [sys.executable, Path(__file__).with_name("decode_peer.py"), package, model, logits]
     options = [f"--threads={method.threads}", f"--precision={precision}"]
     environment = os.environ | {"PYTHONPATH": str(method.opgraph.with_name("python"))}
@@ -48,7 +50,9 @@ def run_once(package: str, model: Path, precision: str, logits: Path, method: Me
 
 def llama_cpp_ms(program: Path, model: Path, method: Method) -> float:
     options = f"-p 0 -n {TOKENS} -r 1 -t {method.threads} -o json".split()
-    (found,) = json.loads(subprocess.check_output([program, "-m", model, *options], stderr=subprocess.DEVNULL))
+    (found,) = json.loads(
+        subprocess.check_output([program, "-m", model, *options], stderr=subprocess.DEVNULL)
+    )
     return float(found["avg_ns"]) / TOKENS / 1e6
 
 
@@ -66,7 +70,9 @@ def print_decoding(root: Path, llama_bench: Path, limits: Limits, method: Method
             limits.measure(method.opgraph.with_name("limits"), method.threads)
             for folder, times in theirs.items():
                 logits = Path(scratch, f"{folder.name}.npy")
-                times.append(run_once("onnxruntime", folder / "model.onnx", "f32", logits, method)["mean_ms"])
+                times.append(
+                    run_once("onnxruntime", folder / "model.onnx", "f32", logits, method)["mean_ms"]
+                )
             for name, (folder, precision) in ways.items():
                 logits = Path(scratch, "ours.npy")
                 found = run_once("opgraph", folder / "model.onnx", precision, logits, method)
@@ -80,8 +86,29 @@ def print_decoding(root: Path, llama_bench: Path, limits: Limits, method: Method
         size = weights / (2 if precision == "bf16" else 1) + found["mean_cache_bytes"]
         ms, peer = min(ours[name]), min(theirs[folder])
         share = 1e3 * size / limits.bytes_per_second / ms
-        rows.append([name, f"{ms:.2f}", f"{size / 1e6:.0f}", f"{share:.0%}", f"{peer:.2f}", f"{peer / ms:.2f}", f"{errors[name]:.1e}"])
+        rows.append(
+            [
+                name,
+                f"{ms:.2f}",
+                f"{size / 1e6:.0f}",
+                f"{share:.0%}",
+                f"{peer:.2f}",
+                f"{peer / ms:.2f}",
+                f"{errors[name]:.1e}",
+            ]
+        )
     print(f"DRAM: {limits.bytes_per_second / 1e9:.1f} GB/s.\n")
-    print_markdown(["weights", "ms a token", "MB a token", "share of DRAM", "onnxruntime", "ratio", "difference"], rows)
+    print_markdown(
+        [
+            "weights",
+            "ms a token",
+            "MB a token",
+            "share of DRAM",
+            "onnxruntime",
+            "ratio",
+            "difference",
+        ],
+        rows,
+    )
     ratio = min(llama_cpp) / min(ours["int4"])
     print(f"llama.cpp in Q4_0: {min(llama_cpp):.2f} ms a token, a ratio of {ratio:.2f}\n")

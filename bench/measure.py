@@ -90,15 +90,18 @@ def output_errors(actual_folder: Path, expected_folder: Path) -> dict[str, float
         actual, expected = np.load(actual_folder / file.name), np.load(file)
         if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
             return np.inf
+        expected = expected.astype(np.float64)
         distance = np.abs(actual - expected).max()
         return float(np.nan_to_num(distance and distance / np.abs(expected).max(), nan=np.inf))
 
     return {file.stem: error(file) for file in expected_folder.iterdir()}
 
 
-def differing_outputs(actual_folder: Path, expected_folder: Path) -> list[str]:
+def differing_outputs(
+    actual_folder: Path, expected_folder: Path, tolerance: float = TOLERANCE
+) -> list[str]:
     errors = output_errors(actual_folder, expected_folder)
-    return [name for name, error in errors.items() if error > TOLERANCE]
+    return [name for name, error in errors.items() if error > tolerance]
 
 
 def measure(folder: Path, method: Method, outputs: Path | None = None) -> Result:

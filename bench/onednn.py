@@ -1,4 +1,4 @@
-"""Compares opgraph with oneDNN, on the float32 test graphs for which that has tuned code."""
+"""Compares opgraph with oneDNN, on test graphs for which that has tuned code."""
 
 import json
 import os
@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.measure import Method, differing_outputs
+from bench.measure import TOLERANCE, Method, differing_outputs
 from bench.report import print_markdown, summary
 
-GRAPHS = [
+FLOAT_GRAPHS = [
     "complex_fusion/mha/MHA-bert_large-inf-fp32-bs1.json",
     "complex_fusion/mha/sdpa-plain-implicit-causal-mask-fp32-bs1.json",
     "complex_fusion/mha/GQA-f32-v2.json",
@@ -19,6 +19,15 @@ GRAPHS = [
     "pattern/f32/matmul_bias_post_ops_clip_fusion.json",
     "pattern/f32/conv_bias_add_fusion.json",
 ]
+NARROW_GRAPHS = [
+    "complex_fusion/mha/torchbench-sdpa-fwd-w-mask-bf16-f32.json",
+    "complex_fusion/mha/sdpa-plain-wo-scale-int8-bs1.json",
+    "complex_fusion/mha/codegemma-bf16-f32.json",
+    "pattern/bf16/bf16_matmul_post_ops_sum_fusion.json",
+    "pattern/int8/int8_conv_bias_relu_fusion.json",
+    "pattern/int8/int8_bf16_conv_add_fusion.json",
+]
+NARROW_TOLERANCE = 2e-2  # a few steps of a byte or of a bfloat16
 
 
 def seed_inputs(graph: Path, opgraph: Path, folder: Path) -> None:
@@ -26,12 +35,20 @@ def seed_inputs(graph: Path, opgraph: Path, folder: Path) -> None:
     described = json.loads(subprocess.check_output([opgraph, "info", graph, "--json"]))
     folder.mkdir()
     for seed, port in enumerate(described["inputs"]):
-        values = np.random.default_rng(seed).standard_normal(port["shape"]) / 4
+        values = np.random.default_rng(seed).standard_normal(port["shape"], np.float32) / 4
         values = np.ones_like(values) if values.size == 1 else values
-        np.save(folder / f"{port['name']}.npy", values.astype(port["dtype"]))
+        if port["dtype"] == "bfloat16":  # which the files hold as float32
+            values = (values.view(np.uint32) & np.uint32(0xFFFF0000)).view(np.float32)
+        elif port["dtype"] in ("int8", "uint8"):
+            values = (8 * (values if port["dtype"] == "int8" else abs(values))).astype(
+                port["dtype"]
+            )
+        else:
+            values = values.astype(port["dtype"])
+        np.save(folder / f"{port['name']}.npy", values)
 
 
-def best_times(graph: Path, oracle: Path, method: Method) -> tuple[float, float]:
+def best_times(graph: Path, tolerance: float, oracle: Path, method: Method) -> tuple[float, float]:
     """Ours and oneDNN's, which must agree."""
     environment = os.environ | {"OMP_NUM_THREADS": str(method.threads)}
     with tempfile.TemporaryDirectory() as scratch:
@@ -46,13 +63,21 @@ def best_times(graph: Path, oracle: Path, method: Method) -> tuple[float, float]
             json.loads(subprocess.check_output([*map(str, x), "--inputs", inputs], env=environment))
             for x in commands * method.rounds
         ]
-        if differing := differing_outputs(our_outputs, their_outputs):
+        if differing := differing_outputs(our_outputs, their_outputs, tolerance):
             raise ValueError(f"{graph.name}: outputs {differing} differ from oneDNN's")
     return min(x["min_ms"] for x in rounds[::2]), min(x["run_ms_min"] for x in rounds[1::2])
 
 
 def print_onednn(corpus: Path, oracle: Path, method: Method) -> None:
-    times = {Path(name).stem: best_times(corpus / name, oracle, method) for name in GRAPHS}
+    tolerances = dict.fromkeys(FLOAT_GRAPHS, TOLERANCE) | dict.fromkeys(
+        NARROW_GRAPHS, NARROW_TOLERANCE
+    )
+    times = {
+        Path(name).stem: best_times(corpus / name, tolerance, oracle, method)
+        for name, tolerance in tolerances.items()
+    }
     rows = [[name, f"{a:.4g}", f"{b:.4g}", f"{b / a:.2f}"] for name, (a, b) in times.items()]
     print_markdown(["graph", "opgraph", "oneDNN", "ratio"], rows)
-    print(f"Against oneDNN: {summary({name: b / a for name, (a, b) in times.items()})}\n")
+    ratios = [(name, b / a) for name, (a, b) in times.items()]
+    print(f"In float32: {summary(dict(ratios[: len(FLOAT_GRAPHS)]))}")
+    print(f"In all: {summary(dict(ratios))}\n")

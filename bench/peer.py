@@ -21,7 +21,9 @@ Loaded = tuple[list[str], Callable[[], Any]]
 
 
 # Each runtime is imported only where it is used, so that the other's threads never start.
-def load_session(package: str, model: Path, inputs: Tensors, threads: int, precision: str) -> Loaded:
+def load_session(
+    package: str, model: Path, inputs: Tensors, threads: int, precision: str = "f32"
+) -> Loaded:
     if precision != "f32":
         raise ValueError(f"{package} is only timed in float32")
     runtime = importlib.import_module(package)

@@ -40,7 +40,9 @@ def write_int8(source: Path, folder: Path) -> None:
     quantization.quantize_static(*files, samples, per_channel=True, activation_type=unsigned)
 
 
-def measure_against_floats(folder: Path, source: Path, method: Method) -> tuple[Result, dict[str, float]]:
+def measure_against_floats(
+    folder: Path, source: Path, method: Method
+) -> tuple[Result, dict[str, float]]:
     """Also gives each runtime's largest error against ONNX Runtime on `source` in float32."""
     print(f"measuring {folder.name}", file=sys.stderr)
     with tempfile.TemporaryDirectory() as scratch:
@@ -53,7 +55,9 @@ def measure_against_floats(folder: Path, source: Path, method: Method) -> tuple[
 
 def print_narrow(pairs: Iterable[tuple[Path, Path]], method: Method) -> None:
     runtimes = ("opgraph", *method.peers)
-    found = {source.name: measure_against_floats(folder, source, method) for folder, source in pairs}
+    found = {
+        source.name: measure_against_floats(folder, source, method) for folder, source in pairs
+    }
     leads = {name: result.lead(method.peers) for name, (result, _) in found.items()}
     rows = [
         [

@@ -29,7 +29,11 @@ def decode(name, way, start, steps):
         room = np.ascontiguousarray(room.swapaxes(2, 3)).swapaxes(2, 3)
 
     def first(length):
-        return room[..., :length, :].swapaxes(2, 3) if name == "tokens_first" else room[..., :length, :]
+        return (
+            room[..., :length, :].swapaxes(2, 3)
+            if name == "tokens_first"
+            else room[..., :length, :]
+        )
 
     for new in steps:
         past, present = first(start), first(start + new)
@@ -58,7 +62,14 @@ def decode(name, way, start, steps):
 @pytest.mark.parametrize("way", ["dense", "strided", "in_place", "depth_outermost"])
 @pytest.mark.parametrize("name", GROWING | DEPARTING)
 def test_from_an_empty_cache(name, way):
-    decode(name, way, 0, [1, 1, 1, 1, 3, 1, 20, 1, 1, 1, 1, 1, 7, 7, 1, 16, 1][: 15 if name == "short_table" else None])
+    decode(
+        name,
+        way,
+        0,
+        [1, 1, 1, 1, 3, 1, 20, 1, 1, 1, 1, 1, 7, 7, 1, 16, 1][
+            : 15 if name == "short_table" else None
+        ],
+    )
 
 
 @pytest.mark.parametrize("way", ["dense", "in_place"])
