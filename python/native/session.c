@@ -41,11 +41,13 @@ static bool index_ports(session *s) {
 FUNCTION(open_session) {
     og_graph *graph;
     PyObject *held, *knobs;
+    int allows_bfloats;
     og_session_options options = {sizeof options};
-    if (!PyArg_ParseTuple(args, "OO&zznO", &held, to_graph, &graph, &options.engine,
-                          &options.disabled, &options.max_plans, &knobs) ||
+    if (!PyArg_ParseTuple(args, "OO&zznOp", &held, to_graph, &graph, &options.engine,
+                          &options.disabled, &options.max_plans, &knobs, &allows_bfloats) ||
         (options.knobs = read_attrs(knobs, held, &options.knob_count)) == NULL)
         return NULL;
+    options.precision = allows_bfloats ? OG_BF16 : OG_F32;
     session *s = PyMem_Calloc(1, sizeof *s);
     if (s == NULL)
         return PyErr_NoMemory();

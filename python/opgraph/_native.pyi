@@ -96,6 +96,7 @@ def open_session(
     disabled: str | None,
     max_plans: int,
     knobs: Attributes,
+    allows_bfloats: bool,
     /,
 ) -> Session: ...
 def ports(session: Session, of_outputs: bool, /) -> list[tuple[str, int, Shape | None, bool]]: ...

@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
+from typing import Literal
 
 from opgraph import _native
 from opgraph._errors import InvalidArgument
@@ -45,6 +46,7 @@ class SessionOptions:
     disabled: Sequence[str] = ()
     knobs: dict[str, bool | int | float | str] = field(default_factory=dict)
     max_plans: int = 0
+    precision: Literal["f32", "bf16"] = "f32"
 
     # Without effect.
     enable_cpu_mem_arena: bool = True

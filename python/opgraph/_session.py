@@ -81,6 +81,8 @@ class InferenceSession:
         options = self._options = sess_options or SessionOptions()
         if options.max_plans < 0:
             raise InvalidArgument(f"max_plans is {options.max_plans}")
+        if options.precision not in ("f32", "bf16"):
+            raise InvalidArgument(f"precision is 'f32' or 'bf16', not {options.precision!r}")
         if options.enable_profiling:
             warnings.warn("enable_profiling has no effect: use `opgraph profile`", stacklevel=2)
         self._providers = choose_providers(providers, provider_options)
@@ -93,6 +95,7 @@ class InferenceSession:
             ",".join(options.disabled),
             options.max_plans,
             _attributes.encode(options.knobs, {}),
+            options.precision == "bf16",
         )
         self._output_names = tuple(output.name for output in self.get_outputs())
         if options.optimized_model_filepath:

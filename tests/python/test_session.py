@@ -250,6 +250,7 @@ def test_a_missing_provider_draws_a_warning(ort):
         ({"disabled": ["gelu", "silu"]}, {"disabled": ["gelu", "magic"]}, "magic"),
         ({"knobs": {"cpu.winograd": False}}, {"knobs": {"cpu.winograd": 2.5}}, "not float"),
         ({"max_plans": 1}, {"max_plans": -1}, "max_plans"),
+        ({"precision": "bf16"}, {"precision": "f16"}, "precision is 'f32' or 'bf16', not 'f16'"),
         ({"intra_op_num_threads": 3}, {"intra_op_num_threads": -1}, "thread count is -1"),
     ],
 )
@@ -258,6 +259,16 @@ def test_our_own_options_reach_the_library(right, wrong, message):
     assert_close(session.run(["y"], FEED)[0], X + W)
     with pytest.raises(opgraph.InvalidArgument, match=message):
         opgraph.InferenceSession(MODEL, opgraph.SessionOptions(**wrong))
+
+
+@pytest.mark.parametrize(("precision", "dtype"), [("f32", "float32"), ("bf16", "bfloat16")])
+def test_the_precision_is_what_weights_are_rounded_to(precision, dtype):
+    w = random(32, 16)
+    graph = opgraph.Graph()
+    graph.output(graph.input("x", np.float32, [32, 32]) @ w)
+    session = opgraph.InferenceSession(graph, opgraph.SessionOptions(precision=precision))
+    (y,) = session.run(None, {"x": np.eye(32, dtype=np.float32)})
+    np.testing.assert_array_equal(y, w.astype(dtype).astype(np.float32))
 
 
 def test_the_optimised_model_is_written(ort, tmp_path):
