@@ -13,6 +13,7 @@ typedef struct membership {
     og_group *group;
     const og_engine *engine;
     int later_writes, later_nodes;
+    const og_node *awaited; /* of a group's last node: the kernel whose result the group narrows */
 } membership;
 
 bool og_needs_no_kernel(const og_program *program, const og_node *node) {
@@ -20,16 +21,34 @@ bool og_needs_no_kernel(const og_program *program, const og_node *node) {
            (program->options.optimize && (node->op->view != NULL || node->op == &og_op_concat));
 }
 
+static int index_of_last(const og_group *group) {
+    return group->nodes[group->node_count - 1]->index;
+}
+
 /* Whether the node's outputs but the first are read only after the group has ended. */
 static bool other_outputs_can_wait(const membership *members, const og_node *node,
                                    const og_group *group) {
-    const membership *last = &members[group->nodes[group->node_count - 1]->index];
+    const membership *last = &members[index_of_last(group)];
     for (int i = 1; i < node->output_count; i++)
         for (const og_use *use = node->outputs[i] ? node->outputs[i]->uses : NULL; use != NULL;
              use = use->next)
             if (use->node != NULL && members[use->node->index].later_nodes >= last->later_nodes)
                 return false;
     return true;
+}
+
+/* The kernel at the start of a chain of elementwise nodes that ends in this Cast to a narrow type;
+ * NULL if there is none. */
+static const og_node *kernel_narrowed_by(const og_node *node) {
+    if (node->op != &og_op_cast || og_dtype_bits(og_output_type(node, 0)->dtype) >= 32)
+        return NULL;
+    for (int steps = 0; steps < OG_MAX_GROUP_NODES && og_is_elementwise(node); steps++) {
+        const og_value *input = og_input(node, 0);
+        if (input->producer == NULL || og_is_constant(input) || og_sole_reader(input) == NULL)
+            return NULL;
+        node = input->producer;
+    }
+    return node->op->fusion == OG_FUSION_OUT_FUSIBLE ? node : NULL;
 }
 
 /* These three give the reason why the node cannot join; NULL if it can. */
@@ -61,6 +80,12 @@ static const char *group_refuses(const membership *members, const og_node *node,
         return "its readers' group is full";
     if (!og_is_elementwise(node) && !og_is_elementwise(group->nodes[0]))
         return "its readers are fused with another kernel";
+    const og_node *kernel = kernel_narrowed_by(node);
+    const og_node *rival = og_is_elementwise(group->nodes[0])
+                               ? members[index_of_last(group)].awaited
+                               : group->nodes[0];
+    if (kernel != NULL && rival != NULL && rival != kernel)
+        return "it narrows one kernel's result, and its readers are fused with another";
     if (engine->fuses == NULL || !engine->fuses(engine, group, node))
         return "its engine has no kernel for it together with its readers";
     return NULL;
@@ -116,6 +141,8 @@ og_status og_fuse(og_compilation *c, og_group **groups) {
         if (own->group == NULL)
             return og_fail_no_memory(c->err);
         join(own->group, node);
+        membership *last = &members[index_of_last(own->group)];
+        last->awaited = last->awaited != NULL ? last->awaited : kernel_narrowed_by(node);
     }
     return OG_OK;
 }
