@@ -12,7 +12,7 @@ static bool is_narrow_product(const og_node *node) {
 }
 
 /* Cast(a product's int32 sums) to float32 -> the same product in float32, which rounds the same
- * number once. A WholeSum is a root only so that it waits for this. */
+ * number once. The ops that give such sums are roots only so that they wait for this. */
 static og_value *integer_product_to_float(og_builder *b, const og_node *root) {
     const og_node *sum = og_input(root, 0)->producer;
     if (root->op != &og_op_cast || sum == NULL || !og_is_rewritable(sum) || !og_is_f32(root))
@@ -27,9 +27,10 @@ static og_value *integer_product_to_float(og_builder *b, const og_node *root) {
         (og_quantized){og_input(sum, 1), NULL, og_input(sum, OG_NARROW_B_ZERO)}, NULL, false);
 }
 
-const og_rule og_rule_integer_product_to_float = {.name = "integer-product-to-float",
-                                                  .roots = {&og_op_cast, &og_op_whole_sum},
-                                                  .rewrite = integer_product_to_float};
+const og_rule og_rule_integer_product_to_float = {
+    .name = "integer-product-to-float",
+    .roots = {&og_op_cast, &og_op_whole_sum, &og_op_narrow_conv},
+    .rewrite = integer_product_to_float};
 
 /* What a zero point was before it was widened and reshaped. */
 static og_value *stored_zero_point(const og_dequantized *x) {

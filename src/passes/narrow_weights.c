@@ -29,35 +29,47 @@ const og_rule og_rule_half_product = {.name = "half-product",
                                       .roots = {&og_op_matmul, &og_op_conv},
                                       .rewrite = half_product};
 
-/* A scale or a zero point with three axes. Two of them are for the summed axis of the codes: its
- * groups, and their members, of which it has one. */
+/* Axes of length 1 may come first. */
+static bool is_matrix(const og_type *type) {
+    return type->rank >= 2 && og_product(type->dims, type->rank - 2) == 1;
+}
+
+static const og_dim *sides_of(const og_type *matrix) {
+    return matrix->dims + matrix->rank - 2;
+}
+
+/* A scale or a zero point, with how many it has along the sum and across it. */
 typedef struct grid {
     og_value *value; /* NULL if there is none */
     int64_t groups, columns;
 } grid;
 
-/* `summed` is that axis of the codes, which are a matrix. */
+/* `summed` is that side of the codes. The frame may split it into groups and their members. */
 static bool match_grid(const og_dequantized *w, og_value *parameter, int summed, grid *out) {
     *out = (grid){parameter, 1, 1};
     if (parameter == NULL)
         return true;
-    const og_type *codes = w->parts.tensor->type, *frame = w->frame;
+    const og_type *frame = w->frame;
     const og_node *reshape = og_made_by(parameter, &og_op_reshape);
     const og_node *expand = reshape ? og_made_by(og_input(reshape, 0), &og_op_expand) : NULL;
-    if (expand != NULL && og_same_shape(frame, codes) && og_same_shape(parameter->type, codes)) {
+    if (expand != NULL && og_type_count(parameter->type) == og_type_count(frame)) {
         out->value = og_input(expand, 0);
         frame = og_output_type(expand, 0);
     }
-    if (frame->rank < 2 || frame->rank > 3 || !og_is_constant(out->value) ||
-        frame->dims[summed == 0 ? frame->rank - 1 : 0] != codes->dims[!summed])
-        return false;
-    int64_t dims[3] = {1, 1, 1};
     const og_type *own = out->value->type;
-    for (int axis = 0; axis < own->rank; axis++)
-        dims[frame->rank - own->rank + axis] = own->dims[axis];
-    out->columns = dims[summed == 0 ? frame->rank - 1 : 0];
-    out->groups = frame->rank == 3 ? dims[summed] : 1;
-    return dims[summed + frame->rank - 2] == 1;
+    const og_dim *sides = sides_of(w->parts.tensor->type);
+    int64_t passed = 1, members = 1;
+    for (int axis = 0; axis < frame->rank; axis++) {
+        const int64_t length =
+            axis < frame->rank - own->rank ? 1 : own->dims[axis - (frame->rank - own->rank)];
+        const int side = passed >= sides[0];
+        passed *= frame->dims[axis];
+        if ((side == 0 && passed > sides[0]) || (side == summed && members > 1 && length > 1))
+            return false;
+        *(side == summed ? &out->groups : &out->columns) *= length;
+        members *= side == summed ? frame->dims[axis] / length : 1;
+    }
+    return og_is_constant(out->value) && (out->columns == 1 || out->columns == sides[!summed]);
 }
 
 static og_value *build_grid(og_builder *b, const grid *g, int summed, const int64_t *dims) {
@@ -67,22 +79,22 @@ static og_value *build_grid(og_builder *b, const grid *g, int summed, const int6
     return og_build_expand(b, summed == 0 ? x : og_build_swapped_last_axes(b, x), 2, dims);
 }
 
-/* The axis of the codes that is summed; -1 if the views do more than transpose them. */
-static int summed_axis(const og_dequantized *w) {
-    const og_type *codes = w->parts.tensor->type;
+/* The side of the codes that is summed; -1 if the views do more than transpose them. */
+static int summed_side(const og_dequantized *w, const og_type *weights) {
+    const og_dim *sides = sides_of(w->parts.tensor->type);
     int summed = 0;
-    for (int i = 0; i < w->view_count; i++) {
-        const og_node *view = w->views[i];
-        if (view->op == &og_op_transpose && og_output_type(view, 0)->rank == 2) {
-            int64_t perm[OG_MAX_RANK];
-            og_transpose_perm(view, perm);
-            summed ^= perm[0] == 1;
-        } else if (view->op == &og_op_transpose || i + 1 < w->view_count ||
-                   !og_same_shape(og_output_type(view, 0), codes)) {
+    for (int i = w->view_count - 1; i >= 0; i--) {
+        if (w->views[i]->op != &og_op_transpose)
+            continue;
+        const og_type *from = og_input_type(w->views[i], 0);
+        int64_t perm[OG_MAX_RANK];
+        og_transpose_perm(w->views[i], perm);
+        if (!is_matrix(from) || sides_of(from)[0] != sides[summed] ||
+            !is_matrix(og_output_type(w->views[i], 0)))
             return -1;
-        }
+        summed ^= perm[from->rank - 1] == from->rank - 2;
     }
-    return summed;
+    return sides_of(weights)[0] == sides[summed] ? summed : -1;
 }
 
 /* MatMul of constant weights that are dequantized by columns or by groups -> CodedMatMul. Twice a
@@ -91,22 +103,23 @@ static og_value *coded_weights(og_builder *b, const og_node *root) {
     const og_type *type = og_input_type(root, 1);
     og_dequantized w;
     grid scales, zeros;
-    if (!og_is_f32(root) || type->rank != 2 || og_type_count(type) == 0 ||
+    if (!og_is_f32(root) || !is_matrix(type) || og_type_count(type) == 0 ||
         !og_is_constant(og_input(root, 1)) ||
         !og_match_dequantized(og_input(root, 1), OG_DTYPES_BYTE | OG_DTYPES_4BIT, &w) ||
-        w.parts.tensor->type->rank != 2 || w.parts.scale == NULL)
+        !is_matrix(w.parts.tensor->type) || w.parts.scale == NULL)
         return NULL;
-    const int summed = summed_axis(&w);
-    if (summed < 0 || w.parts.tensor->type->dims[summed] != type->dims[0] ||
-        !match_grid(&w, w.parts.scale, summed, &scales) ||
+    const int summed = summed_side(&w, type);
+    if (summed < 0 || !match_grid(&w, w.parts.scale, summed, &scales) ||
         !match_grid(&w, w.parts.zero_point, summed, &zeros))
         return NULL;
-    const int64_t dims[] = {og_max(scales.groups, zeros.groups), type->dims[1]};
+    const og_dim *sides = sides_of(w.parts.tensor->type);
+    const int64_t dims[] = {og_max(scales.groups, zeros.groups), sides[!summed]};
     const bool is_float = og_dtype_is_float(w.parts.tensor->type->dtype);
-    if (type->dims[0] / dims[0] % OG_CODED_GROUP_STEP != 0 || (is_float && zeros.value != NULL) ||
+    if (sides[summed] / dims[0] % OG_CODED_GROUP_STEP != 0 || (is_float && zeros.value != NULL) ||
         (og_min(scales.groups, zeros.groups) > 1 && scales.groups != zeros.groups))
         return NULL;
-    og_coded_weights coded = {w.parts.tensor, .is_transposed = summed == 1};
+    og_coded_weights coded = {og_build_shaped(b, w.parts.tensor, OG_SHAPE(sides[0], sides[1])),
+                              .is_transposed = summed == 1};
     if (is_float) {
         og_value *doubled = og_build_scaled(b, og_build_cast(b, coded.codes, OG_F32), 2);
         coded.codes = og_build_cast(b, doubled, OG_I8);
@@ -115,7 +128,8 @@ static og_value *coded_weights(og_builder *b, const og_node *root) {
     coded.scales = build_grid(b, &scales, summed, dims);
     if (zeros.value != NULL && !og_match_scalar(zeros.value, &coded.zero))
         coded.zeros = build_grid(b, &zeros, summed, dims);
-    return og_build_coded_matmul(b, og_input(root, 0), &coded);
+    return og_build_shaped(b, og_build_coded_matmul(b, og_input(root, 0), &coded),
+                           og_output_type(root, 0));
 }
 
 const og_rule og_rule_coded_weights = {.name = "coded-weights",

@@ -188,8 +188,9 @@ const og_op_def og_op_dequantize = {
     .expand = expand_dequantize};
 
 /* The lower or upper end of x's range, which always has 0 in it. */
-static og_value *range_end(og_builder *b, og_value *flat, bool is_upper) {
-    og_value *end = og_build_reduce(b, is_upper ? &og_op_reduce_max : &og_op_reduce_min, flat, 1);
+static og_value *range_end(og_builder *b, og_value *x, bool is_upper) {
+    og_value *end = og_build_reduce(b, is_upper ? &og_op_reduce_max : &og_op_reduce_min, x,
+                                    og_axis_range(0, x->type->rank));
     end = og_build_shaped(b, end, &(og_type){0});
     return og_build_with_scalar(b, is_upper ? &og_op_max : &og_op_min, end, 0);
 }
@@ -197,8 +198,7 @@ static og_value *range_end(og_builder *b, og_value *flat, bool is_upper) {
 og_quantized og_build_dynamically_quantized(og_builder *b, og_value *x) {
     if (x == NULL)
         return (og_quantized){0};
-    og_value *flat = og_build_shaped(b, x, OG_SHAPE(og_type_count(x->type)));
-    og_value *low = range_end(b, flat, false), *high = range_end(b, flat, true);
+    og_value *low = range_end(b, x, false), *high = range_end(b, x, true);
     og_value *scale = og_build_with_scalar(b, &og_op_div, og_minus(b, high, low), UINT8_MAX);
     og_value *is_empty = og_build_with_scalar(b, &og_op_equal, scale, 0);
     scale = og_build_where(b, is_empty, og_real(b, 1), scale);
