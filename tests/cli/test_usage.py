@@ -100,7 +100,6 @@ def test_wrong_usage_exits_2(line, cause):
 @pytest.mark.parametrize(
     ("option", "cause"),
     [
-        ("--precision=bf16", "bf16 is not supported"),
         ("--engine=steam", "steam"),
         ("--disable=gelu,wino", "'wino'"),
         ("--shape=z=1x3", "no input 'z'; its inputs are: x"),

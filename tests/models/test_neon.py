@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import support
+from engines.cpu import narrow_cases
 from ops.cases import CASES
 from sketch import Sketch
 
@@ -30,3 +31,9 @@ def test_winograd_pairs_and_narrow_groups(monkeypatch):
     model = s.model(s.Gelu(s.MatMul(s.Reshape(x, [32, 256]), s.weight(256, 100))))
     check(model, s.inputs, monkeypatch, knob="cpu.force_pairs=true")
     assert support.info(model, s.inputs)["isa"] == "neon"
+
+
+@pytest.mark.parametrize("build", narrow_cases.CASES)
+def test_narrow_products_are_exact(build, monkeypatch):
+    monkeypatch.setattr(support, "COMMAND", EMULATED)
+    narrow_cases.check(build, [("neon", "true"), ("neon", "false")])

@@ -94,6 +94,72 @@ def integer_product_as_float(s, depth=5, to=1):
     return s.Cast(s.MatMulInteger(a, b), to=to)
 
 
+def whole_numbers(dtype, *shape):
+    return (abs(support.random(*shape)) * 30).astype(dtype)
+
+
+@case(
+    "integer-product",
+    [{}, {"axis": 1}, {"dtype": np.int8}],
+    [{"axis": 0}, {"by_rows": True}, {"dtype": np.uint16}, {"depth": 33100}],
+)
+def dequantized_product(s, axis=None, by_rows=False, dtype=np.uint8, depth=24):
+    x = s.given(whole_numbers(dtype, 5, depth))
+    x = (
+        s.DequantizeLinear(x, s.weight(5), axis=0)
+        if by_rows
+        else s.DequantizeLinear(x, 0.1, dtype(9))
+    )
+    w = whole_numbers(np.int8, depth, 24)
+    return x @ s.DequantizeLinear(w, 0.3 if axis is None else s.weight(24), axis=axis)
+
+
+@case("integer-product", [{}], [{"zero": 0.5}, {"zero": 256.0}, {"axis": 1}])
+def dequantized_convolution(s, zero=3.0, axis=0):
+    x = (s.Cast(s.given(whole_numbers(np.uint8, 1, 8, 5, 5)), to=1) - zero) * 0.1
+    w = s.DequantizeLinear(whole_numbers(np.int8, 8, 8, 3, 3), s.weight(8), axis=axis)
+    return s.Conv(x, w, s.weight(8), pads=[1] * 4)
+
+
+@case(
+    "coded-weights",
+    [{}, {"block": 16}, {"shape": (1, 32, 24)}],
+    [
+        {"block": 4},
+        {"block": 24},
+        {"axis": 1},
+        {"constant": False},
+        {"shape": (24, 32), "transposes": True},
+    ],
+)
+def weights_in_blocks(s, block=8, axis=0, constant=True, shape=None, transposes=False):
+    codes = (s.constant if constant else s.given)(whole_numbers(np.int8, 32, 24))
+    grid = (-(-32 // block), 24) if axis == 0 else (32, 24 // block)
+    w = s.DequantizeLinear(codes, s.weight(*grid), axis=axis, block_size=block)
+    w = s.Reshape(w, shape) if shape else w
+    return s.input(3, 32) @ (s.Transpose(w) if transposes else w)
+
+
+@case("half-product", [{}], [{"factor": 3.0}, {"stored": np.int16}])
+def widened_weights(s, stored=np.float16, factor=None):
+    w = s.Cast(whole_numbers(stored, 9, 11), to=1)
+    return s.input(4, 9) @ (w * factor if factor else w)
+
+
+@case("pool-bytes", [{}, {"dtype": np.int8}], [{"scale": -0.5}, {"dilations": [2, 2]}])
+def pool_of_dequantized(s, dtype=np.uint8, scale=0.5, **window):
+    x = s.DequantizeLinear(
+        s.given(whole_numbers(np.uint8, 1, 5, 6, 7).astype(dtype) * 3), scale, dtype(7)
+    )
+    return s.MaxPool(x, kernel_shape=[3, 2], pads=[1] * 4, **window)
+
+
+@case("keep-quantized", [{}], [{"scale": 0.3}, {"zero": np.uint8(8)}, {"zero": np.int8(7)}])
+def quantized_again(s, scale=0.1, zero=None):
+    x = s.DequantizeLinear(s.given(np.arange(256, dtype=np.uint8).reshape(8, 32)), 0.1, np.uint8(7))
+    return s.QuantizeLinear(s.Transpose(x), scale, np.uint8(7) if zero is None else zero)
+
+
 @case(
     "gelu",
     [{}, {"order": 1}, {"order": 2}],
