@@ -27,7 +27,17 @@ leeway leeway_of(og_dtype dtype, bool comes_from_floats) {
 }
 
 leeway wider_leeway(leeway a, leeway b) {
-    return (leeway){fmax(a.share, b.share), a.is_quantised || b.is_quantised};
+    return (leeway){fmax(a.share, b.share), a.is_quantised || b.is_quantised,
+                    fmax(a.drift, b.drift)};
+}
+
+/* Once two runs differ by a step, they go on to round unlike each other. Such errors are
+ * independent, so their squares add up. Each is a little over a step at the largest magnitude. */
+leeway leeway_after_rounding(leeway before, og_dtype dtype) {
+    const double step = dtype == OG_BF16 ? 5e-3 : 1e-2, most = 0.25;
+    before.share = fmax(before.share, leeway_of(dtype, true).share);
+    before.drift = fmin(hypot(before.drift, step), most);
+    return before;
 }
 
 int64_t element_count(const og_tensor *tensor) {
@@ -101,8 +111,9 @@ comparison compare_tensors(const og_tensor *actual, const og_tensor *expected, l
     if (expected->dtype & OG_SEQUENCE)
         return compare_items(actual, expected, allowed);
     const double largest = largest_magnitude(expected);
-    const double limit = is_float(expected->dtype) ? allowed.share * largest
-                         : allowed.is_quantised    ? fmax(allowed.share * largest, 1)
+    const double share = fmax(allowed.share, allowed.drift);
+    const double limit = is_float(expected->dtype) ? share * largest
+                         : allowed.is_quantised    ? fmax(share * largest, 1)
                                                    : 0;
     const int64_t count = element_count(expected);
     int64_t wrong = 0, first = 0;

@@ -7,11 +7,15 @@
 typedef struct leeway {
     double share;      /* of the largest finite magnitude that is expected */
     bool is_quantised; /* otherwise integers must be equal */
+    double drift;      /* the share that many roundings in a row add up to; the larger holds */
 } leeway;
 
 /* What a result may be off by just for having this type. */
 leeway leeway_of(og_dtype dtype, bool comes_from_floats);
 leeway wider_leeway(leeway a, leeway b);
+
+/* After one more rounding to bfloat16 or to bytes that the two runs need not agree on. */
+leeway leeway_after_rounding(leeway before, og_dtype dtype);
 
 bool is_float(og_dtype dtype);
 

@@ -23,6 +23,37 @@ static og_node_info info_of(const og_node *node) {
     return info;
 }
 
+/* Whether the op is a matrix product or a convolution, or may hold some. */
+static bool has_products(const og_node *node, const og_op_schema *schema) {
+    static const char *const marks[] = {"Attention", "Sdpa", "MatMul", "Conv",
+                                        "Einsum",    "RNN",  "GRU",    "LSTM"};
+    bool has = schema->fusion == OG_FUSION_OUT_FUSIBLE || schema->is_custom;
+    for (size_t i = 0; i < sizeof marks / sizeof *marks; i++)
+        has |= strstr(schema->kind, marks[i]) != NULL;
+    size_t count;
+    for (const og_attr *attrs = og_node_attrs(node, &count); count-- > 0;)
+        has |= attrs[count].kind == OG_KIND_GRAPH;
+    return has;
+}
+
+/* Whether the op may quantise floats that it then multiplies. */
+static bool quantises_within(const og_node *node, const og_op_schema *schema) {
+    const og_attr *level = og_node_find_attr(node, "accuracy_level");
+    return strcmp(schema->kind, "com.microsoft.DynamicQuantizeMatMul") == 0 ||
+           (level != NULL && level->kind == OG_KIND_INT && level->value.i == 4);
+}
+
+/* What the node rounds to on the way to a result of this type; unset if it is nothing coarse. */
+static og_dtype rounding_of(const subject *model, const og_node *node, const og_op_schema *schema,
+                            og_dtype dtype, bool reads_floats) {
+    if ((og_dtype_bits(dtype) == 8 && leeway_of(dtype, reads_floats).is_quantised) ||
+        quantises_within(node, schema))
+        return OG_U8;
+    const bool may_be_bfloat = dtype == OG_BF16 || ((dtype == OG_F32 || dtype == OG_F16) &&
+                                                    model->work->opts->precision == OG_BF16);
+    return may_be_bfloat && has_products(node, schema) ? OG_BF16 : OG_DTYPE_UNSET;
+}
+
 /* A result has the leeway of the narrowest type that it has been through. */
 static void survey_node(const subject *model, const og_node *node, og_dtype usual_compute_dtype) {
     const og_node_info op = info_of(node);
@@ -46,8 +77,12 @@ static void survey_node(const subject *model, const og_node *node, og_dtype usua
         result->is_fixed =
             is_fixed || strcmp(op.kind, "Shape") == 0 || strcmp(op.kind, "Size") == 0;
         result->allowed = wider_leeway(inherited, leeway_of(result->info.dtype, reads_floats));
+        const og_dtype rounding =
+            rounding_of(model, node, &schema, result->info.dtype, reads_floats);
+        if (rounding != OG_DTYPE_UNSET && !is_fixed)
+            result->allowed = leeway_after_rounding(result->allowed, rounding);
         if (model->work->opts->tolerance > 0)
-            result->allowed.share = model->work->opts->tolerance;
+            result->allowed = (leeway){model->work->opts->tolerance, result->allowed.is_quantised};
     }
 }
 

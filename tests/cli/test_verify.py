@@ -121,6 +121,43 @@ def test_a_result_has_the_leeway_of_the_narrowest_type_before_it(verify):
     assert verify(model, x, "--tolerance", "1e-7").returncode == 1
 
 
+def test_bfloat_precision_has_leeway_only_after_a_product(verify):
+    assert verify(SIGNS, X, "--precision=bf16").returncode == 0
+    assert verify(SIGNS, X, "--precision=bf16", "--tolerance=1e-4").returncode == 1
+    assert "rule 'drop-signs'" in verify(SIGNS, X, "--precision=bf16", *PLUGIN).stderr
+    nodes = [node("Tanh", "x", "t"), node("Add", "t hundred", "y")]
+    model = make_model(nodes, X, "y", {"hundred": np.float32(100)})
+    assert verify(model, X, "--precision=bf16", *PLUGIN).returncode == 1
+
+
+@pytest.mark.parametrize(("roundings", "status"), [(1, 1), (16, 1), (36, 0)])
+def test_leeway_grows_with_the_root_of_the_number_of_quantisations(verify, roundings, status):
+    """The plugin's error is a twentieth of the largest result."""
+    nodes = [node("Tanh", "x", "t"), node("Add", "t one", "r0")]
+    for i in range(roundings):
+        nodes += [
+            node("QuantizeLinear", f"r{i} step", f"q{i}"),
+            node("DequantizeLinear", f"q{i} step", f"r{i + 1}"),
+        ]
+    model = make_model(
+        nodes, X, [f"r{roundings}"], {"one": np.float32(1), "step": np.float32(0.01)}
+    )
+    assert verify(model, X, *PLUGIN).returncode == status
+
+
+@pytest.mark.parametrize(("level", "status"), [(0, 1), (4, 0)])
+def test_accuracy_level_4_has_the_leeway_of_bytes(verify, level, status):
+    """The plugin's error is a hundredth of the largest result, which is a sum of 32."""
+    sizes = {"K": 32, "N": 8, "bits": 4, "block_size": 32, "accuracy_level": level}
+    product = node("MatMulNBits", "t codes scales", "y", domain="com.microsoft", **sizes)
+    weights = {"codes": np.full((8, 1, 16), 0x99, np.uint8), "scales": np.ones(8, np.float32)}
+    x = {"x": np.float32([[2] * 2 + [0.7] * 30])}
+    model = make_model([node("Tanh", "x", "t"), product], x, "y", weights)
+    model.opset_import.append(onnx.helper.make_opsetid("com.microsoft", 1))
+    assert verify(model, x).returncode == 0
+    assert verify(model, x, *PLUGIN).returncode == status
+
+
 def test_integers_must_be_equal(verify):
     nodes = [node("Neg", "x", "n"), node("Abs", "n", "a"), node("Cast", "a", "y", to=7)]
     x = {"x": np.array([1e9, -1], np.float32)}
