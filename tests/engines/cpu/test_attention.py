@@ -1,5 +1,6 @@
 """The one-pass attention kernel, on sizes that cross its tiles and stretches of keys."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -39,3 +40,38 @@ def test_masked_rows_agree_with_the_spelled_out_form(guard, masked):
     assert s.check(attend(s, q, k, v, mask, guard), expected=[expected]).groups == [
         "FusedAttention"
     ]
+
+
+def banded(s, q, k, v, before, after):
+    """The graph, which holds K by rows as models do, and its result in float64."""
+    distance = np.arange(k.shape[-2]) - np.arange(q.shape[-2])[:, None]
+    seen = (distance >= -before) & (distance <= after)
+    scores = s.given(q) @ s.Transpose(s.given(k), perm=[0, 2, 1]) * 0.25
+    weights = np.exp(np.where(seen, np.float64(q) @ k.swapaxes(1, 2) * 0.25, -np.inf))
+    with np.errstate(invalid="ignore"):
+        expected = weights / weights.sum(-1, keepdims=True) @ v
+    return s.Softmax(s.Where(seen, scores, -np.inf)) @ s.given(v), np.float32(expected)
+
+
+@pytest.mark.parametrize("queries", [1, 2, 3])
+@pytest.mark.parametrize(("keys", "depth"), [(1, 3), (37, 64), (1100, 21)])
+def test_a_few_queries_read_in_place(queries, keys, depth):
+    s = Sketch()
+    q, k, v = (support.random(3, n, depth, seed=i) for i, n in enumerate((queries, keys, keys)))
+    y, expected = banded(s, q, k, v, 9, keys - 2 if keys > 2 else 9)
+    assert s.check(y, expected=[expected]).groups == ["FusedAttention"]
+
+
+@pytest.mark.parametrize(("before", "after"), [(999, 999), (999, 0), (13, 4)])
+@pytest.mark.parametrize(("keys", "depth", "poison"), [(51, 64, 0), (601, 7, 0), (80, 33, np.nan)])
+def test_in_bfloat16_only_the_weights_of_rounded_operands_round(before, after, keys, depth, poison):
+    s = Sketch()
+    q, k, v = (
+        support.random(2, n, depth, seed=i).astype(ml_dtypes.bfloat16).astype(np.float32)
+        for i, n in enumerate((50, keys, keys))
+    )
+    v[0, -2, 1] += poison
+    y, expected = banded(s, q, k, v, before, after)
+    results = [support.run(s.model(y), s.inputs, precision="bf16", threads=n) for n in (1, 3)]
+    support.assert_same_bits(*results)
+    np.testing.assert_allclose(results[0][y.name], expected, 0, 2**-8 * np.nanmax(abs(v)))
