@@ -14,10 +14,12 @@ bool profile_command(workload *work, og_error *err);
 bool verify_command(workload *work, og_error *err);
 bool rules_command(workload *work, og_error *err);
 bool convert_command(workload *work, og_error *err);
+bool quantize_command(workload *work, og_error *err);
 bool engines_command(workload *work, og_error *err);
 
 /* False on wrong usage. */
 bool check_view_options(const options *opts, og_error *err);
+bool check_quantize_options(const options *opts, og_error *err);
 
 /* Gives the graph's inputs the shapes of --shape. */
 bool fix_shapes(og_graph *graph, const options *opts, og_error *err);

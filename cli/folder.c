@@ -6,18 +6,12 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
-/* Longer than the system allows, so that a path which was cut short is refused, not used. */
-typedef struct path {
-    char text[PATH_MAX + 8];
-} path;
-
-static path file_name(const char *tensor) {
-    path name = {0};
+path_text file_name(const char *tensor) {
+    path_text name = {0};
     for (const unsigned char *byte = (const unsigned char *)tensor; *byte != '\0'; byte++)
         append(name.text, sizeof name.text,
                isalnum(*byte) || strchr("._-", *byte) ? "%c" : "%%%02X", *byte);
@@ -25,8 +19,8 @@ static path file_name(const char *tensor) {
     return name;
 }
 
-static path file_path(const char *folder, const char *tensor) {
-    path joined = {0};
+static path_text file_path(const char *folder, const char *tensor) {
+    path_text joined = {0};
     append(joined.text, sizeof joined.text, "%s%s%s", folder,
            folder[strlen(folder) - 1] == '/' ? "" : "/", file_name(tensor).text);
     return joined;
@@ -62,7 +56,7 @@ static bool has_shape(const og_tensor *tensor, const shape *wanted) {
 
 static bool load_input(workload *work, size_t index, const phrase *strays, og_error *err) {
     const og_port *port = og_session_input(work->session, index);
-    const path file = file_path(work->opts->inputs, port->name);
+    const path_text file = file_path(work->opts->inputs, port->name);
     struct stat info;
     if (lstat(file.text, &info) != 0 && errno == ENOENT)
         return port->has_default ||
@@ -101,7 +95,7 @@ bool load_inputs(workload *work, og_error *err) {
 static bool create_folder(const char *folder, og_error *err) {
     for (const char *end = folder; *end != '\0';) {
         end = strchrnul(end + 1, '/');
-        path part = {0};
+        path_text part = {0};
         append(part.text, sizeof part.text, "%.*s", (int)(end - folder), folder);
         if (mkdir(part.text, 0777) != 0 && errno != EEXIST)
             return fail(err, "%s: cannot create the folder of outputs: %m", folder);

@@ -4,6 +4,15 @@
 
 #include "workload.h"
 
+#include <limits.h>
+
+/* Longer than the system allows, so that a path which was cut short is refused, not used. */
+typedef struct path_text {
+    char text[PATH_MAX + 8];
+} path_text;
+
+path_text file_name(const char *tensor);
+
 /* Binds the files in the --inputs folder. An input that has a default needs no file. */
 bool load_inputs(workload *work, og_error *err);
 

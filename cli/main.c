@@ -38,6 +38,10 @@ static const command commands[] = {
      "JSON keeps tensors of over 1 kB in a side file beside OUT.\n"
      "A vendor's format keeps weights in OUT.inputs, and needs open shapes fixed by --shape.",
      TAKES_TARGET, convert_command},
+    {"quantize", "Save a model as ONNX with 8-bit or 4-bit weights.",
+     "Static int8 is calibrated on --inputs, which holds a folder of tensors for each sample, or\n"
+     "the samples stacked. Prints each output's error, and the layers that add most to it.",
+     TAKES_WORKLOAD | TAKES_QUANTIZING, quantize_command},
     {"engines", "List the engines and their knobs.", "With a model, they are also ranked for it.",
      TAKES_NO_MODEL, engines_command},
     {"rules", "List the rewrite rules.", "With a model, each comes with how often it fires.",
@@ -48,6 +52,7 @@ static const command *const commands_end = commands + sizeof commands / sizeof *
 static void print_overview(FILE *stream) {
     fputs("Usage: opgraph COMMAND MODEL [OPTION]...\n"
           "       opgraph convert MODEL OUT [--to FORMAT]\n"
+          "       opgraph quantize MODEL OUT [--mode WORD] [--inputs DIR]\n"
           "       opgraph engines|rules [MODEL]\n"
           "       opgraph --help | --version\n\nCommands:\n",
           stream);
@@ -62,7 +67,8 @@ static int perform(const command *chosen, const options *opts) {
     if (opts->help) {
         printf("Usage: opgraph %s %s%s [OPTION]...\n\n%s\n%s\n\nOptions:\n", chosen->name,
                chosen->takes & TAKES_NO_MODEL ? "[MODEL]" : "MODEL",
-               chosen->takes & TAKES_TARGET ? " OUT" : "", chosen->summary, chosen->details);
+               chosen->takes & (TAKES_TARGET | TAKES_QUANTIZING) ? " OUT" : "", chosen->summary,
+               chosen->details);
         options_print_help(chosen->takes);
         return EXIT_SUCCESS;
     }
@@ -83,7 +89,8 @@ static int parse_and_perform(const command *chosen, int argc, char **argv) {
     options opts;
     int status = EXIT_USAGE;
     if (options_parse(&opts, chosen->takes, argc, argv, &err) &&
-        (!(chosen->takes & TAKES_VIEW) || opts.help || check_view_options(&opts, &err)))
+        (!(chosen->takes & TAKES_VIEW) || opts.help || check_view_options(&opts, &err)) &&
+        (!(chosen->takes & TAKES_QUANTIZING) || opts.help || check_quantize_options(&opts, &err)))
         status = perform(chosen, &opts);
     else
         tell("%s; see 'opgraph %s --help'", err.message, chosen->name);

@@ -41,6 +41,9 @@ typedef enum option_id {
     FETCH,
     TOLERANCE,
     REPRODUCER,
+    MODE,
+    GROUP_SIZE,
+    EXCLUDE,
     ATTENTION_SCALE,
     LEFT_BOUND,
     HELP,
@@ -92,6 +95,12 @@ static const struct {
                    "the error allowed, over a tensor's largest magnitude (default: by type)"},
     [REPRODUCER] = {"reproducer", "FILE", TAKES_CHECKS,
                     "where to save a mismatch (default: reproducer.onnx)"},
+    [MODE] = {"mode", "WORD", TAKES_QUANTIZING,
+              "static, dynamic or int4 (default: static with --inputs, else dynamic)"},
+    [GROUP_SIZE] = {"group-size", "N", TAKES_QUANTIZING,
+                    "how many int4 weights share a scale (default: 32)"},
+    [EXCLUDE] = {"exclude", "NAME", TAKES_QUANTIZING,
+                 "keep a layer in float32; may hold * and be repeated"},
     [ATTENTION_SCALE] = {"attention-scale", "WORD", 0,
                          "rsqrt (default) or one, for hipDNN attention without a scale"},
     [LEFT_BOUND] = {"left-bound", "WORD", 0,
@@ -224,6 +233,14 @@ static bool set_option(options *opts, option_id id, char *value, og_error *err) 
             return fail(err, "--stage takes imported, optimized or fused, not '%s'", value);
         opts->stage = value;
         break;
+    case MODE:
+        opts->mode = value;
+        break;
+    case GROUP_SIZE:
+        return parse_count(id, value, 2, &opts->group_size, err);
+    case EXCLUDE:
+        opts->exclusions[opts->exclusion_count++] = value;
+        break;
     case FETCH:
         opts->fetches[opts->fetch_count++] = value;
         break;
@@ -265,7 +282,7 @@ static bool set_option(options *opts, option_id id, char *value, og_error *err) 
 static bool add_operand(options *opts, unsigned takes, const char *operand, og_error *err) {
     if (opts->model == NULL)
         opts->model = operand;
-    else if (!(takes & TAKES_TARGET))
+    else if (!(takes & (TAKES_TARGET | TAKES_QUANTIZING)))
         return fail(err, "expected one model, but got '%s' and '%s'", opts->model, operand);
     else if (opts->target == NULL)
         opts->target = operand;
@@ -305,9 +322,10 @@ bool options_parse(options *opts, unsigned takes, int argc, char **argv, og_erro
                       .shapes = calloc((size_t)argc, sizeof(shape_option)),
                       .plugins = calloc((size_t)argc, sizeof(const char *)),
                       .fetches = calloc((size_t)argc, sizeof(const char *)),
+                      .exclusions = calloc((size_t)argc, sizeof(const char *)),
                       .knobs = calloc((size_t)argc, sizeof(knob_option))};
     if (opts->shapes == NULL || opts->plugins == NULL || opts->fetches == NULL ||
-        opts->knobs == NULL)
+        opts->exclusions == NULL || opts->knobs == NULL)
         return fail(err, "out of memory");
     struct option known[OPTION_COUNT + 1] = {{0}}, *next = known;
     for (option_id id = 0; id < OPTION_COUNT; id++)
@@ -336,6 +354,7 @@ void options_release(options *opts) {
     free(opts->shapes);
     free(opts->plugins);
     free(opts->fetches);
+    free(opts->exclusions);
     free(opts->knobs);
 }
 

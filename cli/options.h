@@ -34,6 +34,9 @@ typedef struct options {
     const char **plugins, **fetches;
     knob_option *knobs;
     size_t plugin_count, fetch_count, knob_count;
+    const char *mode, **exclusions; /* of quantising */
+    size_t exclusion_count;
+    int group_size;
     shape_option *shapes;
     size_t shape_count;
     int threads;
@@ -55,7 +58,8 @@ enum {
     TAKES_VIEW = 128,
     TAKES_TRACE = 256,
     TAKES_FETCH = 512,
-    TAKES_CHECKS = 1024
+    TAKES_CHECKS = 1024,
+    TAKES_QUANTIZING = 2048 /* a second operand too */
 };
 
 /* Parses what follows a command's name, which is argv[0]. Returns false on wrong usage. The result
