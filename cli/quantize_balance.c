@@ -100,3 +100,61 @@ bool balance_channels(plan *todo, activation *tensor, og_error *err) {
     tensor->high = all.high;
     return true;
 }
+
+/* The input of `node` that is a constant with an element for each channel; else NULL. */
+static og_value *channel_constant(const plan *todo, const og_node *node, size_t index,
+                                  int64_t channel_count) {
+    og_value *value = og_node_input(node, index);
+    return is_plain_constant(todo->graph, value) && value_info(value).rank == 1 &&
+                   value_info(value).dims[0] == channel_count
+               ? value
+               : NULL;
+}
+
+/* A norm is one op, or else ends as x * gain + bias, with or without the bias. */
+static og_value *find_gain(const plan *todo, const activation *tensor, og_value **out_bias) {
+    const int64_t count = tensor->channel_count;
+    const og_node *node = value_info(tensor->value).producer;
+    *out_bias = NULL;
+    if (is_among(node, "LayerNormalization RMSNormalization")) {
+        *out_bias = channel_constant(todo, node, 2, count);
+        return channel_constant(todo, node, 1, count);
+    }
+    if (is_among(node, "Add") && (*out_bias = channel_constant(todo, node, 1, count)) != NULL)
+        node = value_info(og_node_input(node, 0)).producer;
+    if (!is_among(node, "Mul"))
+        return NULL;
+    og_value *gain = channel_constant(todo, node, 1, count);
+    return gain != NULL ? gain : channel_constant(todo, node, 0, count);
+}
+
+/* Takes each channel to be normally distributed before the gain and the bias. */
+static bool balance_by_norm(plan *todo, activation *tensor, og_error *err) {
+    enum { DEVIATIONS = 4 };
+    og_value *bias, *gain = find_gain(todo, tensor, &bias);
+    const void *gains, *biases = NULL;
+    if (gain == NULL)
+        return true;
+    tensor->channels =
+        heap_take(&todo->memory, (size_t)tensor->channel_count, sizeof(channel_range), err);
+    if (tensor->channels == NULL || !read_constant(todo->graph, gain, &todo->memory, &gains, err) ||
+        (bias != NULL && !read_constant(todo->graph, bias, &todo->memory, &biases, err)))
+        return false;
+    double total = 0;
+    for (int64_t i = 0; i < tensor->channel_count; i++) {
+        const float spread = fabsf(float_at(gains, i)), mean = biases ? float_at(biases, i) : 0;
+        tensor->channels[i] = (channel_range){mean - DEVIATIONS * spread, mean + DEVIATIONS * spread,
+                                              FEWEST_ROWS * (spread * spread + mean * mean)};
+        total += tensor->channels[i].square_sum;
+    }
+    tensor->seen_count = FEWEST_ROWS * tensor->channel_count;
+    return !isnormal(total) || balance_channels(todo, tensor, err);
+}
+
+bool balance_by_norms(plan *todo, og_error *err) {
+    for (size_t i = 0; i < todo->activation_count; i++)
+        if (todo->activations[i].channel_count > 0 &&
+            !balance_by_norm(todo, &todo->activations[i], err))
+            return false;
+    return true;
+}

@@ -41,9 +41,16 @@ static bool freeze_if_weight(og_value *value, size_t *frozen_count, og_error *er
         return true;
     if (og_value_get_desc(value, &desc, err) != OG_OK)
         return false;
-    if (desc.data == NULL || desc.data_dims != NULL)
+    if (desc.data == NULL)
         return true;
+    if (desc.data_dims != NULL) {
+        desc.rank = desc.data_rank;
+        desc.dims = desc.data_dims;
+    }
     desc.role = OG_ROLE_CONSTANT;
+    desc.dim_names = NULL;
+    desc.data_dims = NULL;
+    desc.data_rank = 0;
     ++*frozen_count;
     return og_value_set_desc(value, &desc, err) == OG_OK;
 }

@@ -105,6 +105,9 @@ bool calibrate(plan *todo, samples *all, og_error *err);
 /* Gives an activation factors, and the range that it has after them, if that pays. */
 bool balance_channels(plan *todo, activation *tensor, og_error *err);
 
+/* The same without samples, for the activations whose channels a norm's gain and bias tell of. */
+bool balance_by_norms(plan *todo, og_error *err);
+
 bool encode_weights(plan *todo, og_error *err);
 
 /* A quantised copy of the graph, which borrows from the plan and which the caller destroys even

@@ -80,6 +80,9 @@ static bool has_string(const og_node *node, const char *name, const char *value)
 static uint64_t opsets_by_usage(const og_node *node) {
     if (is_op(node, "Attention") && og_input(node, 6) != NULL)
         return opsets_from(24, 0);
+    if ((is_op(node, "QuantizeLinear") || is_op(node, "DequantizeLinear")) &&
+        og_input_type(node, 1)->rank > 0 && og_input_type(node, 1)->dims[0] > 1)
+        return opsets_from(13, 0); /* a scale for each channel, even along the default axis */
     if (is_op(node, "Pad"))
         return opsets_from(has_string(node, "mode", "wrap") ? 19 : og_input(node, 3) ? 18 : 1, 0);
     if (node->op == &og_op_batch_norm && node->output_count > 1 &&
