@@ -113,11 +113,12 @@ bool quantize_command(workload *work, og_error *err) {
     plan todo = {0};
     samples all = {0};
     og_graph *quantized = NULL;
-    bool done = find_mode(work->opts, &mode, err) && check_target(work->opts->target, err) &&
-                plan_open(&todo, work, mode, err) &&
-                (has_samples ? read_samples(&todo, &all, work, err) : balance_by_norms(&todo, err)) &&
-                encode_weights(&todo, err) && build_quantized(&todo, false, &quantized, err) &&
-                save(&todo, quantized, err);
+    bool done =
+        find_mode(work->opts, &mode, err) && check_target(work->opts->target, err) &&
+        plan_open(&todo, work, mode, err) &&
+        (has_samples ? read_samples(&todo, &all, work, err) : balance_by_norms(&todo, err)) &&
+        encode_weights(&todo, err) && build_quantized(&todo, false, &quantized, err) &&
+        save(&todo, quantized, err);
     if (done && has_samples)
         done = report(&todo, &all, quantized, err);
     else if (done)

@@ -143,8 +143,9 @@ static bool balance_by_norm(plan *todo, activation *tensor, og_error *err) {
     double total = 0;
     for (int64_t i = 0; i < tensor->channel_count; i++) {
         const float spread = fabsf(float_at(gains, i)), mean = biases ? float_at(biases, i) : 0;
-        tensor->channels[i] = (channel_range){mean - DEVIATIONS * spread, mean + DEVIATIONS * spread,
-                                              FEWEST_ROWS * (spread * spread + mean * mean)};
+        tensor->channels[i] =
+            (channel_range){mean - DEVIATIONS * spread, mean + DEVIATIONS * spread,
+                            FEWEST_ROWS * (spread * spread + mean * mean)};
         total += tensor->channels[i].square_sum;
     }
     tensor->seen_count = FEWEST_ROWS * tensor->channel_count;

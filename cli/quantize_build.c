@@ -102,7 +102,7 @@ static void replace_result(builder *b, og_node *node, og_value *replacement) {
     TRY(b, og_value_replace_uses(old, replacement, b->err));
 }
 
-/* Only layers with the same input take the same factors, so they are built once for all. */
+/* Built once for all the readers of an activation. A dynamic one is given as its bytes. */
 static og_value *rounded_input(builder *b, const layer *each, const og_node *node, size_t index) {
     const activation *tensor = layer_input(b->todo, each, index);
     og_value **built = &b->rounded[tensor - b->todo->activations];

@@ -1,4 +1,4 @@
-/* Watches the activations of the float32 model, and chooses the range that bytes cover of each. */
+/* Watches the activations of the float32 model, and gives each a grid that covers all it held. */
 #include "quantize_plan.h"
 
 #include "progress.h"
@@ -6,10 +6,6 @@
 #include "verify_compare.h"
 
 #include <math.h>
-
-/* A number's bin is its leading bits: the sign, the exponent and five more. So the bins need no
- * range beforehand, and one pass over the samples is enough. */
-enum { BIN_SHIFT = 18, BIN_COUNT = 1 << (32 - BIN_SHIFT), NEGATIVE_BINS = BIN_COUNT / 2 };
 
 static bool is_watched(const activation *tensor) {
     return tensor->is_rounded && tensor->grid_source == NULL;
@@ -23,12 +19,10 @@ static bool add_watched_outputs(plan *todo, og_graph *graph, og_error *err) {
         activation *tensor = &todo->activations[i];
         if (!is_watched(tensor))
             continue;
-        tensor->histogram = heap_take(&todo->memory, BIN_COUNT, sizeof(uint64_t), err);
         tensor->channels =
             heap_take(&todo->memory, (size_t)tensor->channel_count, sizeof(channel_range), err);
         og_value *own = og_graph_find_value(graph, value_info(tensor->value).uid);
-        if (tensor->histogram == NULL || tensor->channels == NULL ||
-            og_graph_add_output(graph, own, err) != OG_OK)
+        if (tensor->channels == NULL || og_graph_add_output(graph, own, err) != OG_OK)
             return false;
     }
     return true;
@@ -39,9 +33,6 @@ static bool observe(activation *tensor, const float *numbers, int64_t count) {
     float low = tensor->low, high = tensor->high;
     bool is_finite = true;
     for (int64_t i = 0; i < count; i++) {
-        uint32_t bits;
-        memcpy(&bits, &numbers[i], sizeof bits);
-        tensor->histogram[bits >> BIN_SHIFT]++;
         low = numbers[i] < low ? numbers[i] : low;
         high = numbers[i] > high ? numbers[i] : high;
         is_finite &= isfinite(numbers[i]) != 0;
@@ -92,44 +83,6 @@ static bool watch(plan *todo, samples *all, og_error *err) {
     return is_fine;
 }
 
-/* The largest magnitude in a bin. */
-static float bin_edge(int bin) {
-    const uint32_t bits = ((uint32_t)(bin + 1) << BIN_SHIFT) - 1;
-    float edge;
-    memcpy(&edge, &bits, sizeof edge);
-    return edge;
-}
-
-/* Where to end one side of the range, so that the squared errors of rounding and of clipping are
- * least. Clipping counts for more: it errs one way, and unseen inputs will reach further. */
-static float best_end(const uint64_t *bins, float largest, float other_end, double count) {
-    enum { CLIPPING_WEIGHT = 16 };
-    double best = largest, least_error = INFINITY, clipped = 0, sum = 0, square_sum = 0;
-    for (int bin = NEGATIVE_BINS - 1; bin > 0; bin--) {
-        if (!(bin_edge(bin - 1) < largest))
-            continue;
-        const double end = fminf(bin_edge(bin), largest), step = (end + other_end) / UINT8_MAX;
-        const double error = count * step * step / 12 +
-                             CLIPPING_WEIGHT * (square_sum - 2 * end * sum + end * end * clipped);
-        if (error < least_error) {
-            least_error = error;
-            best = end;
-        }
-        clipped += (double)bins[bin];
-        sum += (double)bins[bin] * end;
-        square_sum += (double)bins[bin] * end * end;
-    }
-    return (float)best;
-}
-
-static void clip_range(activation *tensor) {
-    double count = 0; /* zeros are exact on any grid */
-    for (int bin = 1; bin < NEGATIVE_BINS; bin++)
-        count += (double)(tensor->histogram[bin] + tensor->histogram[NEGATIVE_BINS + bin]);
-    tensor->high = best_end(tensor->histogram, tensor->high, -tensor->low, count);
-    tensor->low = -best_end(tensor->histogram + NEGATIVE_BINS, -tensor->low, tensor->high, count);
-}
-
 static void choose_grid(activation *tensor) {
     const float scale = (float)(((double)tensor->high - tensor->low) / UINT8_MAX);
     tensor->scale = isnormal(scale) ? scale : 1;
@@ -149,8 +102,6 @@ bool calibrate(plan *todo, samples *all, og_error *err) {
             append_item(&silent, value_info(tensor->value).name);
         else if (tensor->channel_count > 0 && !balance_channels(todo, tensor, err))
             return false;
-        if (tensor->factors == NULL)
-            clip_range(tensor);
         choose_grid(tensor);
     }
     if (silent.text[0] != '\0' && todo->mode == STATIC_INT8)

@@ -25,7 +25,6 @@ typedef struct activation {
 
     int64_t channel_count; /* 0 unless it may be balanced */
     channel_range *channels;
-    uint64_t *histogram;
     int64_t seen_count;
     float low, high; /* which include 0 */
 

@@ -11,6 +11,7 @@ from onnx.numpy_helper import to_array
 
 from support import (
     command,
+    make_graph,
     make_model,
     node,
     random,
@@ -173,7 +174,9 @@ def test_tied_embeddings_leave_no_float_copy(quantize, mode, share):
         node("MatMul", "h t", "y"),
     ]
     outputs = {"y": ("f4", ["batch", "length", 1024])}
-    model = make_model(nodes, {"ids": ("i8", ["batch", "length"])}, outputs, {"e": random(1024, 64)})
+    model = make_model(
+        nodes, {"ids": ("i8", ["batch", "length"])}, outputs, {"e": random(1024, 64)}
+    )
     inputs = {"ids": np.arange(0, 1024, 16).reshape(2, 32)}
     quantized, _ = quantize(model, inputs, "--mode", mode)
     assert_near(quantized, model, inputs, 0.1 if mode == "int4" else 0.02)
@@ -189,18 +192,32 @@ def test_a_huge_channel_does_not_drown_the_rest(quantize, mode):
     assert_near(quantize(model, {"x": x}, "--mode", mode)[0], model, {"x": x}, 0.08)
 
 
-def test_a_rare_outlier_is_clipped(quantize):
-    x = random(1, 1, 1 << 20)
-    x[0, 0, 0] = 40
-    model = make_model([node("Conv", "x w", "y")], {"x": x}, {"y": x}, {"w": random(1, 1, 1)})
-    assert 8 < constants(quantize(model, {"x": x})[0])["x_scale"] * 255 < 40
+@pytest.mark.parametrize("op", ["LayerNormalization", "Mul"])
+def test_a_norms_gain_shows_a_huge_channel_without_samples(quantize, op):
+    gain, w = np.ones(72, np.float32), random(72, 9)
+    gain[5] = 300
+    nodes = [node(op, "x gain", "t"), node("MatMul", "t w", "y")]
+    model = product(nodes, {"gain": gain, "w": w / gain[:, None]}, opset=17)
+    assert_near(quantize(model, None)[0], model, {"x": random(200, 72)}, 0.08)
 
 
 def test_weights_that_are_listed_as_inputs(quantize):
-    model = make_model([node("MatMul", "x w", "y")], {"x": random(2, 72)} | W, {"y": random(2, 9)}, W)
+    model = make_model(
+        [node("MatMul", "x w", "y")], {"x": random(2, 72)} | W, {"y": random(2, 9)}, W
+    )
     quantized, _ = quantize(model, None)
     assert ops(quantized)["MatMulInteger"] == 1
     assert [each.name for each in quantized.graph.input] == ["x"]
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_branch_still_reads_a_layers_result(attempt, tmp_path, mode):
+    branch = make_graph([node("Neg", "t", "n")], {}, {"n": ("f4", ["rows", 9])})
+    choice = node("If", "flag", "y", then_branch=branch, else_branch=branch)
+    model = product([node("MatMul", "x w", "t"), choice], W | {"flag": True})
+    inputs = {"x": random(8, 72)}
+    assert "inside If, Loop and Scan is not" in attempt(model, inputs, "--mode", mode).stderr
+    assert_near(onnx.load(tmp_path / "out.onnx"), model, inputs, 0.12)
 
 
 def test_the_report_has_the_errors_that_onnx_runtime_finds(quantize):
@@ -276,7 +293,7 @@ def test_folders_of_samples(quantize, tmp_path, model, files):
     quantized, report = quantize(model, lay_out(tmp_path / "data", files))
     assert "on 6 of 6 samples" in report
     (scale,) = (x for x in constants(quantized).values() if x.shape == () and x.dtype == "f4")
-    assert scale == pytest.approx(np.ptp(X * MASK) / 255, rel=0.03)
+    assert scale == pytest.approx(np.ptp(X * MASK) / 255)
 
 
 @pytest.mark.parametrize(
@@ -310,7 +327,11 @@ def single(op, x, w):
 @pytest.mark.parametrize(
     ("model", "options", "cause"),
     [
-        (cnn(), ["--exclude=haed"], "'haed' names no layer that would be quantised; those are: head"),
+        (
+            cnn(),
+            ["--exclude=haed"],
+            "'haed' names no layer that would be quantised; those are: head",
+        ),
         (cnn(), ["--exclude=*"], "--exclude leaves nothing to quantise"),
         (single("Conv", random(1, 1, 3), random(1, 1, 3)), [], "only by --mode static"),
         (single("Add", random(3), random(3)), [], "no Conv, MatMul or Gemm has constant weights"),

@@ -65,7 +65,13 @@ def quantize_by_peer(mode, model, out, samples, options):
 
 
 PEER_OPTIONS = {
-    "dynamic": {"defaults": {}, "per channel": {"per_channel": True}},
+    "dynamic": {
+        "defaults": {},
+        "per channel, only MatMul's inputs": {
+            "per_channel": True,
+            "op_types_to_quantize": ["MatMul"],
+        },
+    },
     "static": {
         "defaults": {},
         "per channel, only MatMul's inputs": {
