@@ -199,6 +199,7 @@ static og_node *add_node(og_builder *b, const og_node *model, og_value *const *i
     node->is_internal = model->is_internal;
     node->is_reserved = model->is_reserved;
     node->sums_exactly = model->sums_exactly;
+    node->keeps_precision = model->keeps_precision;
     node->partition = (b->origin != NULL ? b->origin : model)->partition;
     node->generation = b->origin != NULL ? b->origin->generation : 0;
     node->pinned = is_pinned(b, model);

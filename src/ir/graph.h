@@ -91,7 +91,8 @@ struct og_node {
     bool has_id : 1, is_internal : 1;
     bool is_reserved : 1; /* for an engine that wants it as it is, so no built-in rule touches it */
     bool is_marked : 1;   /* for a search, which clears it again */
-    bool sums_exactly : 1; /* its floats are whole and its sums fit them, so nothing may round */
+    bool sums_exactly : 1;    /* its floats are whole and its sums fit them, so nothing may round */
+    bool keeps_precision : 1; /* its operands stay float32, whatever the session's precision */
 };
 
 typedef struct og_graph_input {

@@ -23,7 +23,8 @@ og_arithmetic og_choose_arithmetic(const og_compiler *compiler, const og_group *
     chosen.given = og_input_type(node, 0)->dtype;
     chosen.b_dtype = og_input_type(node, 1)->dtype;
     chosen.has_byte_dots = compiler->knobs[OG_CPU_DOTS].b && og_cpu_has_byte_dots(compiler->isa);
-    const bool rounds = may_round && compiler->precision == OG_BF16 && !node->sums_exactly;
+    const bool rounds = may_round && compiler->precision == OG_BF16 && !node->sums_exactly &&
+                        !node->keeps_precision;
     if (og_dtype_in(chosen.given, OG_DTYPES_BYTE)) {
         chosen.form = OG_FORM_BYTES;
         chosen.taken = chosen.given;

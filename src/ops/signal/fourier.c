@@ -7,18 +7,25 @@
 /* A transform whose table has up to LARGEST_TABLE entries is one product. */
 enum { LARGEST_TABLE = 1 << 17, LARGEST_RADIX = 64 };
 
+/* In bfloat16, the error of a strong frequency would drown the faint ones. */
+static og_value *real_product(og_builder *b, const og_op_def *op, og_value *x, og_value *y) {
+    og_value *z = og_build_binary(b, op, x, y);
+    if (z != NULL && z->producer != NULL)
+        z->producer->keeps_precision = true;
+    return z;
+}
+
 /* `op` is Mul or MatMul. */
 static og_complex product(og_builder *b, const og_op_def *op, og_complex x, og_complex y) {
-    og_complex z = {og_build_binary(b, op, x.real, y.real)};
+    og_complex z = {real_product(b, op, x.real, y.real)};
     if (x.imaginary != NULL)
-        z.imaginary = og_build_binary(b, op, x.imaginary, y.real);
+        z.imaginary = real_product(b, op, x.imaginary, y.real);
     if (y.imaginary == NULL)
         return z;
-    og_value *cross = og_build_binary(b, op, x.real, y.imaginary);
+    og_value *cross = real_product(b, op, x.real, y.imaginary);
     if (x.imaginary == NULL)
         return (og_complex){z.real, cross};
-    z.real =
-        og_build_binary(b, &og_op_sub, z.real, og_build_binary(b, op, x.imaginary, y.imaginary));
+    z.real = og_build_binary(b, &og_op_sub, z.real, real_product(b, op, x.imaginary, y.imaginary));
     z.imaginary = og_build_binary(b, &og_op_add, z.imaginary, cross);
     return z;
 }

@@ -223,6 +223,12 @@ def weights_round_to_the_nearest_bfloat(s, rows, transposed=False):
     return Expected(y, expected, BFLOAT_KERNELS.format("gemm"), {"precision": "bf16"})
 
 
+@cases({})
+def large_results_round_to_whole_numbers(s):
+    x, w = integers(F32, 4, 1, limit=8000) + F32(0.5), integers(F16, 1, 70, limit=1000)
+    return Expected(s.Round(s.given(x) @ s.Cast(w, to=1)), np.round(x * w), "f16-weights-gemm")
+
+
 @cases({"stride": 2, "kernel": 2}, {"stride": 2, "kernel": 3, "channels": 7})
 def transposed_convolution_in_bfloats(s, stride, kernel, channels=12):
     x, w = (

@@ -93,3 +93,12 @@ def test_dynamically_quantised_convolutions_stay_on_bytes():
         y = s.Cast(s.ConvInteger(q, w, zero, group=group, pads=[1] * 4), to=1) * scale
     calls = "+".join(kernels_of(s.model(y), s.inputs)).split("+")
     assert [call for call in calls if "conv" in call] == ["int8-conv", "int8-depthwise-conv"]
+
+
+@pytest.mark.parametrize("length", [64, 4096])
+def test_fourier_transforms_stay_in_float32(length):
+    s = Sketch()
+    model = s.model(s.DFT(s.input(9, length, 1)))
+    expected = np.fft.fft(s.inputs["x0"], axis=1)
+    (y,) = support.run(model, s.inputs, precision="bf16").values()
+    support.assert_close(y, F32(np.concatenate([expected.real, expected.imag], -1)))

@@ -2,7 +2,7 @@
 #include "engines/cpu/kernels/vector_math.h"
 
 typedef enum addend_kind { NO_ADDEND, FLOAT_ADDEND, BYTE_ADDEND } addend_kind;
-typedef enum result_kind { FLOATS, WHOLE_FLOATS, BYTES } result_kind;
+typedef enum result_kind { FLOATS, WHOLE_FLOATS, LARGE_WHOLE_FLOATS, BYTES } result_kind;
 
 /* One scaling on one vector of columns. */
 typedef struct sweep {
@@ -35,6 +35,8 @@ OG_INLINE void run_sweep(bool are_integers, addend_kind addend, result_kind resu
         uint8_t *to = s.to + r * s.to_step;
         if (result == BYTES)
             og_vi_store_bytes(to, (og_vi)(x + rounder + how.shift), count);
+        else if (result == LARGE_WHOLE_FLOATS)
+            og_vf_store_up_to((float *)to, og_vf_round(x) + how.shift, count);
         else
             og_vf_store_up_to((float *)to,
                               result == FLOATS ? x : x + rounder - (rounder - how.shift), count);
@@ -74,7 +76,11 @@ static void apply(const og_scaling *how, bool are_integers, const float *sums,
     const addend_kind addend = how->addend == 0         ? NO_ADDEND
                                : other->dtype == OG_F32 ? FLOAT_ADDEND
                                                         : BYTE_ADDEND;
-    const result_kind result = to->dtype != OG_F32 ? BYTES : how->rounds ? WHOLE_FLOATS : FLOATS;
+    const bool is_small = how->low > -0x1p22F && how->high < 0x1p22F;
+    const result_kind result = to->dtype != OG_F32 ? BYTES
+                               : !how->rounds      ? FLOATS
+                               : is_small          ? WHOLE_FLOATS
+                                                   : LARGE_WHOLE_FLOATS;
     const int64_t addend_size = addend == FLOAT_ADDEND ? 4 : 1, size = result == BYTES ? 1 : 4;
     const int flip = addend == BYTE_ADDEND && other->dtype == OG_I8 ? 0x80 : 0;
     const float offset = flip != 0 ? how->offset - 0x80 * how->addend_factor : how->offset;
@@ -95,7 +101,7 @@ static void apply(const og_scaling *how, bool are_integers, const float *sums,
                          to->row_stride * size,
                          rows,
                          flip};
-        if (count < OG_LANES)
+        if (count < OG_LANES || result == LARGE_WHOLE_FLOATS)
             run_sweep(are_integers, addend, result, count, s);
         else if (are_integers)
             by_addend(true, addend, result, s);
