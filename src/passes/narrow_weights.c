@@ -1,6 +1,7 @@
 /* Rules that keep weights as narrow as they are stored. */
 #include "passes/rules.h"
 
+#include "ops/params.h"
 #include "ops/quantized/narrow.h"
 #include "passes/dequantized.h"
 
@@ -137,3 +138,41 @@ const og_rule og_rule_coded_weights = {.name = "coded-weights",
                                        .numerics = OG_ROUNDS_DIFFERENTLY,
                                        .roots = {&og_op_matmul},
                                        .rewrite = coded_weights};
+
+/* A table's scale or zero point, for the entries that the Gather takes. */
+static og_value *gather_parameter(og_builder *b, const og_node *gather, og_value *parameter) {
+    if (og_is_single(parameter))
+        return og_build_shaped(b, parameter, &(og_type){0});
+    og_type shape = *og_input_type(gather, 0);
+    const int missing = shape.rank - parameter->type->rank, axis = og_axis_of(gather);
+    for (int i = 0; i < shape.rank; i++)
+        shape.dims[i] = i < missing ? 1 : parameter->type->dims[i - missing];
+    parameter = og_build_shaped(b, parameter, &shape);
+    shape.dims[axis] = og_input_type(gather, 0)->dims[axis];
+    parameter = og_build_expand(b, parameter, shape.rank, shape.dims);
+    return og_build(b, gather->op, OG_IN(parameter, og_input(gather, 1)), gather->attrs);
+}
+
+static bool is_smaller(const og_value *parameter, const og_type *table) {
+    return parameter == NULL || og_type_count(parameter->type) < og_type_count(table);
+}
+
+/* Gather(a constant table that is dequantized or widened) -> the same of just what is gathered. */
+static og_value *gather_narrow(og_builder *b, const og_node *root) {
+    og_dequantized x;
+    if (!og_is_f32(root) || !og_is_constant(og_input(root, 0)) ||
+        !og_match_dequantized(og_input(root, 0), OG_DTYPES_BYTE | OG_DTYPES_16BIT_FLOAT, &x) ||
+        x.is_rounded || x.view_count > 0 || !is_smaller(x.parts.scale, x.frame) ||
+        !is_smaller(x.parts.zero_point, x.frame))
+        return NULL;
+    og_value *entries =
+        og_build(b, root->op, OG_IN(og_build_viewed(b, &x), og_input(root, 1)), root->attrs);
+    entries = og_build_centred(b, entries, gather_parameter(b, root, x.parts.zero_point));
+    return x.parts.scale != NULL ? og_times(b, entries, gather_parameter(b, root, x.parts.scale))
+                                 : entries;
+}
+
+const og_rule og_rule_gather_narrow = {.name = "gather-narrow",
+                                       .phase = OG_PHASE_NARROW,
+                                       .roots = {&og_op_gather},
+                                       .rewrite = gather_narrow};

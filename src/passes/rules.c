@@ -19,6 +19,7 @@ const og_rule *const og_rules[] = {
     &og_rule_integer_product,
     &og_rule_coded_weights,
     &og_rule_half_product,
+    &og_rule_gather_narrow,
     &og_rule_pool_bytes,
     &og_rule_keep_quantized,
     &og_rule_gather_to_slice,

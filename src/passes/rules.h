@@ -7,7 +7,8 @@
 /* algebra.c */
 extern const og_rule og_rule_drop_identity, og_rule_power_to_product;
 /* integers.c */
-extern const og_rule og_rule_integer_product_to_float;
+extern const og_rule og_rule_integer_product_to_float, og_rule_integer_product;
+extern const og_rule og_rule_pool_bytes, og_rule_keep_quantized;
 /* activations.c */
 extern const og_rule og_rule_gelu, og_rule_silu, og_rule_log_softmax;
 /* norms.c */
@@ -22,8 +23,7 @@ extern const og_rule og_rule_gather_to_slice, og_rule_cancel_transposes;
 extern const og_rule og_rule_elementwise_before_view, og_rule_cast_across_view;
 /* stripes.c */
 extern const og_rule og_rule_stripe_convolutions;
-
-extern const og_rule og_rule_integer_product, og_rule_coded_weights, og_rule_half_product;
-extern const og_rule og_rule_pool_bytes, og_rule_keep_quantized;
+/* narrow_weights.c */
+extern const og_rule og_rule_coded_weights, og_rule_half_product, og_rule_gather_narrow;
 
 #endif

@@ -146,6 +146,21 @@ def widened_weights(s, stored=np.float16, factor=None):
     return s.input(4, 9) @ (w * factor if factor else w)
 
 
+@case(
+    "gather-narrow",
+    [{}, {"axis": 0}, {"axis": 1}, {"axis": 1, "along": 1}, {"is_half": True}],
+    [{"constant": False}, {"axis": 1, "block_size": 4}],
+)
+def embedding(s, constant=True, is_half=False, along=0, **grid):
+    table = (s.constant if constant else s.given)(
+        whole_numbers(np.float16 if is_half else np.int8, 12, 12)
+    )
+    shape = (12, 3) if "block_size" in grid else (12,) if grid else ()
+    parameters = s.weight(*shape), whole_numbers(np.int8, *shape)
+    real = s.Cast(table, to=1) if is_half else s.DequantizeLinear(table, *parameters, **grid)
+    return s.Gather(real, s.given([[3, -1, 0], [7, 7, 11]]), axis=along)
+
+
 @case("pool-bytes", [{}, {"dtype": np.int8}], [{"scale": -0.5}, {"dilations": [2, 2]}])
 def pool_of_dequantized(s, dtype=np.uint8, scale=0.5, **window):
     x = s.DequantizeLinear(
