@@ -52,7 +52,7 @@ def test_the_corpora_are_there():
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
 def test_products(path):
-    groups = info(path)["groups"]
+    groups = info(path, disable="stripe-convolutions")["groups"]  # which joins several
     products = [group for group in groups if group["flops"]]
     assert products
     assert {group["engine"] for group in products} == {"cpu"}

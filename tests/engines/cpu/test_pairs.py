@@ -124,6 +124,11 @@ def test_a_filter_bank_keeps_the_digits_of_its_faint_bands():
     np.testing.assert_allclose(product(spectrum, bank), spectrum.astype(float) @ bank, rtol=1e-5)
 
 
+def test_uniform_weights_give_every_column_the_same_bits():
+    y = product(random(9, 300), np.full((300, 200), 0.02, np.float32))
+    np.testing.assert_array_equal(y, y[:, :1].repeat(200, 1))
+
+
 def test_a_row_does_not_depend_on_the_others():
     a, b = random(20, 300), random(300, 100)
     a[4, 0] = np.nan

@@ -111,11 +111,21 @@ static void scale_columns(int64_t depth, int width, float *b, const float *facto
     og_vf_store(terms, sum);
 }
 
+/* Paired and plain columns round differently, which would break the ties of weights that were
+ * filled with one value. */
+static bool starts_with_twins(int64_t depth, int width, const float *b) {
+    for (int64_t k = 0; k < depth; k++)
+        if (b[k * width] != b[k * width + 1])
+            return false;
+    return true;
+}
+
 void OG_ISA_NAME(og_balance_panel)(int64_t depth, int width, float *b) {
     const int64_t padded = og_round_up(depth, OG_PAIRED_STEP);
     float *factors = b - OG_PAIRED_HEAD * width, *terms = factors + width;
     for (int column = 0; column < width; column += OG_LANES) {
-        if (!find_factors(depth, width, b + column, factors + column)) {
+        if (starts_with_twins(depth, width, b) ||
+            !find_factors(depth, width, b + column, factors + column)) {
             *factors = NAN;
             return;
         }
