@@ -39,7 +39,7 @@ def image(s, channels=5):
 
 
 KERNELS = {
-    "gemm": lambda s: whole(s, 2, 200, 9) @ whole(s, 9, 131),
+    "f16-weights-gemm": lambda s: whole(s, 2, 200, 9) @ whole(s, 9, 131),
     "direct-conv": lambda s: s.ConvTranspose(
         image(s), whole(s, 5, 7, 3, 3), whole(s, 7), strides=[2, 2]
     ),

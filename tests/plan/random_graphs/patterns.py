@@ -275,6 +275,55 @@ def integer_product(d, x, shape):
     return x + d.cast(wide * np.float32(1e-3 * depth**-0.5), d.dtype)
 
 
+def codes(d, *shape):
+    return np.int8(np.clip(25 * d.noise(*shape), -99, 99))
+
+
+def from_codes(d, stored, axis=None):
+    """Scales are powers of two, so that a tie is one for both engines."""
+    count = [] if axis is None else [d.shape(stored)[axis]]
+    scale = np.float32(d.near(1, -1) * 2 ** np.round(d.noise(*count).clip(-1, 1) - 6))
+    zero = d.pick(None, codes(d, *count))
+    return d.DequantizeLinear(stored, scale, zero, axis=axis, shape=d.shape(stored))
+
+
+@pattern("integer-product", "keep-quantized")
+def product_of_codes(d, x, shape):
+    depth = d.pick(3, 17, 70)
+    if math.prod(shape[:-1]) * depth > 20000:
+        return None
+    left, step = d.given(codes(d, *shape[:-1], depth)), np.float32(2**-5)
+    left = d.DequantizeLinear(left, step, np.int8(3), shape=d.shape(left))
+    left = d.QuantizeLinear(left, d.near(step, 2 * step), np.int8(d.near(3, 4)))
+    right = from_codes(d, d.tensor(codes(d, depth, shape[-1])), d.near(d.pick(None, 1), 0))
+    return damped(d, x + d.cast(from_codes(d, left, d.near(None, -1)) @ right, d.dtype), 3)
+
+
+@pattern("coded-weights", "half-product")
+def product_with_narrow_weights(d, x, shape):
+    depth = d.near(d.pick(16, 72), 20)
+    if math.prod(shape[:-1]) * depth > 20000 or d.dtype == np.float64:
+        return None
+    stored = d.near(d.constant, d.given)
+    if d.chance(0.5):
+        w = from_codes(d, stored(codes(d, depth, shape[-1])), d.near(d.pick(None, 1), 0))
+    else:
+        w = d.cast(stored(np.float16(d.noise(depth, shape[-1]) / 2)), np.float32)
+    left = d.given(np.float32(d.noise(*shape[:-1], depth) / depth**0.5))
+    return x + d.cast(left @ w, d.dtype)
+
+
+@pattern("gather-narrow", "pool-bytes")
+def selected_codes(d, x, shape):
+    """Branches of their own."""
+    table = from_codes(d, d.near(d.constant, d.given)(codes(d, 9, 11)), d.pick(None, 0, 1))
+    d.expose(d.Gather(table, d.given([8, -2, 0]), shape=[3, 11]))
+    channels, kernel = d.size(), d.pick(2, 3)
+    image = from_codes(d, d.given(codes(d, 1, channels, 7)), d.near(None, 1))
+    d.expose(d.MaxPool(image, kernel_shape=[kernel], pads=[1, 1], shape=[1, channels, 10 - kernel]))
+    return d.Neg(x)
+
+
 @pattern("stripe-convolutions")
 def inverted_residual(d, x, shape):
     """A branch of its own, since it has to be large."""
