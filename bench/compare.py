@@ -22,7 +22,10 @@ from bench.roofline import Limits, last_level_cache_bytes, streamed_weight_bytes
 from bench.split import print_split
 
 GEMM_SIZE = 2048
-SUITES = "zoo call gemm one_thread batch unseen avx2 onednn start lengths denormals split bf16 int8 decode"
+SUITES = (
+    "zoo call gemm one_thread batch unseen avx2 onednn start lengths denormals split "
+    "bf16 int8 decode"
+)
 
 # The peers' time for this model is mostly Python's, so it is measured apart.
 OVERHEAD_MODEL = "mlp"
