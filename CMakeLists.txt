@@ -93,6 +93,13 @@ file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(opgraph ${cli_sources})
 target_link_libraries(opgraph PRIVATE opgraph_static m)
 
+# The tests start the command tens of thousands of times, and these halve that under the sanitizers.
+# Its plugins must then take the sanitizers from it.
+if(OG_SANITIZE AND CMAKE_C_COMPILER_ID STREQUAL GNU)
+  set(plugin_link_options -static-libasan -static-libubsan)
+  target_link_options(opgraph PRIVATE ${plugin_link_options} -no-pie -rdynamic)
+endif()
+
 add_executable(digits examples/digits/digits.c)
 target_link_libraries(digits PRIVATE opgraph_static)
 
@@ -105,7 +112,7 @@ endforeach()
 
 add_library(example_plugin MODULE examples/plugin/table.c)
 target_include_directories(example_plugin PRIVATE include)
-target_link_libraries(example_plugin PRIVATE m)
+target_link_libraries(example_plugin PRIVATE m ${plugin_link_options})
 
 add_executable(op_reference scripts/op_reference.c)
 target_link_libraries(op_reference PRIVATE opgraph_static)

@@ -19,6 +19,7 @@ target_compile_definitions(test_formats_native_fixtures PRIVATE
                            FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/formats/native/fixtures")
 
 add_library(wrong_plugin MODULE cli/wrong_plugin.c)
+target_link_options(wrong_plugin PRIVATE ${plugin_link_options})
 target_include_directories(wrong_plugin PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(wrong_plugin PRIVATE m)
 

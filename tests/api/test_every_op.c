@@ -129,7 +129,7 @@ static og_attr read_attr(const char *kind, attr_draft *d) {
 static og_graph *build_example(const char *kind, const op_example *example) {
     og_graph *graph = new_graph();
     og_value *inputs[24];
-    og_attr attrs[16];
+    og_attr attrs[24];
     attr_draft drafts[COUNT_OF(attrs) + 1] = {0};
     og_op_desc desc = {sizeof desc,
                        kind,
