@@ -83,7 +83,7 @@ def main() -> None:
     prompt = tokenizer.apply_chat_template(chat, add_generation_prompt=True)["input_ids"]
     options = opgraph.SessionOptions()
     options.precision = args.precision
-    printer = transformers.TextStreamer(tokenizer)
+    printer: Any = transformers.TextStreamer(tokenizer)
     times = []
     for token in generate(opgraph.InferenceSession(args.model, options), prompt, args.tokens):
         times.append(time.perf_counter())
