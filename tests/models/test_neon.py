@@ -36,4 +36,4 @@ def test_winograd_pairs_and_narrow_groups(monkeypatch):
 @pytest.mark.parametrize("build", narrow_cases.CASES)
 def test_narrow_products_are_exact(build, monkeypatch):
     monkeypatch.setattr(support, "COMMAND", EMULATED)
-    narrow_cases.check(build, [("neon", "true"), ("neon", "false")])
+    narrow_cases.check(build, [("neon", "true"), ("neon", "false")], (1,))

@@ -38,7 +38,7 @@ def cases(*variants):
     return register
 
 
-def check(build, processors):
+def check(build, processors, thread_counts):
     """`processors` lists pairs of an instruction set and a value of the knob cpu.dots."""
     s = Sketch()
     case = build(s)
@@ -49,7 +49,7 @@ def check(build, processors):
         expected = support.run_onnxruntime(model, s.inputs)
     for isa, dots in processors:
         options = {"isa": isa, "knob": f"cpu.dots={dots}", **case.options}
-        for threads in (1, 3):
+        for threads in thread_counts:
             results = support.run(model, s.inputs, threads=threads, **options)
             results = support.retyped_like(results, expected)
             support.assert_close(results, expected, 0, f"{isa}, dots {dots}, {threads} threads")

@@ -15,7 +15,7 @@ PROCESSORS = [("avx512", "true"), *((isa, "false") for isa in support.ISAS)]
 
 @pytest.mark.parametrize("build", narrow_cases.CASES)
 def test_results_are_exact(build):
-    narrow_cases.check(build, PROCESSORS)
+    narrow_cases.check(build, PROCESSORS, (1, 3))
 
 
 def kernels_of(model, inputs, **options):
@@ -102,3 +102,24 @@ def test_fourier_transforms_stay_in_float32(length):
     expected = np.fft.fft(s.inputs["x0"], axis=1)
     (y,) = support.run(model, s.inputs, precision="bf16").values()
     support.assert_close(y, F32(np.concatenate([expected.real, expected.imag], -1)))
+
+
+@pytest.mark.parametrize("form", ["bf16", "float16", "int8", "uint4"])
+def test_sums_that_round_have_the_same_bits_at_any_thread_count(form):
+    s = Sketch()
+    if form in ("int8", "uint4"):
+        w = s.DequantizeLinear(
+            integers(np.dtype(form), 640, 300), s.weight(20, 300), axis=0, block_size=32
+        )
+    else:
+        w = (
+            s.weight(640, 300)
+            if form == "bf16"
+            else s.Cast(support.random(640, 300, dtype=form), to=1)
+        )
+    model = s.model(s.input(1, 640) @ w, s.input(7, 640) @ w, s.input(97, 640) @ w)
+    for isa in support.ISAS:
+        one, many = (
+            support.run(model, s.inputs, isa=isa, threads=n, precision="bf16") for n in (1, 7)
+        )
+        support.assert_same_bits(many, one, isa)
