@@ -31,7 +31,7 @@ static void expand_narrow(og_builder *b, const og_node *node, og_value **outputs
     og_quantized left = {og_input(node, 0), NULL, og_input(node, OG_NARROW_A_ZERO)};
     og_quantized right = {og_input(node, 1), NULL, og_input(node, OG_NARROW_B_ZERO)};
     const bool convolves = real_op(node) == &og_op_conv;
-    if (og_dtype_is_float(right.tensor->type->dtype)) {
+    if (og_dtype_is_float(og_input_type(node, 1)->dtype)) {
         og_value *x = og_build_cast(b, left.tensor, OG_F32);
         og_value *const inputs[] = {x, og_build_cast(b, right.tensor, OG_F32),
                                     og_input(node, OG_NARROW_BIAS)};
@@ -40,7 +40,7 @@ static void expand_narrow(og_builder *b, const og_node *node, og_value **outputs
     }
     if (convolves && right.zero_point != NULL && right.zero_point->type->rank > 0)
         right.zero_point =
-            og_build_trailing_axes(b, right.zero_point, right.tensor->type->rank - 1);
+            og_build_trailing_axes(b, right.zero_point, og_input_type(node, 1)->rank - 1);
     const og_exact_sum sum = convolves ? og_build_exact_conv(b, node, left, right)
                                        : og_build_exact_matmul(b, left, right);
     outputs[0] = og_attr_int(node, "whole")

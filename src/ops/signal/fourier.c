@@ -117,7 +117,7 @@ static int64_t radix_of(int64_t length) {
 }
 
 og_complex og_build_fourier(og_builder *b, og_complex x, int64_t bins, bool is_inverse) {
-    if (b->status != OG_OK)
+    if (b->status != OG_OK || x.real == NULL)
         return (og_complex){0};
     const og_type *type = x.real->type;
     const int64_t length = type->dims[1];

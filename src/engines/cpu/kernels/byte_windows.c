@@ -6,8 +6,8 @@ enum { LINES = 3, TAPS = 4 };
 
 /* Three rows and four columns of the kernel, for one vector of channels. */
 typedef struct part {
-    const uint8_t *lines[LINES];
     og_vi weights[LINES];
+    const uint8_t *lines[LINES];
     int64_t first_input, taps;
     bool is_first;
 } part;

@@ -6,8 +6,8 @@ typedef enum result_kind { FLOATS, WHOLE_FLOATS, LARGE_WHOLE_FLOATS, BYTES } res
 
 /* One scaling on one vector of columns. */
 typedef struct sweep {
-    const og_scaling *scaling;
     og_vf factors, offsets;
+    const og_scaling *scaling;
     const float *from;
     const uint8_t *addend;
     uint8_t *to;
@@ -91,9 +91,9 @@ static void apply(const og_scaling *how, bool are_integers, const float *sums,
             load_columns(operands, how->after, i, count, 0) * how->after_factor + offset;
         if (how->before != 0)
             offsets += load_columns(operands, how->before, i, count, 0) * factors;
-        const sweep s = {how,
-                         factors,
+        const sweep s = {factors,
                          offsets,
+                         how,
                          sums + i,
                          (const uint8_t *)other->data + i * addend_size,
                          (uint8_t *)to->data + i * size,
