@@ -29,6 +29,7 @@ def load_session(
     runtime = importlib.import_module(package)
     options = runtime.SessionOptions()
     options.intra_op_num_threads = threads
+    options.log_severity_level = 3  # errors
     session = runtime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     names = [output.name for output in session.get_outputs()]
     return names, lambda: session.run(names, inputs)

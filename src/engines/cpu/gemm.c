@@ -8,9 +8,26 @@
 enum {
     FEWEST_DIVIDED_TILES = 16,
     MOST_TASK_TILES = 64,
-
+    LONE_TILE_COST = 8,
     TASK_WORK = 1 << 19, /* multiply-adds: about ten microseconds */
 };
+
+/* For a single row the threads divide the panels, so a few are made to halve evenly. */
+static og_panels narrow_panels(const og_gemm *gemm, int64_t depth, int64_t columns) {
+    enum { FEW = 16, VECTORS = 3 };
+    const og_arithmetic *arithmetic = &gemm->arithmetic;
+    og_panels panels =
+        og_panels_of_runs(arithmetic, depth / og_words_of_run(arithmetic, gemm->run_length),
+                          gemm->run_length, columns);
+    const int64_t width = VECTORS * panels.lanes;
+    if (panels.count % 2 != 0 && panels.count < FEW && panels.width > width &&
+        columns % (2 * width) == 0) {
+        panels.count = columns / width;
+        panels.width = width;
+        panels.wide_count = 0;
+    }
+    return panels;
+}
 
 /* The costs are in cycles for one tile's rows. */
 og_panels og_gemm_choose_panels(const og_compiler *compiler, const og_group *group,
@@ -24,8 +41,7 @@ og_panels og_gemm_choose_panels(const og_compiler *compiler, const og_group *gro
     }
     const og_arithmetic *arithmetic = &gemm->arithmetic;
     if (arithmetic->form != OG_FORM_FLOATS)
-        return og_panels_of_runs(arithmetic, depth / og_words_of_run(arithmetic, gemm->run_length),
-                                 gemm->run_length, columns);
+        return narrow_panels(gemm, depth, columns);
     if (!gemm->is_plain && og_pairs_pay(compiler, group, depth, columns))
         return og_balanced_panels(kernels, depth, columns);
     const int64_t tiles = og_ceil_div(gemm->batch_rows, OG_TILE_ROWS);
@@ -81,7 +97,8 @@ static void plan_tasks(og_gemm *gemm, int64_t cache_floats) {
 
     int64_t task_tiles = og_ceil_div(TASK_WORK, tile_work), task_panels = 1;
     if (gemm->panels_outermost && gemm->chunk_count == 1) {
-        task_panels = og_max(task_tiles / tiles, 1);
+        /* A lone tile waits for memory, which takes it much longer. */
+        task_panels = og_max(task_tiles / (tiles > 1 ? tiles : LONE_TILE_COST), 1);
         if (stores_rows(gemm)) /* a thread keeps them */
             task_tiles = tiles;
     } else if (b_stays_cached) {
