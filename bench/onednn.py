@@ -2,6 +2,7 @@
 
 import json
 import os
+import runpy
 import subprocess
 import tempfile
 from pathlib import Path
@@ -28,24 +29,14 @@ NARROW_GRAPHS = [
     "pattern/int8/int8_bf16_conv_add_fusion.json",
 ]
 NARROW_TOLERANCE = 2e-2  # a few steps of a byte or of a bfloat16
+SEEDING = runpy.run_path(str(Path(__file__).parents[1] / "tests/models/onednn/seeding.py"))
 
 
-def seed_inputs(graph: Path, opgraph: Path, folder: Path) -> None:
-    """Scalars are 1, which suits a scale and does no harm as a mask's value."""
-    described = json.loads(subprocess.check_output([opgraph, "info", graph, "--json"]))
+def seed_inputs(graph: Path, folder: Path) -> None:
+    """Those of the tests, which suit the graph's scales and masks."""
     folder.mkdir()
-    for seed, port in enumerate(described["inputs"]):
-        values = np.random.default_rng(seed).standard_normal(port["shape"], np.float32) / 4
-        values = np.ones_like(values) if values.size == 1 else values
-        if port["dtype"] == "bfloat16":  # which the files hold as float32
-            values = (values.view(np.uint32) & np.uint32(0xFFFF0000)).view(np.float32)
-        elif port["dtype"] in ("int8", "uint8"):
-            values = (8 * (values if port["dtype"] == "int8" else abs(values))).astype(
-                port["dtype"]
-            )
-        else:
-            values = values.astype(port["dtype"])
-        np.save(folder / f"{port['name']}.npy", values)
+    for name, values in SEEDING["make_inputs"](json.loads(graph.read_bytes())).items():
+        np.save(folder / f"{name}.npy", values)
 
 
 def best_times(graph: Path, tolerance: float, oracle: Path, method: Method) -> tuple[float, float]:
@@ -53,7 +44,7 @@ def best_times(graph: Path, tolerance: float, oracle: Path, method: Method) -> t
     environment = os.environ | {"OMP_NUM_THREADS": str(method.threads)}
     with tempfile.TemporaryDirectory() as scratch:
         inputs, our_outputs, their_outputs = (Path(scratch, x) for x in ("in", "ours", "theirs"))
-        seed_inputs(graph, method.opgraph, inputs)
+        seed_inputs(graph, inputs)
         ours = [method.opgraph, "bench", graph, "--json", f"--threads={method.threads}"]
         commands = [
             [*ours, "--runs=5", "--seconds=1", "--outputs", our_outputs],

@@ -3,6 +3,7 @@
 
 #include "ops/quantized/narrow.h"
 #include "ops/quantized/quantized.h"
+#include "ops/window.h"
 #include "passes/dequantized.h"
 
 #include <math.h>
@@ -71,6 +72,33 @@ static og_quantized build_operand(og_builder *b, const og_dequantized *x) {
     return operand;
 }
 
+/* Whether a pointwise convolution goes from the caller's planes straight back to the caller's. As a
+ * product of the weights and those planes, it then needs no change of layout. */
+static bool keeps_planes(const og_node *conv, const og_dequantized *x, const og_dequantized *w) {
+    enum { FEWEST_PIXELS = 64 };
+    const og_window window = og_window_of(conv);
+    for (const og_window_axis *axis = window.axes; axis < window.axes + window.rank; axis++)
+        if (axis->kernel != 1 || axis->stride != 1 || axis->pad_before != 0 || axis->pad_after != 0)
+            return false;
+    const og_value *result = conv->outputs[0];
+    while (og_sole_reader(result) != NULL && og_is_elementwise(og_sole_reader(result)))
+        result = og_sole_reader(result)->outputs[0];
+    return result->output_uses > 0 && og_is_graph_input(x->parts.tensor) && x->view_count == 0 &&
+           x->parts.tensor->strides == NULL && og_attr_int(conv, "group") == 1 &&
+           og_is_single(w->parts.zero_point) && og_window_planes(&window).output >= FEWEST_PIXELS;
+}
+
+static og_value *build_on_planes(og_builder *b, const og_node *conv, og_quantized x,
+                                 og_quantized w) {
+    const og_type *type = og_input_type(conv, 0);
+    x.tensor = og_build_shaped(
+        b, x.tensor,
+        OG_SHAPE(type->dims[0], type->dims[1], og_product(type->dims + 2, type->rank - 2)));
+    w.tensor =
+        og_build_shaped(b, w.tensor, OG_SHAPE(og_input_type(conv, 1)->dims[0], type->dims[1]));
+    return og_build_narrow_product(b, NULL, w, x, NULL, false);
+}
+
 /* MatMul or Conv of two dequantized tensors -> their exact product, times both scales. */
 static og_value *integer_product(og_builder *b, const og_node *root) {
     const bool convolves = root->op == &og_op_conv;
@@ -90,14 +118,18 @@ static og_value *integer_product(og_builder *b, const og_node *root) {
                                     : weights->dims[weights->rank - 2];
     if (depth > INT32_MAX / (UINT8_MAX * UINT8_MAX))
         return NULL;
-    const int spatial_axes = convolves ? weights->rank - 2 : 0;
+    const bool is_on_planes = convolves && keeps_planes(root, &x, &w);
+    const int spatial_axes = is_on_planes ? 1 : convolves ? weights->rank - 2 : 0;
     og_value *scale = build_flat(b, w.parts.scale, spatial_axes);
     og_value *other = build_flat(b, x.parts.scale, 0);
     scale = scale == NULL ? other : other == NULL ? scale : og_times(b, scale, other);
     const og_quantized left = build_operand(b, &x), right = build_operand(b, &w);
-    og_value *y = og_build_narrow_product(b, convolves ? root : NULL, left, right, NULL, false);
+    og_value *y = is_on_planes ? build_on_planes(b, root, left, right)
+                               : og_build_narrow_product(b, convolves ? root : NULL, left, right,
+                                                         NULL, false);
     y = scale != NULL ? og_times(b, y, scale) : y;
-    return og_biased(b, y, build_flat(b, og_input(root, 2), spatial_axes));
+    y = og_biased(b, y, build_flat(b, og_input(root, 2), spatial_axes));
+    return is_on_planes ? og_build_shaped(b, y, og_output_type(root, 0)) : y;
 }
 
 const og_rule og_rule_integer_product = {.name = "integer-product",

@@ -84,6 +84,15 @@ def test_bytes_pass_between_two_convolutions_that_meet_in_a_sum():
     assert [ops.endswith("Clip+Cast") for ops in groups if "Conv" in ops] == [True, True], groups
 
 
+@pytest.mark.parametrize(("dtype", "zero"), [(U8, 7), (I8, -3), (I8, 0)])
+def test_a_lone_pointwise_convolution_works_on_the_callers_planes(dtype, zero):
+    s = Sketch()
+    x = s.DequantizeLinear(s.given(integers(dtype, 3, 13, 9, 11)), 0.5, dtype(zero))
+    w = s.DequantizeLinear(integers(I8, 19, 13, 1, 1), scales(19), axis=0)
+    y = s.Relu(s.Conv(x, w, s.weight(19)) + s.input(3, 19, 9, 11))
+    assert s.check(y).calls == ["int8-gemm"]
+
+
 def test_dynamically_quantised_convolutions_stay_on_bytes():
     s = Sketch()
     y = s.input(1, 16, 5, 5)

@@ -79,22 +79,26 @@ OG_INLINE og_vi round_off(og_vi magnitude, int count) {
     return (magnitude + ((1 << (count - 1)) - 1) + (magnitude >> count & 1)) >> count;
 }
 
-OG_INLINE og_vi encode_float(family kind, const format *f, og_vf x) {
+OG_INLINE og_vi encode_bfloat(const format *f, og_vf x) {
+    const og_vu bits = (og_vu)x, high = bits >> 16;
+    return (og_vi)og_vf_select(og_vf_equal(x, x), (og_vf)((bits + 0x7FFF + (high & 1)) >> 16),
+                               (og_vf)((high & 0x8000) | (uint32_t)f->real.nan));
+}
+
+OG_INLINE og_vi encode_float(const format *f, og_vf x) {
     const og_narrow_format *real = &f->real;
     const og_vi is_nan = ((og_vi)x & INT32_MAX) > INFINITE_BITS;
     const og_vi magnitude = (og_vi)x & INT32_MAX & ~is_nan;
     og_vi code = round_off(magnitude, FRACTION_BITS - real->fraction_bits) -
                  ((BIAS - real->bias) << real->fraction_bits);
     og_vi sign = (og_vi)x >> 31 & f->sign;
-    if (kind == NARROW_FLOAT) {
-        /* Adding the float whose last place is one subnormal step leaves the count of steps. */
-        const og_vf anchor = power_of_two(FRACTION_BITS + 1 - real->bias - real->fraction_bits);
-        code = choose(magnitude < (og_vi)power_of_two(1 - real->bias),
-                      (og_vi)((og_vf)magnitude + anchor) - (og_vi)anchor, code);
-        code = choose(code > real->largest, og_vi_splat(f->overflow), code);
-        if (real->nan == f->sign)
-            sign &= code != 0;
-    }
+    /* Adding the float whose last place is one subnormal step leaves the count of steps. */
+    const og_vf anchor = power_of_two(FRACTION_BITS + 1 - real->bias - real->fraction_bits);
+    code = choose(magnitude < (og_vi)power_of_two(1 - real->bias),
+                  (og_vi)((og_vf)magnitude + anchor) - (og_vi)anchor, code);
+    code = choose(code > real->largest, og_vi_splat(f->overflow), code);
+    if (real->nan == f->sign)
+        sign &= code != 0;
     return sign | choose(is_nan, og_vi_splat(real->nan), code);
 }
 
@@ -108,7 +112,8 @@ OG_INLINE og_vi encode_byte(og_vf x) {
 OG_INLINE og_vi encode(family kind, const format *f, og_vf x) {
     return kind == TRUTH     ? (x != 0) & 1
            : kind == INTEGER ? encode_byte(x)
-                             : encode_float(kind, f, x);
+           : kind == BFLOAT  ? encode_bfloat(f, x)
+                             : encode_float(f, x);
 }
 
 OG_INLINE og_vi load_codes(const uint8_t *from, int size, int64_t count) {
