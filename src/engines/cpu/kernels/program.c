@@ -124,20 +124,39 @@ OG_INLINE og_vf fetch(const float *row, int stride, int64_t column, int64_t coun
     return stride == 0 ? og_vf_splat(*row) : og_vf_load_up_to(row + column, count);
 }
 
+/* A source that is constant along the row is read from a vector of its own, without moving on. */
 OG_INLINE void map(og_opcode opcode, const step *shared) {
     const step s = *shared; /* stores could otherwise change it */
     for (int64_t row = 0; row < s.rows; row++) {
-        const float *a = row_of(&s.sources[0], row), *b = row_of(&s.sources[1], row);
-        const float *c = row_of(&s.sources[2], row);
+        og_vf repeated[3];
+        const float *from[3];
+        OG_UNROLL
+        for (int i = 0; i < 3; i++) {
+            from[i] = row_of(&s.sources[i], row);
+            if (s.sources[i].column_stride == 0) {
+                repeated[i] = og_vf_splat(*from[i]);
+                from[i] = (const float *)&repeated[i];
+            }
+        }
         float *result = row_of(&s.result, row);
-        for (int64_t column = 0; column < s.columns; column += OG_LANES) {
-            const int64_t left = s.columns - column;
-            const og_vf x = fetch(a, s.sources[0].column_stride, column, left);
-            const og_vf y = fetch(b, s.sources[1].column_stride, column, left);
-            const og_vf z = fetch(c, s.sources[2].column_stride, column, left);
-            og_vf_store_up_to(result + column, evaluate(opcode, x, y, z, s.parameter), left);
+        for (int64_t left = s.columns; left > 0; left -= OG_LANES, result += OG_LANES) {
+            og_vf x[3];
+            OG_UNROLL
+            for (int i = 0; i < 3; i++) {
+                x[i] = og_vf_load_up_to(from[i], left);
+                from[i] += s.sources[i].column_stride * OG_LANES;
+            }
+            og_vf_store_up_to(result, evaluate(opcode, x[0], x[1], x[2], s.parameter), left);
         }
     }
+}
+
+OG_INLINE void join_rows(step *s) {
+    bool can_join = s->result.row_stride == s->columns;
+    for (int i = 0; i < 3; i++)
+        can_join &= s->sources[i].row_stride == s->columns * s->sources[i].column_stride;
+    s->columns *= can_join ? s->rows : 1;
+    s->rows = can_join ? 1 : s->rows;
 }
 
 static bool is_contiguous(const step *s, const og_tile_operand *operand) {
@@ -179,7 +198,7 @@ static void call_out(const og_callout *callout, const step *s) {
         break
 
 /* A copy of the loop for each opcode. */
-static void run_step(og_opcode opcode, const step *s) {
+__attribute__((noinline)) static void run_step(og_opcode opcode, const step *s) {
     // clang-format off
     switch (opcode) {
     case OG_OPCODE_CALL: case OG_OPCODE_WIDEN: case OG_OPCODE_NARROW: case OG_OPCODE_NARROW_AS:
@@ -200,8 +219,7 @@ static void run_step(og_opcode opcode, const step *s) {
     // clang-format on
 }
 
-/* A step of a program that has calls. Any other kind is run as a program of its own, so that there
- * is one copy of the loops, and no call in the midst of them to crowd their registers. */
+/* A step that has a kernel of its own. */
 static void run_apart(const og_instruction *instruction, const step *s) {
     if (instruction->opcode == OG_OPCODE_CALL) {
         call_out(instruction->callout, s);
@@ -212,13 +230,7 @@ static void run_apart(const og_instruction *instruction, const step *s) {
         (instruction->integer_op, s->sources, &s->result, s->rows, s->columns);
         return;
     }
-    if (og_is_called(instruction->opcode)) {
-        OG_ISA_NAME(og_convert)(instruction, s->sources, &s->result, s->rows, s->columns);
-        return;
-    }
-    const og_instruction alone = {instruction->opcode, 0, {1, 2, 3}, .parameter = s->parameter};
-    const og_tile_operand operands[] = {s->result, s->sources[0], s->sources[1], s->sources[2]};
-    OG_ISA_NAME(og_run_program)(&alone, 1, operands, s->rows, s->columns);
+    OG_ISA_NAME(og_convert)(instruction, s->sources, &s->result, s->rows, s->columns);
 }
 
 typedef struct block {
@@ -256,16 +268,18 @@ OG_INLINE void run_blocks(bool has_calls, const og_instruction *code, int length
     for (at.row = 0; at.row < rows; at.row += height) {
         for (at.column = 0; at.column < columns; at.column += at.width) {
             for (const og_instruction *next = code; next < code + length; next++) {
-                const step s = {locate(&at, next->result),
-                                {locate(&at, next->sources[0]), locate(&at, next->sources[1]),
-                                 locate(&at, next->sources[2])},
-                                next->parameter,
-                                og_min(height, rows - at.row),
-                                og_min(at.width, columns - at.column)};
-                if (has_calls)
+                step s = {locate(&at, next->result),
+                          {locate(&at, next->sources[0]), locate(&at, next->sources[1]),
+                           locate(&at, next->sources[2])},
+                          next->parameter,
+                          og_min(height, rows - at.row),
+                          og_min(at.width, columns - at.column)};
+                if (has_calls && og_is_called(next->opcode)) {
                     run_apart(next, &s);
-                else
+                } else {
+                    join_rows(&s);
                     run_step(next->opcode, &s);
+                }
             }
         }
     }
