@@ -270,6 +270,7 @@ static og_value *fuse_attention(og_builder *b, const og_node *root) {
 
 /* FullSoftmax is listed only so that it is still whole when the rule looks for it. */
 const og_rule og_rule_attention = {.name = "attention",
+                                   .is_retried = true,
                                    .numerics = OG_ROUNDS_DIFFERENTLY,
                                    .roots = {&og_op_matmul, &og_op_full_softmax},
                                    .rewrite = fuse_attention};

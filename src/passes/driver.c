@@ -173,8 +173,9 @@ static og_value **try_built_in_rules(sweep *s, const og_node *node) {
     for (size_t i = 0; og_rules[i] != NULL && s->b.status == OG_OK; i++) {
         const og_rule *rule = og_rules[i];
         const size_t number = book->registered.count + i;
-        if (rule->phase != *s->phase || node->is_reserved || book->is_disabled[number] ||
-            !is_root_of(rule, node))
+        const bool is_due =
+            *s->phase == OG_PHASE_WIDENED ? rule->is_retried : rule->phase == *s->phase;
+        if (!is_due || node->is_reserved || book->is_disabled[number] || !is_root_of(rule, node))
             continue;
         s->replacement = rule->rewrite(&s->b, node);
         if (s->replacement != NULL) {

@@ -7,7 +7,8 @@
 
 typedef enum og_phase {
     OG_PHASE_RECOGNISE, /* before the composites that rules start from are expanded */
-    OG_PHASE_NARROW,    /* once 16-bit floats are widened, and only where there are narrow types */
+    OG_PHASE_WIDENED,   /* once 16-bit floats are widened, and only where there are narrow types */
+    OG_PHASE_NARROW,    /* likewise, after that */
     OG_PHASE_ARRANGE    /* after expansion, so that more will fuse */
 } og_phase;
 
@@ -18,6 +19,7 @@ enum { OG_MAX_RULE_ROOTS = 3 };
 typedef struct og_rule {
     const char *name;
     og_phase phase;
+    bool is_retried; /* in OG_PHASE_WIDENED */
     og_numerics numerics;
     /* It is tried on nodes of these ops, and of ops with one of these traits. They have one output,
      * and are neither pinned nor constant. */

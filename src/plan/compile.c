@@ -92,6 +92,7 @@ static og_status rewrite(og_compilation *c) {
     if (optimize) {
         OG_TRY(og_widen(c));
         if (widens_anything(plan->graph)) {
+            OG_TRY(og_apply_rules(&w, OG_PHASE_WIDENED));
             OG_TRY(og_apply_rules(&w, OG_PHASE_NARROW));
             OG_TRY(og_expand_composites(&w, stays_whole, c->program));
         }

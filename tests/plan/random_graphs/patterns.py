@@ -324,6 +324,36 @@ def selected_codes(d, x, shape):
     return d.Neg(x)
 
 
+@pattern("rotary")
+def rotary(d, x, shape):
+    """A branch of its own, since it needs an even length."""
+    half = d.size()
+    y, cut = d.input(3, 2 * half), d.near(half, half - 1)
+    first = d.Slice(y, [0], [cut], [1], shape=[3, cut])
+    second = d.Slice(same(d, y), [cut], [2 * half], [-1], shape=[3, 2 * half - cut])
+    turned = d.Concat(d.near(d.Neg, d.Abs)(second), first, axis=-1, shape=d.shape(y))
+    cosines, sines = (d.operand([d.pick(1, 3), d.near(2 * half, 1)]) for _ in range(2))
+    d.expose(same(d, y) * cosines + turned * sines)
+    return d.Neg(x)
+
+
+@pattern("group-heads")
+def repeated_heads(d, x, shape):
+    """A branch of its own."""
+    shared, members, queries, keys = d.near(2, 1), d.pick(2, 3), d.pick(1, 3, 8), d.pick(2, 19)
+    heads = shared * members
+
+    def repeated():
+        if d.near(False, True):
+            return d.input(heads, keys, 4)
+        wide = [shared, members, keys, 4]
+        return d.reshaped(d.Expand(d.input(shared, 1, keys, 4), wide, shape=wide), [heads, keys, 4])
+
+    scores = d.input(heads, queries, 4) @ d.transposed(repeated(), [0, 2, 1])
+    d.expose(d.Softmax(scores + d.input(d.pick(1, heads), 1, keys)) @ repeated())
+    return d.Neg(x)
+
+
 @pattern("stripe-convolutions")
 def inverted_residual(d, x, shape):
     """A branch of its own, since it has to be large."""
