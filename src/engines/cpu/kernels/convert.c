@@ -167,6 +167,15 @@ OG_INLINE void convert_run(family kind, int size, const format *shared, run r) {
     }
     for (int64_t i = 0; i < r.count && kind != POWER_OF_TWO; i += OG_LANES) {
         const og_vf x = og_vf_load_up_to((const float *)r.from + r.first + i, r.count - i);
+#ifdef OG_ROUNDS_TO_HALVES /* which would keep more of a NaN than its sign */
+        if (kind == NARROW_FLOAT && size == 2 && r.opcode == OG_OPCODE_NARROW_AS) {
+            const og_vf nan = og_vf_with_sign((og_vf)og_vi_splat(NAN_BITS), x);
+            og_vf_store_up_to((float *)r.to + i,
+                              og_vf_select(og_vf_equal(x, x), og_vf_through_halves(x), nan),
+                              r.count - i);
+            continue;
+        }
+#endif
         const og_vi codes = encode(kind, &f, x);
         if (r.opcode == OG_OPCODE_NARROW)
             store_codes((uint8_t *)r.to + i * size, codes, size, r.count - i);

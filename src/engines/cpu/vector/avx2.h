@@ -142,6 +142,11 @@ OG_INLINE og_vf og_vf_load_halves(const void *from) {
     return _mm256_cvtph_ps(_mm_loadu_si128(from));
 }
 
+#define OG_ROUNDS_TO_HALVES
+OG_INLINE og_vf og_vf_through_halves(og_vf x) {
+    return _mm256_cvtph_ps(_mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
+}
+
 OG_INLINE og_vf og_vf_from_nibbles(og_vi x) {
     return __builtin_convertvector(x & 0xF, og_vf);
 }

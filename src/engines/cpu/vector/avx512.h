@@ -137,6 +137,11 @@ OG_INLINE og_vf og_vf_load_halves(const void *from) {
     return _mm512_cvtph_ps(_mm256_loadu_si256(from));
 }
 
+#define OG_ROUNDS_TO_HALVES
+OG_INLINE og_vf og_vf_through_halves(og_vf x) {
+    return _mm512_cvtph_ps(_mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
+}
+
 OG_INLINE og_vf og_vf_from_nibbles(og_vi x) {
     return og_vf_permute((og_vf){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}, x);
 }

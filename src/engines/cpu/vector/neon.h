@@ -138,6 +138,11 @@ OG_INLINE og_vf og_vf_load_halves(const void *from) {
     return vcvt_f32_f16((float16x4_t)vld1_u8(from));
 }
 
+#define OG_ROUNDS_TO_HALVES
+OG_INLINE og_vf og_vf_through_halves(og_vf x) {
+    return vcvt_f32_f16(vcvt_f16_f32(x));
+}
+
 OG_INLINE og_vf og_vf_from_nibbles(og_vi x) {
     return __builtin_convertvector(x & 0xF, og_vf);
 }
