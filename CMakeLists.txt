@@ -25,7 +25,7 @@ add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wshadow -Wv
                     $<$<BOOL:${OG_WERROR}>:-Werror>)
 add_compile_definitions(_GNU_SOURCE)
 if(OG_SANITIZE)
-  add_compile_options(-g1 -fsanitize=${OG_SANITIZE} -fno-sanitize-recover=all)
+  add_compile_options(-O1 -g1 -fsanitize=${OG_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${OG_SANITIZE})
 endif()
 

@@ -37,7 +37,7 @@ export OG_NEON := $(abspath $(BUILD))-neon
 export OG_ZOO := $(abspath $(ZOO))
 export OG_ORACLE := $(abspath $(ORACLE))
 
-.PHONY: all demo test test-models test-all test-large zoo oracle neon bench bench-real bench-graphs backend-failures docs lint format clean
+.PHONY: all demo test-packages lint-packages test test-models test-all test-large zoo oracle neon bench bench-real bench-graphs backend-failures docs lint format clean
 .NOTPARALLEL:
 
 all:
@@ -52,8 +52,10 @@ demo:
 	$(COMPILE) --target opgraph digits
 	$(BUILD)/digits examples/digits
 
-test: $(VENV)/test.installed
+test-packages: $(VENV)/test.installed
 	@scripts/install-packages $(TEST_PACKAGES)
+
+test: test-packages
 	$(CONFIGURE) -DOG_BUILD_TESTS=ON
 	$(COMPILE)
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
@@ -137,8 +139,10 @@ backend-failures: $(VENV)/test.installed
 	$(COMPILE) --target python_package
 	PYTHONPATH=$(BUILD)/python $(VENV)/bin/python tests/backend_suite.py
 
-lint: $(VENV)/lint.installed $(VENV)/models.installed $(VENV)/openvino.installed
+lint-packages: $(VENV)/lint.installed $(VENV)/models.installed $(VENV)/openvino.installed
 	@scripts/install-packages $(LINT_PACKAGES)
+
+lint: lint-packages
 	$(CONFIGURE) -DOG_BUILD_TESTS=ON
 	@clang-format --dry-run --Werror $(C_FILES)
 	$(VENV)/bin/ruff format --check

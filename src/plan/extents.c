@@ -23,7 +23,7 @@ static mark start_mark(const og_prologue *prologue, const og_value *value, int a
 
 static bool follow_view(const og_node *view, mark *m) {
     const og_type *from = og_input_type(view, 0), *to = og_output_type(view, 0);
-    int64_t perm[OG_MAX_RANK];
+    int64_t perm[OG_MAX_RANK] = {0};
     if (view->op == &og_op_transpose)
         og_transpose_perm(view, perm);
     for (int axis = 0; axis < to->rank; axis++) {

@@ -123,8 +123,8 @@ static og_status enter_range(og_runner *runner, const og_growth *growth, const o
         if (shrinks)
             og_dense_strides(longest->type.rank, longest->type.dims, longest->strides);
         longest->keeps_strides = !shrinks;
-        stage.key = og_key_add(og_key_add(stage.key, i),
-                               (uint64_t)how->axis << 2 | shrinks << 1 | how->is_in_place);
+        const int64_t facts[] = {(int64_t)i, how->axis, shrinks, how->is_in_place};
+        stage.key = og_key_add_bytes(stage.key, facts, sizeof facts);
     }
     return og_enter_stage(runner, &runner->first, NULL, &stage, runner->longest_inputs, err);
 }
