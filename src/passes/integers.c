@@ -72,6 +72,17 @@ static og_quantized build_operand(og_builder *b, const og_dequantized *x) {
     return operand;
 }
 
+/* `node` may be NULL. */
+static bool fuses_across_reshape(const og_node *node) {
+    if (node == NULL || !og_is_elementwise(node))
+        return false;
+    for (int i = 0; i < node->input_count; i++)
+        if (!og_is_single(og_input(node, i)) &&
+            !og_same_shape(og_input_type(node, i), og_output_type(node, 0)))
+            return false;
+    return true;
+}
+
 /* Whether a pointwise convolution goes from the caller's planes straight back to the caller's. As a
  * product of the weights and those planes, it then needs no change of layout. */
 static bool keeps_planes(const og_node *conv, const og_dequantized *x, const og_dequantized *w) {
@@ -81,7 +92,7 @@ static bool keeps_planes(const og_node *conv, const og_dequantized *x, const og_
         if (axis->kernel != 1 || axis->stride != 1 || axis->pad_before != 0 || axis->pad_after != 0)
             return false;
     const og_value *result = conv->outputs[0];
-    while (og_sole_reader(result) != NULL && og_is_elementwise(og_sole_reader(result)))
+    while (fuses_across_reshape(og_sole_reader(result)))
         result = og_sole_reader(result)->outputs[0];
     return result->output_uses > 0 && og_is_graph_input(x->parts.tensor) && x->view_count == 0 &&
            x->parts.tensor->strides == NULL && og_attr_int(conv, "group") == 1 &&
