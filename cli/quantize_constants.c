@@ -2,18 +2,6 @@
 
 #include "verify_compare.h"
 
-og_node_info node_info(const og_node *node) {
-    og_node_info info = {sizeof info};
-    og_node_get_info(node, &info);
-    return info;
-}
-
-og_value_info value_info(const og_value *value) {
-    og_value_info info = {sizeof info};
-    og_value_get_info(value, &info);
-    return info;
-}
-
 int64_t int_attribute(const og_node *node, const char *name) {
     og_attr_value value;
     return og_node_get_attr(node, name, &value) ? value.i : 0;

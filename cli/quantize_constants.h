@@ -2,6 +2,7 @@
 #ifndef CLI_QUANTIZE_CONSTANTS_H
 #define CLI_QUANTIZE_CONSTANTS_H
 
+#include "graph_info.h"
 #include "heap.h"
 
 #include <string.h>
@@ -14,8 +15,6 @@ typedef struct weights {
     bool is_by_columns; /* the elements lie as [depth, channels] */
 } weights;
 
-og_node_info node_info(const og_node *node);
-og_value_info value_info(const og_value *value);
 int64_t int_attribute(const og_node *node, const char *name);
 double float_attribute(const og_node *node, const char *name);
 

@@ -1,5 +1,6 @@
 #include "verify_trial.h"
 
+#include "graph_info.h"
 #include "progress.h"
 
 #include <inttypes.h>
@@ -15,12 +16,6 @@ static int by_value(const void *left, const void *right) {
 record *record_of(const subject *model, const og_value *value) {
     return bsearch(&(record){(og_value *)value}, model->records, model->record_count,
                    sizeof(record), by_value);
-}
-
-static og_node_info info_of(const og_node *node) {
-    og_node_info info = {sizeof info};
-    og_node_get_info(node, &info);
-    return info;
 }
 
 /* Whether the op is a matrix product or a convolution, or may hold some. */
@@ -56,7 +51,7 @@ static og_dtype rounding_of(const subject *model, const og_node *node, const og_
 
 /* A result has the leeway of the narrowest type that it has been through. */
 static void survey_node(const subject *model, const og_node *node, og_dtype usual_compute_dtype) {
-    const og_node_info op = info_of(node);
+    const og_node_info op = node_info(node);
     og_op_schema schema = {sizeof schema};
     og_op_get_schema(model->work->context, op.kind, &schema);
     const og_dtype compute_dtype = op.compute_dtype ? op.compute_dtype : usual_compute_dtype;
@@ -141,7 +136,7 @@ phrase describe_record(const record *tensor) {
         append(text.text, sizeof text.text, "%" PRIu64, tensor->info.uid);
     if (tensor->info.producer == NULL)
         return text;
-    const og_node_info op = info_of(tensor->info.producer);
+    const og_node_info op = node_info(tensor->info.producer);
     if (op.name[0] != '\0')
         append(text.text, sizeof text.text, " of node '%s'", op.name);
     else if (op.has_id)
@@ -184,7 +179,7 @@ static void mark_ports(const subject *model, const bool *kept) {
         each->leaves = each->info.is_output || each->info.version > 0;
     }
     for (size_t at = 0; at < model->node_count; at++) {
-        const og_node_info op = info_of(model->nodes[at]);
+        const og_node_info op = node_info(model->nodes[at]);
         record *port;
         for (size_t i = 0; i < op.input_count; i++)
             if ((port = record_of(model, og_node_input(model->nodes[at], i))) != NULL)
@@ -224,7 +219,7 @@ static bool extract(const subject *model, const bool *kept, bool gives_all, og_v
                     og_graph **out_graph, og_error *err) {
     size_t inputs = 0, outputs = 0;
     for (size_t at = 0; at < model->node_count; at++)
-        for (size_t i = 0; kept[at] && i < info_of(model->nodes[at]).output_count; i++) {
+        for (size_t i = 0; kept[at] && i < node_info(model->nodes[at]).output_count; i++) {
             const record *result = record_of(model, og_node_output(model->nodes[at], i));
             if (result != NULL && (result->leaves || gives_all))
                 ports[outputs++] = result->value;

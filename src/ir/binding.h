@@ -17,8 +17,7 @@ typedef struct og_binding {
 typedef struct og_result {
     const og_binding *buffer; /* the caller's, of the right element type; may be NULL */
     bool is_direct;    /* whether that overlaps nothing else; the strides must suit the plan too */
-    bool extends_past; /* whether it overlaps just the cache that it lengthens, which it starts with
-                        */
+    bool extends_past; /* whether it starts with its cache, and overlaps nothing else */
     og_binding tensor; /* set by the run */
     og_block *home;    /* where else it goes, once that is large enough; may be NULL */
 } og_result;

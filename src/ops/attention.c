@@ -62,8 +62,7 @@ og_value *og_build_added_mask(og_builder *b, og_value *mask, og_dtype dtype) {
     return og_build(b, &og_op_where, OG_IN(mask, seen, hidden), OG_NO_ATTRS);
 }
 
-/* The type with two axes in the place of its heads. */
-static og_type with_split_heads(const og_type *type, int64_t outer, int64_t inner) {
+og_type og_with_split_heads(const og_type *type, int64_t outer, int64_t inner) {
     const int axis = type->rank - 3;
     og_type split = *type;
     split.rank++;
@@ -85,12 +84,12 @@ og_value *og_build_grouped_heads(og_builder *b, og_value *x, og_head_groups spli
     const og_type *type = x->type;
     const int64_t own = heads_of(type);
     if (own != heads)
-        x = reshape_to(b, x, with_split_heads(type, own, 1));
+        x = reshape_to(b, x, og_with_split_heads(type, own, 1));
     if (own == 1 || own == groups)
         return x;
     if (own != heads)
-        x = og_build_expand(b, x, type->rank + 1, with_split_heads(type, own, heads / own).dims);
-    return reshape_to(b, x, with_split_heads(type, groups, heads / groups));
+        x = og_build_expand(b, x, type->rank + 1, og_with_split_heads(type, own, heads / own).dims);
+    return reshape_to(b, x, og_with_split_heads(type, groups, heads / groups));
 }
 
 og_head_groups og_head_groups_of(const og_type *q, const og_type *k, const og_type *v) {

@@ -22,6 +22,9 @@ typedef struct og_head_groups {
 
 og_head_groups og_head_groups_of(const og_type *q, const og_type *k, const og_type *v);
 
+/* The type with two axes in the place of its heads. */
+og_type og_with_split_heads(const og_type *type, int64_t outer, int64_t inner);
+
 /* Gives `x`, which may be NULL, the axes [groups, heads / groups], or ones that broadcast to those.
  * That is a view, unless k and v are grouped differently. */
 og_value *og_build_grouped_heads(og_builder *b, og_value *x, og_head_groups split);

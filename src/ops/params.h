@@ -12,6 +12,10 @@ int og_axis_of(const og_node *node);
 /* A Transpose's output axis i is its input's axis perm[i]. */
 void og_transpose_perm(const og_node *node, int64_t *perm);
 
+/* The input's axis that an axis of a Transpose's, an Expand's or a reshape's result comes from; -1
+ * if that is not one whole axis, and for any other op. */
+int og_axis_before_view(const og_node *view, int axis);
+
 /* The axes that a Reduce op reduces, as a bit for each. */
 unsigned og_reduced_axes(const og_node *node);
 

@@ -22,6 +22,22 @@ void og_transpose_perm(const og_node *node, int64_t *perm) {
         perm[i] = axes.items[i];
 }
 
+int og_axis_before_view(const og_node *view, int axis) {
+    const og_type *from = og_input_type(view, 0), *to = og_output_type(view, 0);
+    if (view->op == &og_op_transpose) {
+        int64_t perm[OG_MAX_RANK] = {0};
+        og_transpose_perm(view, perm);
+        return (int)perm[axis];
+    }
+    if (view->op == &og_op_expand)
+        return (int)og_max(axis - (to->rank - from->rank), -1);
+    for (int i = 0; i < from->rank && (view->op->traits & OG_TRAIT_RESHAPE); i++)
+        if (from->dims[i] == to->dims[axis] &&
+            og_product(from->dims, i) == og_product(to->dims, axis))
+            return i;
+    return -1;
+}
+
 static og_status infer_transpose(const og_node *node, og_type *outputs, og_error *err) {
     const og_type *x = og_input_type(node, 0);
     outputs[0] = *x;

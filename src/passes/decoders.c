@@ -1,8 +1,8 @@
 /* Rules for what exporters make of a language model's layers. */
 #include "passes/rules.h"
 
+#include "ops/attention.h"
 #include "ops/composing.h"
-#include "ops/fused_attention.h"
 #include "ops/params.h"
 #include "passes/placement.h"
 
@@ -17,17 +17,6 @@ static const og_node *expand_behind(const og_value *value) {
         value = og_input(node, 0);
     }
     return NULL;
-}
-
-/* With the heads in groups of that size; a single head stays one. */
-static og_type grouped_type(const og_type *type, int64_t size) {
-    og_type grouped = *type;
-    const int heads = type->rank + HEADS;
-    for (int axis = grouped.rank++; axis > heads; axis--)
-        grouped.dims[axis] = type->dims[axis - 1];
-    grouped.dims[heads + 1] = og_min(type->dims[heads], size);
-    grouped.dims[heads] /= grouped.dims[heads + 1];
-    return grouped;
 }
 
 typedef struct repeated {
@@ -68,18 +57,15 @@ static og_value *group_heads(og_builder *b, const og_node *root) {
         const og_type *type = a.inputs[i]->type;
         if (heads % size != 0 || type->rank < -HEADS || type->dims[type->rank + HEADS] != heads)
             return NULL;
-        const og_type frame = grouped_type(type, size);
+        const og_type frame = og_with_split_heads(type, heads / size, size);
         if (!match_repeated(a.inputs[i], &frame, &found[i]))
             return NULL;
     }
     for (int i = 0; i < OG_ATTENTION_INPUTS; i++) {
-        if (i == OG_ATTENTION_KEYS || i == OG_ATTENTION_VALUES) {
-            a.inputs[i] =
-                og_build_placed(b, &found[i].walk.frame, found[i].source, &found[i].place);
-        } else if (a.inputs[i] != NULL && a.inputs[i]->type->rank >= -HEADS) {
-            const og_type type = grouped_type(a.inputs[i]->type, size);
-            a.inputs[i] = og_build_shaped(b, a.inputs[i], &type);
-        }
+        a.inputs[i] =
+            i == OG_ATTENTION_KEYS || i == OG_ATTENTION_VALUES
+                ? og_build_placed(b, &found[i].walk.frame, found[i].source, &found[i].place)
+                : og_build_grouped_heads(b, a.inputs[i], (og_head_groups){heads, heads / size});
     }
     og_value **outputs = b->status == OG_OK ? og_build_attention(b, &a) : NULL;
     return outputs != NULL ? og_build_shaped(b, outputs[0], result) : NULL;

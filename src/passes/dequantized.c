@@ -1,5 +1,7 @@
 #include "passes/dequantized.h"
 
+#include "ops/params.h"
+
 const og_node *og_made_by(const og_value *value, const og_op_def *op) {
     const og_node *node = value != NULL ? value->producer : NULL;
     return node != NULL && node->op == op && og_is_rewritable(node) ? node : NULL;
@@ -59,26 +61,11 @@ bool og_is_single(const og_value *parameter) {
     return parameter == NULL || og_type_count(parameter->type) == 1;
 }
 
-/* Where an axis of a view's result comes from; -1 if it is not one whole axis. */
-static int axis_before(const og_node *view, int axis) {
-    const og_type *from = og_input_type(view, 0), *to = og_output_type(view, 0);
-    if (view->op == &og_op_transpose) {
-        int64_t perm[OG_MAX_RANK];
-        og_transpose_perm(view, perm);
-        return (int)perm[axis];
-    }
-    for (int i = 0; i < from->rank; i++)
-        if (from->dims[i] == to->dims[axis] &&
-            og_product(from->dims, i) == og_product(to->dims, axis))
-            return i;
-    return -1;
-}
-
 bool og_varies_along(const og_dequantized *x, const og_value *parameter, int axis) {
     if (og_is_single(parameter))
         return true;
     for (int i = 0; i < x->view_count && axis >= 0; i++)
-        axis = axis_before(x->views[i], axis);
+        axis = og_axis_before_view(x->views[i], axis);
     const int own = axis - (x->frame->rank - parameter->type->rank);
     return own >= 0 && parameter->type->dims[own] == og_type_count(parameter->type);
 }

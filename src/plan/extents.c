@@ -22,18 +22,8 @@ static mark start_mark(const og_prologue *prologue, const og_value *value, int a
 }
 
 static bool follow_view(const og_node *view, mark *m) {
-    const og_type *from = og_input_type(view, 0), *to = og_output_type(view, 0);
-    int64_t perm[OG_MAX_RANK] = {0};
-    if (view->op == &og_op_transpose)
-        og_transpose_perm(view, perm);
-    for (int axis = 0; axis < to->rank; axis++) {
-        const bool is_it = view->op == &og_op_transpose ? perm[axis] == m->axis
-                           : view->op == &og_op_expand
-                               ? axis - to->rank == m->axis - from->rank
-                               : (view->op->traits & OG_TRAIT_RESHAPE) &&
-                                     to->dims[axis] == from->dims[m->axis] &&
-                                     og_product(to->dims, axis) == og_product(from->dims, m->axis);
-        if (is_it) {
+    for (int axis = 0; axis < og_output_type(view, 0)->rank; axis++) {
+        if (og_axis_before_view(view, axis) == m->axis) {
             m->axis = axis;
             return true;
         }

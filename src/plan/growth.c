@@ -72,7 +72,7 @@ static bool is_growing(og_program *program, int64_t length, const og_result *res
     long long first = 0;
     if (atomic_load_explicit(&program->has_grown, memory_order_relaxed))
         return true;
-    if ((results != NULL && results[program->caches.items->present].extends_past) ||
+    if (results[program->caches.items->present].extends_past ||
         (!atomic_compare_exchange_strong(&program->first_length, &first, length) &&
          first != length))
         atomic_store(&program->has_grown, true);
@@ -94,8 +94,7 @@ static void find_growing_inputs(const og_program *program, const og_binding *inp
     }
     const og_cache *caches = program->caches.items;
     for (const og_cache *cache = caches; cache < caches + program->caches.count; cache++)
-        found[cache->past] = (og_growing_input){
-            cache->axis, results != NULL && results[cache->present].extends_past};
+        found[cache->past] = (og_growing_input){cache->axis, results[cache->present].extends_past};
 }
 
 /* Ranges end just short of a multiple of their step, as tables of positions do. */

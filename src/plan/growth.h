@@ -62,7 +62,7 @@ OG_NODISCARD og_status og_run_prologue(const og_plan *plan, const og_binding *in
                                        int64_t length, og_arena *arena,
                                        const og_binding **out_inputs, og_error *err);
 
-/* Makes the runner's first frame ready with such a plan, if one serves. `results` may be NULL. */
+/* Makes the runner's first frame ready with such a plan, if one serves. */
 OG_NODISCARD og_status og_enter_growing(og_runner *runner, const og_binding *inputs,
                                         const og_result *results, bool *out_has_entered,
                                         og_error *err);

@@ -116,21 +116,6 @@ OG_INLINE og_vi encode(family kind, const format *f, og_vf x) {
                              : encode_float(f, x);
 }
 
-OG_INLINE og_vi load_codes(const uint8_t *from, int size, int64_t count) {
-    if (count >= OG_LANES)
-        return og_vi_load_narrow(from, size);
-    uint8_t bytes[2 * OG_LANES] = {0};
-    memcpy(bytes, from, (size_t)(count * size));
-    return og_vi_load_narrow(bytes, size);
-}
-
-OG_INLINE void store_codes(uint8_t *to, og_vi codes, int size, int64_t count) {
-    uint8_t bytes[2 * OG_LANES];
-    og_vi_store_narrow(count >= OG_LANES ? to : bytes, codes, size);
-    if (count < OG_LANES)
-        memcpy(to, bytes, (size_t)(count * size));
-}
-
 OG_INLINE void widen_nibbles(family kind, const format *f, const uint8_t *from, int64_t first,
                              int64_t count, float *to) {
     from += first >> 1;
@@ -139,7 +124,7 @@ OG_INLINE void widen_nibbles(family kind, const format *f, const uint8_t *from, 
         count--;
     }
     for (; count > 0; count -= 2L * OG_LANES, from += OG_LANES, to += 2L * OG_LANES) {
-        const og_vi pairs = load_codes(from, 1, (count + 1) / 2);
+        const og_vi pairs = og_vi_load_narrow_up_to(from, 1, (count + 1) / 2);
         const og_vf even = decode(kind, f, pairs & 0xF), odd = decode(kind, f, pairs >> 4);
         og_vf_store_up_to(to, og_vf_zip_low(even, odd), count);
         if (count > OG_LANES)
@@ -160,9 +145,10 @@ OG_INLINE void convert_run(family kind, int size, const format *shared, run r) {
     if (r.opcode == OG_OPCODE_WIDEN) {
         const uint8_t *from = (const uint8_t *)r.from + r.first * size;
         for (int64_t i = 0; i < r.count; i += OG_LANES)
-            og_vf_store_up_to((float *)r.to + i,
-                              decode(kind, &f, load_codes(from + i * size, size, r.count - i)),
-                              r.count - i);
+            og_vf_store_up_to(
+                (float *)r.to + i,
+                decode(kind, &f, og_vi_load_narrow_up_to(from + i * size, size, r.count - i)),
+                r.count - i);
         return;
     }
     for (int64_t i = 0; i < r.count && kind != POWER_OF_TWO; i += OG_LANES) {
@@ -178,7 +164,7 @@ OG_INLINE void convert_run(family kind, int size, const format *shared, run r) {
 #endif
         const og_vi codes = encode(kind, &f, x);
         if (r.opcode == OG_OPCODE_NARROW)
-            store_codes((uint8_t *)r.to + i * size, codes, size, r.count - i);
+            og_vi_store_narrow_up_to((uint8_t *)r.to + i * size, codes, size, r.count - i);
         else
             og_vf_store_up_to((float *)r.to + i, decode(kind, &f, codes), r.count - i);
     }

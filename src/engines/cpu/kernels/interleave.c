@@ -12,10 +12,7 @@ OG_INLINE og_vu load_elements(int size, const uint8_t *from, int64_t count) {
         return round_to_bfloat(og_vf_load_up_to((const float *)from, count));
     if (size == 1)
         return (og_vu)og_vi_load_bytes(from, count);
-    if (count >= OG_LANES)
-        return (og_vu)og_vi_load_narrow(from, 2);
-    uint16_t pairs[OG_LANES] = {0};
-    return (og_vu)og_vi_load_narrow(memcpy(pairs, from, 2 * (size_t)count), 2);
+    return (og_vu)og_vi_load_narrow_up_to(from, size, count);
 }
 
 OG_INLINE void interleave(int size, og_interleaving s, float *words) {

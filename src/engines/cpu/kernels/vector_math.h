@@ -34,6 +34,33 @@ OG_INLINE void og_vf_store_up_to(float *to, og_vf x, int64_t count) {
         og_vf_store_n(to, x, count);
 }
 
+/* Likewise for unsigned elements of `size` bytes, which is 1 or 2. */
+OG_INLINE og_vi og_vi_load_narrow_up_to(const uint8_t *from, int size, int64_t count) {
+    if (count >= OG_LANES)
+        return og_vi_load_narrow(from, size);
+    uint8_t bytes[2 * OG_LANES] = {0};
+    memcpy(bytes, from, (size_t)(count * size));
+    return og_vi_load_narrow(bytes, size);
+}
+
+OG_INLINE void og_vi_store_narrow_up_to(uint8_t *to, og_vi x, int size, int64_t count) {
+    uint8_t bytes[2 * OG_LANES];
+    og_vi_store_narrow(count >= OG_LANES ? to : bytes, x, size);
+    if (count < OG_LANES)
+        memcpy(to, bytes, (size_t)(count * size));
+}
+
+#ifndef OG_MASKS_BYTES
+OG_INLINE og_vi og_vi_load_bytes(const uint8_t *from, int64_t count) {
+    return og_vi_load_narrow_up_to(from, 1, count);
+}
+
+/* Stores each lane's lowest byte. */
+OG_INLINE void og_vi_store_bytes(uint8_t *to, og_vi x, int64_t count) {
+    og_vi_store_narrow_up_to(to, x & 0xFF, 1, count);
+}
+#endif
+
 /* Into the second cache. The address is an integer, since it may lie past the end of a tensor. */
 OG_INLINE void og_prefetch(uintptr_t address) {
     __builtin_prefetch((const void *)address, 0, 2); // NOLINT(performance-no-int-to-ptr)

@@ -126,18 +126,6 @@ OG_INLINE void og_vi_store_narrow(void *to, og_vi x, int size) {
         _mm_storeu_si128(to, pairs);
 }
 
-OG_INLINE og_vi og_vi_load_bytes(const uint8_t *from, int64_t count) {
-    uint8_t bytes[OG_LANES] = {0};
-    return og_vi_load_narrow(count >= OG_LANES ? from : memcpy(bytes, from, (size_t)count), 1);
-}
-
-OG_INLINE void og_vi_store_bytes(uint8_t *to, og_vi x, int64_t count) {
-    uint8_t bytes[OG_LANES];
-    og_vi_store_narrow(count >= OG_LANES ? to : bytes, x & 0xFF, 1);
-    if (count < OG_LANES)
-        memcpy(to, bytes, (size_t)count);
-}
-
 OG_INLINE og_vf og_vf_load_halves(const void *from) {
     return _mm256_cvtph_ps(_mm_loadu_si128(from));
 }

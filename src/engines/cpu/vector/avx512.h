@@ -120,6 +120,7 @@ OG_INLINE void og_vi_store_narrow(void *to, og_vi x, int size) {
         _mm256_storeu_si256(to, _mm512_cvtepi32_epi16((__m512i)x));
 }
 
+#define OG_MASKS_BYTES
 OG_INLINE og_vi og_vi_load_bytes(const uint8_t *from, int64_t count) {
     return count >= OG_LANES
                ? og_vi_load_narrow(from, 1)

@@ -149,18 +149,6 @@ OG_INLINE void og_vi_store_narrow(void *to, og_vi x, int size) {
         memcpy(to, (const uint16_t[]){x[0], x[1], x[2], x[3]}, sizeof(uint16_t[OG_LANES]));
 }
 
-/* The first `count` lanes, where `count` is positive and may be over OG_LANES. Bytes load unsigned,
- * and each lane's lowest byte is stored. */
-OG_INLINE og_vi og_vi_load_bytes(const uint8_t *from, int64_t count) {
-    uint8_t bytes[OG_LANES] = {0};
-    return og_vi_load_narrow(count >= OG_LANES ? from : memcpy(bytes, from, (size_t)count), 1);
-}
-
-OG_INLINE void og_vi_store_bytes(uint8_t *to, og_vi x, int64_t count) {
-    for (int i = 0; i < OG_LANES && i < count; i++)
-        to[i] = (uint8_t)x[i];
-}
-
 /* Widens float16s, subnormal ones too. */
 OG_INLINE og_vf og_vf_load_halves(const void *from) {
     const og_vi codes = og_vi_load_narrow(from, 2), size = codes & 0x7FFF;
