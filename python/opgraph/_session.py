@@ -1,5 +1,6 @@
 """InferenceSession, and what it tells of its model."""
 
+import copy
 import dataclasses
 import functools
 import threading
@@ -87,7 +88,7 @@ class InferenceSession:
             warnings.warn("enable_profiling has no effect: use `opgraph profile`", stacklevel=2)
         self._providers = choose_providers(providers, provider_options)
         graph = _private_graph(path_or_bytes, options)
-        self._graph_name, self._metadata = graph.name, graph.metadata
+        self._graph_name, self._metadata = graph.name, dict(graph.metadata)
         self._handle = _native.open_session(
             [],
             graph._handle,
@@ -100,6 +101,21 @@ class InferenceSession:
         self._output_names = tuple(output.name for output in self.get_outputs())
         if options.optimized_model_filepath:
             graph.save(options.optimized_model_filepath, "onnx", optimize=True)
+        self._origin = graph, copy.deepcopy(options)  # the caller may change them for another
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        """The whole model is in it, so that it needs no file wherever it is opened again."""
+        graph, options = self._origin
+        options = copy.copy(options)
+        options.optimized_model_filepath = ""
+        providers = list(self.get_provider_options().items())
+        rest = {key: x for key, x in vars(self).items() if key not in ("_handle", "_origin")}
+        return (graph.to_bytes(), options, providers), rest
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        arguments, rest = state
+        vars(self).update(rest)
+        InferenceSession.__init__(self, *arguments)
 
     def run(
         self,
@@ -192,7 +208,7 @@ class InferenceSession:
         return self._ports(of_outputs=True)
 
     def get_modelmeta(self) -> ModelMetadata:
-        rest = {key: x for key, x in dict(self._metadata).items() if key != "onnx.opset"}
+        rest = {key: x for key, x in self._metadata.items() if key != "onnx.opset"}
         version = rest.pop("onnx.model_version", "")
         return ModelMetadata(
             graph_name=self._graph_name,
