@@ -1,11 +1,10 @@
 #include "base/cpu.h"
 
 #include "base/arith.h"
+#include "base/cgroup.h"
 
 #include <sched.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <strings.h>
 #include <sys/auxv.h>
 #include <unistd.h>
@@ -84,35 +83,11 @@ size_t og_cpu_cache_bytes(void) {
     return (size_t)og_max(sysconf(_SC_LEVEL2_CACHE_SIZE), SMALLEST_EXPECTED);
 }
 
-/* The number that is the file's word `position`; 0 if there is none. */
-static int64_t read_number(const char *path, int position) {
-    char line[64] = "";
-    FILE *file = fopen(path, "re");
-    if (file == NULL)
-        return 0;
-    const char *word = fgets(line, sizeof line, file);
-    fclose(file);
-    for (; word != NULL && position > 0; position--)
-        word = strchr(word + 1, ' ');
-    return word == NULL ? 0 : strtoll(word, NULL, 10);
-}
-
-/* The quota of the cgroup that a container sees as its root, in whole processors; 0 if none. */
-static int64_t cgroup_quota(void) {
-    int64_t quota = read_number("/sys/fs/cgroup/cpu.max", 0);
-    int64_t period = read_number("/sys/fs/cgroup/cpu.max", 1);
-    if (period <= 0) {
-        quota = read_number("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", 0);
-        period = read_number("/sys/fs/cgroup/cpu/cpu.cfs_period_us", 0);
-    }
-    return quota > 0 && period > 0 ? og_ceil_div(quota, period) : 0;
-}
-
 int og_cpu_count(void) {
     cpu_set_t allowed;
     const int64_t count = sched_getaffinity(0, sizeof allowed, &allowed) == 0
                               ? CPU_COUNT(&allowed)
                               : sysconf(_SC_NPROCESSORS_ONLN);
-    const int64_t quota = cgroup_quota();
+    const int64_t quota = og_cgroup_quota("/proc/self/cgroup", "/sys/fs/cgroup");
     return (int)og_max(quota > 0 ? og_min(count, quota) : count, 1);
 }
