@@ -59,14 +59,23 @@ static int folder_length(const char *path) {
     return (int)(og_file_name(path) - path);
 }
 
-og_status og_file_replace_by(const char *path, og_file_filler *fill, void *state, og_error *err) {
+/* Named apart from the target, whose name may already be as long as names can be. A process that
+ * was killed may have left a draft, and in a container it had this one's id. */
+static FILE *create_draft(const char *path, char draft[PATH_MAX]) {
     static atomic_uint serial;
-    /* Named apart from the target, whose name may already be as long as names can be. */
+    FILE *file = NULL;
+    do {
+        const int length = snprintf(draft, PATH_MAX, "%.*s.opgraph-%d-%u", folder_length(path),
+                                    path, (int)getpid(), atomic_fetch_add(&serial, 1));
+        errno = ENAMETOOLONG;
+        file = length < PATH_MAX ? fopen(draft, "wxe") : NULL;
+    } while (file == NULL && errno == EEXIST);
+    return file;
+}
+
+og_status og_file_replace_by(const char *path, og_file_filler *fill, void *state, og_error *err) {
     char draft[PATH_MAX];
-    if (snprintf(draft, sizeof draft, "%.*s.opgraph-%d-%u", folder_length(path), path,
-                 (int)getpid(), atomic_fetch_add(&serial, 1)) >= (int)sizeof draft)
-        return og_fail(err, OG_IO_ERROR, "cannot write: the path is too long");
-    FILE *file = fopen(draft, "wxe");
+    FILE *file = create_draft(path, draft);
     if (file == NULL)
         return og_fail(err, OG_IO_ERROR, "cannot write: %m");
     og_status status = fill(state, file, err);

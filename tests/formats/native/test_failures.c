@@ -238,6 +238,26 @@ TEST(a_save_that_fails_or_is_killed_leaves_the_old_model) {
     og_graph_destroy(changed);
 }
 
+/* In a container, the process that was killed and the one after it have the same id. */
+TEST(drafts_that_a_killed_save_left_are_no_obstacle) {
+    og_graph *graph = new_model(1);
+    const pid_t child = fork();
+    if (child == 0) {
+        for (int serial = 0; serial < 1000; serial++) {
+            char draft[40];
+            snprintf(draft, sizeof draft, ".opgraph-%d-%d", (int)getpid(), serial);
+            if (symlink("nowhere", draft) != 0)
+                _exit(EXIT_FAILURE);
+        }
+        _exit((int)og_graph_save(graph, "model", OG_FORMAT_OG, NULL));
+    }
+    int outcome = -1;
+    waitpid(child, &outcome, 0);
+    assert_int_equal(outcome, 0);
+    assert_file_holds(NULL, "model", graph);
+    og_graph_destroy(graph);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_truncation_is_refused),
@@ -246,6 +266,7 @@ int main(void) {
         cmocka_unit_test(weights_that_decide_shapes_are_checked_at_load),
         IN_FOLDER(each_allocation_may_fail),
         IN_FOLDER(a_save_that_fails_or_is_killed_leaves_the_old_model),
+        IN_FOLDER(drafts_that_a_killed_save_left_are_no_obstacle),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
