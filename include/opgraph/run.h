@@ -57,8 +57,8 @@ OG_API OG_NODISCARD og_status og_run_execute(og_run *run, og_error *err);
  * bound as an input of the same run, which then takes a copy. */
 OG_API const og_tensor *og_run_output(const og_run *run, size_t index);
 
-/* Makes an execution in progress return OG_CANCELLED soon, though not before it has
- * finished compiling. Any thread may call it. */
+/* Makes an og_run_execute or og_run_prepare that is in progress return OG_CANCELLED soon. A plan
+ * that it was compiling is dropped. Any thread may call it, and so may a signal handler. */
 OG_API void og_run_cancel(og_run *run);
 
 #ifdef __cplusplus

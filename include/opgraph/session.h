@@ -79,6 +79,10 @@ OG_API OG_NODISCARD og_status og_session_open_graph(const og_graph *graph,
 /* The session's runs must have been destroyed. */
 OG_API void og_session_close(og_session *session);
 
+/* Frees the plans that no run is holding, and the packed weights that only those used. A run holds
+ * its last plans and its workspace until it is destroyed. Any thread may call it, at any time. */
+OG_API void og_session_trim(og_session *session);
+
 OG_API size_t og_session_input_count(const og_session *session);
 OG_API size_t og_session_output_count(const og_session *session);
 

@@ -38,7 +38,7 @@ static void interrupt(int number, siginfo_t *info, void *context) {
         og_run_cancel(run); /* one atomic store */
 }
 
-og_status execute_interruptibly(og_run *run, og_error *err) {
+og_status call_interruptibly(run_step *step, og_run *run, og_error *err) {
     static const struct sigaction ours = {.sa_sigaction = interrupt,
                                           .sa_flags = SA_SIGINFO | SA_ONSTACK};
     const bool is_main = PyThread_get_thread_ident() == main_thread;
@@ -47,7 +47,7 @@ og_status execute_interruptibly(og_run *run, og_error *err) {
         sigaction(SIGINT, &ours, &displaced);
     }
     PyThreadState *state = PyEval_SaveThread();
-    const og_status status = og_run_execute(run, err);
+    const og_status status = step(run, err);
     if (is_main) {
         sigaction(SIGINT, &displaced, NULL);
         main_run = NULL;

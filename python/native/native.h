@@ -107,8 +107,9 @@ PyObject *attr_value_of(const og_attr *attr);
 
 bool prepare_interrupts(void);
 
-/* Executes without the GIL. On the main thread, SIGINT cancels the run before Python hears of it.
- */
-og_status execute_interruptibly(og_run *run, og_error *err);
+typedef og_status run_step(og_run *run, og_error *err); /* preparing or executing */
+
+/* Without the GIL. On the main thread, SIGINT cancels the run before Python hears of it. */
+og_status call_interruptibly(run_step *step, og_run *run, og_error *err);
 
 #endif

@@ -137,10 +137,10 @@ static bool bind_outputs(const call *c, PyObject *out) {
     return true;
 }
 
-static og_status execute_listed(runner *r, PyObject *options, og_error *err) {
+static og_status call_listed(run_step *step, runner *r, PyObject *options, og_error *err) {
     *r = (runner){r->run, options, executing};
     executing = r;
-    const og_status status = execute_interruptibly(r->run, err);
+    const og_status status = call_interruptibly(step, r->run, err);
     runner **link = &executing;
     while (*link != r)
         link = &(*link)->next;
@@ -158,9 +158,9 @@ static bool may_execute(PyObject *options) {
 }
 
 /* A run starts over after a signal whose handler returns, unless it may have written variables. */
-static bool execute(const call *c, PyObject *options) {
+static bool take_step(const call *c, run_step *step, PyObject *options) {
     for (og_error err; may_execute(options);) {
-        const og_status status = execute_listed(c->runner, options, &err);
+        const og_status status = call_listed(step, c->runner, options, &err);
         if (status == OG_CANCELLED && PyErr_CheckSignals() < 0)
             return false;
         if (status != OG_CANCELLED || c->session->has_variables)
@@ -179,12 +179,8 @@ static bool is_large(const og_tensor *tensor) {
 }
 
 /* `out`, with a new array for each large output whose shape the plan knows. It is borrowed. */
-static PyObject *with_new_arrays(const call *c, PyObject *names, PyObject *out) {
-    og_error err;
-    PyThreadState *state = PyEval_SaveThread();
-    const og_status status = og_run_prepare(c->runner->run, &err);
-    PyEval_RestoreThread(state);
-    if (!succeeded(status, &err) || PyErr_CheckSignals() < 0)
+static PyObject *with_new_arrays(const call *c, PyObject *names, PyObject *options, PyObject *out) {
+    if (!take_step(c, og_run_prepare, options) || PyErr_CheckSignals() < 0)
         return NULL;
     PyObject *all = out != Py_None ? PyDict_Copy(out) : PyDict_New();
     if (!hold(c->held, all))
@@ -220,8 +216,9 @@ static PyObject *perform(const call *c, PyObject *names, PyObject *feed, PyObjec
         if (!find_output(c, PyTuple_GetItem(names, i), &(size_t){0}))
             return NULL;
     if (!bind_inputs(c, feed) ||
-        (c->session->has_large_outputs && (out = with_new_arrays(c, names, out)) == NULL) ||
-        !bind_outputs(c, out) || !execute(c, options))
+        (c->session->has_large_outputs &&
+         (out = with_new_arrays(c, names, options, out)) == NULL) ||
+        !bind_outputs(c, out) || !take_step(c, og_run_execute, options))
         return NULL;
     c->session->has_large_outputs = false;
     PyObject *results = PyList_New(0);

@@ -3,12 +3,17 @@
 
 static const char capsule_name[] = "opgraph.Session";
 
-static void close_session(session *s) {
-    for (runner *r = s->idle, *next; r != NULL; r = next) {
-        next = r->next;
+static void destroy_idle_runs(session *s) {
+    while (s->idle != NULL) {
+        runner *r = s->idle;
+        s->idle = r->next;
         og_run_destroy(r->run);
         PyMem_Free(r);
     }
+}
+
+static void close_session(session *s) {
+    destroy_idle_runs(s);
     og_session_close(s->core);
     Py_XDECREF(s->input_names);
     Py_XDECREF(s->output_indices);
@@ -80,4 +85,15 @@ FUNCTION(ports) {
     return list;
 }
 
-PyMethodDef session_methods[] = {METHOD(open_session), METHOD(ports), {NULL}};
+FUNCTION(trim) {
+    session *s;
+    if (!PyArg_ParseTuple(args, "O&", to_session, &s))
+        return NULL;
+    destroy_idle_runs(s);
+    PyThreadState *state = PyEval_SaveThread();
+    og_session_trim(s->core);
+    PyEval_RestoreThread(state);
+    Py_RETURN_NONE;
+}
+
+PyMethodDef session_methods[] = {METHOD(open_session), METHOD(ports), METHOD(trim), {NULL}};

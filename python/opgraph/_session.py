@@ -190,6 +190,10 @@ class InferenceSession:
         with viewing(path, weights, flat, timed_runs) as (target, options):
             _native.view_run(self._handle, dict(inputs), target, options)
 
+    def trim(self) -> None:
+        """Frees the plans, workspaces and packed weights that no run is using just now."""
+        _native.trim(self._handle)
+
     def _ports(self, *, of_outputs: bool = False, with_default: bool = False) -> list[NodeArg]:
         return [
             NodeArg(name, _types.onnx_text_of(dtype), shape or [])

@@ -19,6 +19,10 @@ static og_status read_options(const og_load_options *given, og_load_options *out
 static og_status fill(og_graph *graph, const og_model_source *source, og_error *err) {
     og_load_options options;
     OG_TRY(read_options(source->options, &options, err));
+    if (options.warn == NULL) {
+        options.warn = og_log_warning;
+        options.warn_state = graph->editor->context;
+    }
     og_storage *storage = og_own_storage(graph);
     if (storage == NULL)
         return og_fail_no_memory(err);
@@ -39,13 +43,41 @@ static og_status fill(og_graph *graph, const og_model_source *source, og_error *
                : og_native_read(graph, format, bytes, source->path, err);
 }
 
+static og_status check_ranks(const og_graph *graph, og_error *err) {
+    for (og_entry *at = NULL; (at = og_index_next(&graph->uids, at)) != NULL;) {
+        const og_value *value = (const og_value *)at;
+        if (!value->removed && value->type->rank > (int)graph->arena->allocator->limits->rank) {
+            og_describe_excess("rank", graph->arena->allocator->limits->rank, "has over %s axes",
+                               err);
+            return og_error_wrap(err, OG_UNSUPPORTED, "%s", og_value_text(value).text);
+        }
+    }
+    return OG_OK;
+}
+
+/* Whatever the format. Its reader has checked only what it must to stay quick and small. */
+static og_status check_limits(const og_graph *graph, size_t depth, size_t *nodes, og_error *err) {
+    *nodes += (size_t)graph->node_count;
+    OG_TRY(og_check_node_count(graph->arena, *nodes, err));
+    OG_TRY_LIMIT(graph->arena, nesting, depth, "subgraphs nest over %s deep", err);
+    OG_TRY(check_ranks(graph, err));
+    OG_FOR_NODES (node, graph) {
+        for (int i = 0; i < node->attrs.count; i++)
+            if (node->attrs.items[i].kind == OG_KIND_GRAPH)
+                OG_TRY(check_limits(node->attrs.items[i].value.graph, depth + 1, nodes, err));
+    }
+    return OG_OK;
+}
+
 og_status og_load_model(og_context *context, const og_model_source *source, og_graph **out_graph,
                         og_error *err) {
     if (out_graph == NULL)
         return og_fail(err, OG_INVALID_ARGUMENT, "out_graph is NULL");
     og_graph *graph = NULL;
     OG_TRY(og_graph_create(context, NULL, &graph, err));
-    const og_status status = fill(graph, source, err);
+    og_status status = fill(graph, source, err);
+    if (status == OG_OK)
+        status = check_limits(graph, 0, &(size_t){0}, err);
     if (status != OG_OK) {
         og_graph_destroy(graph);
         return source->path != NULL ? og_error_wrap(err, status, "%s", source->path) : status;

@@ -60,6 +60,9 @@ og_status og_open_weights(og_graph *graph, const og_program_options *options, og
         key_by_place(graph, c.file->weights);
     const og_packed_tag tag = tag_for(options->isa);
     const bool is_usable = c.file != NULL && og_packed_has_tag(c.file->packed, &tag);
+    if (c.file != NULL && c.file->packed.size > 0 && !is_usable)
+        og_log(options->context, OG_LOG_WARNING,
+               "the file's packed weights are not for %s, so they are packed anew", tag.text);
     *out_section = is_usable ? c.file->packed : (og_bytes){0};
     og_pool_run(options->pool, 1 + is_usable, check_section, &c, &never);
     const int first = c.statuses[0] == OG_OK;
@@ -117,7 +120,7 @@ static og_status save_session(og_session *session, const og_graph *graph, og_tar
         OG_TRY(bind_usual(session->graph->inputs.items[i].value, &inputs[i], err));
     og_plan *plan = NULL;
     og_status status =
-        og_program_get_plan(program, NULL, &program->first_stage, inputs, &plan, err);
+        og_program_get_plan(program, NULL, &program->first_stage, inputs, NULL, &plan, err);
     if (status != OG_OK)
         return og_error_wrap(err, status,
                              "compiling for the inputs' shapes, in which an open length is 1 on "

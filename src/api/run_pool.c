@@ -1,5 +1,7 @@
 #include "api/run_pool.h"
 
+#include "base/fork.h"
+
 og_status og_run_pool_open(const og_graph *graph, const og_session_options *options,
                            og_run_pool **out_pool, og_error *err) {
     og_session *session = NULL;
@@ -28,17 +30,17 @@ void og_run_pool_close(og_run_pool *pool) {
 }
 
 og_status og_run_pool_take(og_run_pool *pool, og_run **out_run, og_error *err) {
-    pthread_mutex_lock(&pool->mutex);
+    og_lock(&pool->mutex, NULL);
     og_run *run = *out_run = pool->idle;
     if (run != NULL)
         pool->idle = run->next_idle;
-    pthread_mutex_unlock(&pool->mutex);
+    og_unlock(&pool->mutex);
     return run != NULL ? OG_OK : og_run_create(pool->session, out_run, err);
 }
 
 void og_run_pool_return(og_run_pool *pool, og_run *run) {
-    pthread_mutex_lock(&pool->mutex);
+    og_lock(&pool->mutex, NULL);
     run->next_idle = pool->idle;
     pool->idle = run;
-    pthread_mutex_unlock(&pool->mutex);
+    og_unlock(&pool->mutex);
 }

@@ -19,6 +19,10 @@ static og_status save(const og_graph *graph, og_format format, const og_save_opt
     OG_TRY(og_read_struct("og_save_options", given, &options, sizeof options, err));
     OG_TRY(og_graph_validate(graph, err));
     OG_TRY(og_check_storages(graph, err));
+    if (options.warn == NULL) {
+        options.warn = og_log_warning;
+        options.warn_state = graph->editor->context;
+    }
     if (options.prepack && format != OG_FORMAT_OG)
         return og_fail(err, OG_INVALID_ARGUMENT, "only .og can be saved prepacked");
     if (format == OG_FORMAT_ONNX || format == OG_FORMAT_ONNX_JSON)

@@ -91,6 +91,10 @@ og_status og_session_open_graph(const og_graph *graph, const og_session_options 
     return open_session(clone, NULL, options, out_session, err);
 }
 
+void og_session_trim(og_session *session) {
+    og_program_trim(&session->program);
+}
+
 void og_session_close(og_session *session) {
     if (session == NULL)
         return;

@@ -6,6 +6,8 @@
 #include "base/pool.h"
 
 #include <dlfcn.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
 static og_context *_Atomic default_context; /* lives until the process ends */
@@ -21,20 +23,27 @@ og_status og_context_create(const og_context_options *options, og_context **out_
                        chosen.threads, OG_MAX_THREADS);
     if ((chosen.allocate == NULL) != (chosen.release == NULL))
         return og_fail(err, OG_INVALID_ARGUMENT, "allocate and release must be given together");
-    const og_allocator allocator =
-        chosen.allocate == NULL
-            ? og_system_allocator
-            : (og_allocator){chosen.allocate, chosen.release, chosen.allocator_state};
+    og_limits limits;
+    OG_TRY(og_choose_limits(chosen.limits, &limits, err));
+    og_allocator source = chosen.allocate == NULL ? og_system_allocator
+                                                  : (og_allocator){chosen.allocate, chosen.release,
+                                                                   chosen.allocator_state};
     const int threads =
         chosen.threads ? chosen.threads : (int)og_min(og_cpu_count(), OG_MAX_THREADS);
-    og_context *context = og_allocate(&allocator, sizeof *context);
+    og_context *context = og_allocate(&source, sizeof *context);
     if (context == NULL)
         return og_fail_no_memory(err);
-    *context = (og_context){allocator, og_pool_create(&allocator, threads)};
+    source.limits = &context->limits;
+    *context = (og_context){source, .limits = limits, .budget = {source}, .log = chosen.log,
+                            .log_state = chosen.log_state};
+    if (limits.memory_bytes != SIZE_MAX)
+        context->allocator = og_budgeted_allocator(&context->budget);
+    context->pool = og_pool_create(&context->allocator, threads);
     if (context->pool == NULL) {
         og_context_destroy(context);
         return og_fail_no_memory(err);
     }
+    og_pool_borrow_threads(context->pool, chosen.run_parallel, chosen.parallel_state);
     *out_context = context;
     return OG_OK;
 }
@@ -52,7 +61,7 @@ void og_context_destroy(og_context *context) {
             og_arena_release(&entry->arena);
         }
     }
-    const og_allocator allocator = context->allocator;
+    const og_allocator allocator = context->budget.source;
     og_release(&allocator, context, sizeof *context);
 }
 
@@ -68,6 +77,21 @@ og_status og_context_resolve(og_context **context, og_error *err) {
     else
         og_context_destroy(made);
     return OG_OK;
+}
+
+void og_log(const og_context *context, og_log_level level, const char *format, ...) {
+    if (context == NULL || context->log == NULL)
+        return;
+    og_error line;
+    va_list args;
+    va_start(args, format);
+    vsnprintf(line.message, sizeof line.message, format, args);
+    va_end(args);
+    context->log(context->log_state, level, line.message);
+}
+
+void og_log_warning(void *context, const char *message) {
+    og_log(context, OG_LOG_WARNING, "%s", message);
 }
 
 const og_registration *og_first_registration(const og_context *context, og_register list) {

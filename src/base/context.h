@@ -2,8 +2,7 @@
 #ifndef OG_BASE_CONTEXT_H
 #define OG_BASE_CONTEXT_H
 
-#include "base/memory.h"
-#include "opgraph/context.h"
+#include "base/limits.h"
 
 #include <stdatomic.h>
 
@@ -27,7 +26,17 @@ struct og_context {
     og_allocator allocator;
     struct og_pool *pool;
     og_registration *_Atomic registers[OG_REGISTER_COUNT];
+    og_limits limits;
+    og_budget budget; /* its source is the allocator that the context itself came from */
+    void (*log)(void *log_state, og_log_level level, const char *message);
+    void *log_state;
 };
+
+/* `context` may be NULL. */
+void og_log(const og_context *context, og_log_level level, const char *format, ...) OG_PRINTF(3);
+
+/* A `warn` callback whose state is a context. */
+void og_log_warning(void *context, const char *message);
 
 /* The context's allocator. `context` may be NULL, for the default one. */
 static inline const og_allocator *og_context_allocator(const og_context *context) {

@@ -14,6 +14,20 @@ static void mark_if_cut(og_error *err, int wanted_length) {
     memcpy(err->message + end, "...", sizeof "...");
 }
 
+static _Thread_local size_t memory_limit;
+
+void og_note_memory_limit(size_t bytes) {
+    memory_limit = bytes;
+}
+
+static void name_memory_limit(og_error *err) {
+    static const char name[] = "(the limit memory_bytes)";
+    const size_t length = strlen(err->message);
+    if (strstr(err->message, name) == NULL)
+        snprintf(err->message + length, sizeof err->message - length,
+                 ": the context would hold over %zu bytes %s", memory_limit, name);
+}
+
 void og_error_set(og_error *err, og_status status, const char *format, ...) {
     if (err == NULL)
         return;
@@ -22,6 +36,8 @@ void og_error_set(og_error *err, og_status status, const char *format, ...) {
     mark_if_cut(err, vsnprintf(err->message, sizeof err->message, format, args));
     va_end(args);
     err->status = status;
+    if (status == OG_NO_MEMORY && memory_limit != 0)
+        name_memory_limit(err);
 }
 
 void og_error_prefix(og_error *err, const char *format, ...) {

@@ -5,6 +5,7 @@
 #include "opgraph/status.h"
 
 #include <inttypes.h>
+#include <stddef.h>
 
 #define OG_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
@@ -18,6 +19,9 @@
 
 void og_error_set(og_error *err, og_status status, const char *format, ...) OG_PRINTF(3);
 void og_error_prefix(og_error *err, const char *format, ...) OG_PRINTF(2);
+
+/* The limit that refused this thread's last allocation, for OG_NO_MEMORY to name; 0 if none did. */
+void og_note_memory_limit(size_t bytes);
 
 /* These are macros so that static analysis sees which status comes back. `err` may be NULL. */
 

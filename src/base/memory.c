@@ -1,6 +1,7 @@
 #include "base/memory.h"
 
 #include "base/arith.h"
+#include "base/limits.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -51,9 +52,11 @@ static void system_release(void *state, void *memory, size_t size) {
         free(memory);
 }
 
-const og_allocator og_system_allocator = {system_allocate, system_release, NULL};
+const og_allocator og_system_allocator = {system_allocate, system_release, NULL,
+                                          &og_default_limits};
 
 void *og_allocate(const og_allocator *allocator, size_t size) {
+    og_note_memory_limit(0);
     return size > PTRDIFF_MAX ? NULL : allocator->allocate(allocator->state, size ? size : 1);
 }
 

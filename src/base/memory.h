@@ -17,6 +17,7 @@ typedef struct og_allocator {
     void *(*allocate)(void *state, size_t size);
     void (*release)(void *state, void *memory, size_t size);
     void *state;
+    const struct og_limits *limits; /* its context's, for whatever has an arena; never NULL */
 } og_allocator;
 
 /* malloc for small blocks; large ones are mapped, in huge pages where the system grants them. */

@@ -2,6 +2,7 @@
 
 #include "base/arith.h"
 #include "base/cpu.h"
+#include "base/fork.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -24,12 +25,15 @@ typedef struct worker {
 struct og_pool {
     og_allocator allocator;
     int threads;
-    int started;    /* workers running, beside the caller */
-    unsigned forks; /* the process's count when they were started */
+    int started;         /* workers running, beside the caller */
+    unsigned generation; /* of the process that started them */
+    og_parallel *parallel;
+    void *parallel_state;
     pthread_mutex_t mutex;
     pthread_cond_t wake;
     atomic_int sleepers;
-    atomic_bool busy, stopping;
+    atomic_uint user; /* the generation of the process that has a job here, or 0 */
+    atomic_bool stopping;
 
     alignas(OG_ALIGNMENT) atomic_uint epoch; /* counts jobs */
     og_task *task;
@@ -41,16 +45,6 @@ struct og_pool {
     alignas(OG_ALIGNMENT) _Atomic int64_t unfinished;
     worker workers[];
 };
-
-static atomic_uint forks;
-
-static void count_fork(void) {
-    atomic_fetch_add(&forks, 1);
-}
-
-static void watch_forks(void) {
-    pthread_atfork(NULL, NULL, count_fork);
-}
 
 /* Takes a share's first task, or its last; -1 if there is none. */
 static int64_t claim(worker *owner, bool from_front) {
@@ -136,7 +130,9 @@ static void *worker_main(void *argument) {
 /* Also after a fork, which keeps the pool's memory but none of its threads. */
 static void reset(og_pool *pool) {
     pool->started = 0;
-    pool->forks = atomic_load(&forks);
+    pool->generation = og_process_generation();
+    for (int i = 0; i < pool->threads; i++)
+        atomic_store(&pool->workers[i].share, 0);
     pthread_mutex_init(&pool->mutex, NULL);
     pthread_cond_init(&pool->wake, NULL);
     atomic_store(&pool->sleepers, 0);
@@ -144,9 +140,9 @@ static void reset(og_pool *pool) {
 
 /* The shares of workers that could not be started are taken by the others. */
 static void start_workers(og_pool *pool) {
-    if (pool->forks != atomic_load(&forks))
+    if (pool->generation != og_process_generation())
         reset(pool);
-    if (pool->started > 0)
+    if (pool->started > 0 || pool->parallel != NULL)
         return;
     sigset_t all, callers; /* signals are for the application's own threads */
     sigfillset(&all);
@@ -165,8 +161,6 @@ static size_t pool_bytes(int threads) {
 }
 
 og_pool *og_pool_create(const og_allocator *allocator, int threads) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_forks);
     og_pool *pool = og_allocate(allocator, pool_bytes(threads));
     if (pool == NULL)
         return NULL;
@@ -180,7 +174,7 @@ og_pool *og_pool_create(const og_allocator *allocator, int threads) {
 void og_pool_destroy(og_pool *pool) {
     if (pool == NULL)
         return;
-    if (pool->forks != atomic_load(&forks))
+    if (pool->generation != og_process_generation())
         reset(pool);
     atomic_store(&pool->stopping, true);
     announce(pool);
@@ -196,6 +190,19 @@ int og_pool_threads(const og_pool *pool) {
     return pool->threads;
 }
 
+void og_pool_borrow_threads(og_pool *pool, og_parallel *parallel, void *state) {
+    pool->parallel = parallel;
+    pool->parallel_state = state;
+}
+
+static void work_on_borrowed_thread(void *job, int thread) {
+    og_pool *pool = job;
+    const og_float_mode own = og_get_float_mode();
+    og_set_float_mode(pool->mode);
+    work(pool, thread);
+    og_set_float_mode(own);
+}
+
 static void run_shared(og_pool *pool, int64_t count) {
     atomic_store_explicit(&pool->unfinished, count, memory_order_relaxed);
     for (int i = 0; i < pool->threads; i++) {
@@ -203,7 +210,10 @@ static void run_shared(og_pool *pool, int64_t count) {
         const uint64_t end = (uint64_t)og_ceil_div(count * (i + 1), pool->threads);
         atomic_store_explicit(&pool->workers[i].share, first | end << 32, memory_order_release);
     }
-    announce(pool);
+    if (pool->parallel != NULL)
+        pool->parallel(pool->parallel_state, pool->threads, work_on_borrowed_thread, pool);
+    else
+        announce(pool);
     work(pool, 0);
     for (unsigned spin = 1; atomic_load(&pool->unfinished) > 0; spin++) {
         og_cpu_relax();
@@ -212,9 +222,15 @@ static void run_shared(og_pool *pool, int64_t count) {
     }
 }
 
+/* A job that a parent process had here does not count. */
+static bool try_to_occupy(og_pool *pool) {
+    const unsigned generation = og_process_generation();
+    return atomic_exchange(&pool->user, generation) != generation;
+}
+
 void og_pool_run(og_pool *pool, int64_t count, og_task *task, const void *job,
                  const atomic_bool *cancel) {
-    if (count < 2 || pool->threads == 1 || atomic_exchange(&pool->busy, true)) {
+    if (count < 2 || pool->threads == 1 || !try_to_occupy(pool)) {
         for (int64_t index = 0; index < count && !is_cancelled(cancel); index++)
             task(job, index, 0);
         return;
@@ -228,5 +244,5 @@ void og_pool_run(og_pool *pool, int64_t count, og_task *task, const void *job,
         pool->first_index = first;
         run_shared(pool, og_min(count - first, INT32_MAX));
     }
-    atomic_store_explicit(&pool->busy, false, memory_order_release);
+    atomic_store_explicit(&pool->user, 0, memory_order_release);
 }

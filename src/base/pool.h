@@ -19,6 +19,12 @@ og_pool *og_pool_create(const og_allocator *allocator, int threads);
 void og_pool_destroy(og_pool *pool);
 int og_pool_threads(const og_pool *pool);
 
+/* og_context_options.run_parallel. */
+typedef void og_parallel(void *state, int count, void (*work)(void *job, int index), void *job);
+
+/* Before its first job: has the pool start no workers, unless `parallel` is NULL. */
+void og_pool_borrow_threads(og_pool *pool, og_parallel *parallel, void *state);
+
 /* Runs tasks 0 to count - 1 and waits for them. Each thread starts on a contiguous share, the same
  * from job to job, and then takes from the ends of the others'. If the pool is busy with another
  * caller's job, this caller does the work alone. Once `*cancel` is set, the tasks that are left

@@ -6,9 +6,6 @@
 #include "ir/graph.h"
 #include "opgraph/edit.h"
 
-/* How deep subgraphs may lie, which bounds all recursion over them. */
-enum { OG_MAX_NESTING = 40 };
-
 /* By og_fpmath_mode, as files spell them. */
 extern const char *const og_fpmath_modes[OG_FPMATH_TF32 + 1];
 

@@ -151,6 +151,8 @@ static bool takes_shortcut(og_builder *b, const og_node *node, og_value **output
 
 /* Infers a new node, and gives the values that stand for its outputs. */
 static void finish(og_builder *b, og_node *node, og_value **outputs) {
+    if (b->evaluator != NULL && !og_build_check(b, og_check_cancel(b->evaluator->cancel, b->err)))
+        return;
     compute_shape_inputs(b, node);
     if (b->status != OG_OK || !og_build_check(b, og_node_infer(b->graph, node, b->err)))
         return;

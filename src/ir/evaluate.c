@@ -1,5 +1,7 @@
 #include "ir/evaluate.h"
 
+#include "base/limits.h"
+
 bool og_node_has_work(const og_node *node) {
     for (int i = 0; i < node->output_count; i++)
         if (node->outputs[i] != NULL && og_type_count(og_output_type(node, i)) > 0)
@@ -79,9 +81,33 @@ static const void *align_for(const evaluation *state, const og_node *node, const
     return og_arena_copy(state->results.arena, elements, og_type_bytes(type), 1);
 }
 
+static og_status check_limits(og_evaluator *evaluator, const og_node *node, og_error *err) {
+    const bool reads_all =
+        node->op->view == NULL && !(node->op->traits & OG_TRAIT_READS_ONLY_TYPES);
+    int64_t largest = 0;
+    for (int i = 0; i < node->input_count; i++) {
+        const int64_t count = node->inputs[i].value ? og_type_count(og_input_type(node, i)) : 0;
+        largest = og_max(largest, count);
+        evaluator->work += reads_all ? (double)count : 0;
+    }
+    for (int i = 0; i < node->output_count; i++) {
+        const int64_t count = node->outputs[i] != NULL ? og_type_count(og_output_type(node, i)) : 0;
+        if (count > largest)
+            OG_TRY_LIMIT(evaluator->kept.arena, folded_bytes,
+                         og_type_bytes(og_output_type(node, i)),
+                         "its constant result would take over %s", err);
+        evaluator->work += (double)count;
+    }
+    evaluator->work += node->op->flops != NULL ? node->op->flops(node) : 0;
+    OG_TRY_LIMIT(evaluator->kept.arena, folding_work, evaluator->work,
+                 "computing the constants would take over %s steps", err);
+    return OG_OK;
+}
+
 /* `given` holds the places for the outputs, unless it is NULL. */
 static og_status compute(evaluation *state, const og_node *node, void *const *given,
                          og_error *err) {
+    OG_TRY(check_limits(state->evaluator, node, err));
     const void **inputs = OG_NEW(state->results.arena, const void *, node->input_count);
     void **outputs = OG_NEW(state->results.arena, void *, node->output_count);
     if (inputs == NULL || outputs == NULL)
@@ -101,7 +127,11 @@ static og_status compute(evaluation *state, const og_node *node, void *const *gi
         if (outputs[i] == NULL || !og_map_put(home, output->key, outputs[i]))
             return og_fail_no_memory(err);
     }
-    return og_evaluate_node(&(og_kernel_args){node, inputs, given != NULL ? given : outputs}, err);
+    const og_kernel_args args = {node, inputs, given != NULL ? given : outputs,
+                                 state->evaluator->cancel};
+    const og_status status = og_evaluate_node(&args, err);
+    OG_TRY(og_check_cancel(args.cancel, err));
+    return status;
 }
 
 static og_status compute_with_ancestors(evaluation *state, const og_node *root,

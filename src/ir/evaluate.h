@@ -7,6 +7,13 @@
 /* Whether any output has elements, or the kernel has effects. */
 bool og_node_has_work(const og_node *node);
 
+/* `cancel` may be NULL. */
+static inline OG_NODISCARD og_status og_check_cancel(const atomic_bool *cancel, og_error *err) {
+    if (cancel != NULL && atomic_load_explicit(cancel, memory_order_relaxed))
+        return og_fail(err, OG_CANCELLED, "the run was cancelled");
+    return OG_OK;
+}
+
 /* Computes a view or a primitive on dense tensors. Errors leave out the node's name. */
 OG_NODISCARD og_status og_evaluate_node(const og_kernel_args *args, og_error *err);
 
@@ -15,6 +22,8 @@ OG_NODISCARD og_status og_evaluate_node(const og_kernel_args *args, og_error *er
  * (og_evaluator){.kept = {.arena = arena}}. */
 typedef struct og_evaluator {
     og_map kept;
+    const atomic_bool *cancel; /* may be NULL */
+    double work;               /* so far, as the limit folding_work counts it */
 } og_evaluator;
 
 /* Computes a node whose inputs are constants, deferred or not, into `outputs`. */

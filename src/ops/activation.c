@@ -19,7 +19,7 @@ static og_status run_clip(const og_kernel_args *args, og_error *err) {
     const og_scalar high =
         og_input(node, 2) ? og_scalar_load(args->inputs[2], dtype, 0) : og_scalar_highest(dtype);
     const int64_t count = og_type_count(og_output_type(node, 0));
-    for (int64_t i = 0; i < count; i++) {
+    for (int64_t i = 0; i < count && !og_is_cancelled(args); i++) {
         const og_scalar raised =
             og_scalar_max(dtype, og_scalar_load(args->inputs[0], dtype, i), low);
         og_scalar_store(args->outputs[0], dtype, i, og_scalar_min(dtype, raised, high));
@@ -54,7 +54,7 @@ static void expand_old_clip(og_builder *b, const og_node *node, og_value **outpu
 static void apply_gate(const og_kernel_args *args, double (*gate)(double), double sharpness) {
     const og_type *type = og_output_type(args->node, 0);
     const int64_t count = og_type_count(type);
-    for (int64_t i = 0; i < count; i++) {
+    for (int64_t i = 0; i < count && !og_is_cancelled(args); i++) {
         const double x = og_real_at(args->inputs[0], type->dtype, i);
         og_store_double(args->outputs[0], type->dtype, i, x * gate(sharpness * x));
     }

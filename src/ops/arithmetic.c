@@ -60,7 +60,7 @@ void og_combine_inputs(const og_kernel_args *args, og_combiner *combine) {
         memcpy(args->outputs[0], left, og_type_bytes(out));
     for (int i = 1; i < node->input_count; i++) {
         og_walk walk = og_walk_broadcast(out, left_type, og_input_type(node, i), NULL);
-        OG_FOR_STEPS (&walk) {
+        OG_FOR_STEPS_OF (args, &walk) {
             const og_scalar x = og_scalar_load(left, dtype, walk.at[0]);
             const og_scalar y = og_scalar_load(args->inputs[i], dtype, walk.at[1]);
             og_scalar_store(args->outputs[0], out->dtype, walk.position, combine(dtype, x, y));
@@ -152,7 +152,7 @@ static og_status run_pow(const og_kernel_args *args, og_error *err) {
     const og_dtype exponent_dtype = og_input_type(args->node, 1)->dtype;
     const void *bases = args->inputs[0], *exponents = args->inputs[1];
     og_walk walk = og_walk_elementwise(args->node);
-    OG_FOR_STEPS (&walk) {
+    OG_FOR_STEPS_OF (args, &walk) {
         if (og_dtype_is_float(dtype) || og_dtype_is_float(exponent_dtype)) {
             const double base = og_real_at(bases, dtype, walk.at[0]);
             const double exponent = og_real_at(exponents, exponent_dtype, walk.at[1]);
@@ -186,7 +186,7 @@ static og_status run_where(const og_kernel_args *args, og_error *err) {
     const size_t size = og_dtype_size(og_output_type(args->node, 0)->dtype);
     const uint8_t *conditions = args->inputs[0];
     og_walk walk = og_walk_elementwise(args->node);
-    OG_FOR_STEPS (&walk) {
+    OG_FOR_STEPS_OF (args, &walk) {
         const int chosen = conditions[walk.at[0]] ? 1 : 2;
         og_copy_elements(args->outputs[0], walk.position, args->inputs[chosen], walk.at[chosen], 1,
                          size);

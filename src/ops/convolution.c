@@ -87,7 +87,7 @@ static og_status run_convolution(const og_kernel_args *args, og_error *err) {
         int64_t index[OG_MAX_RANK];
         og_window_index(&window, position, index);
         og_walk taps = og_window_taps(&window, transposed, index);
-        for (int64_t image = 0; image < x->dims[0]; image++)
+        for (int64_t image = 0; image < x->dims[0] && !og_is_cancelled(args); image++)
             convolve_at(&conv, &taps, image, position);
     }
     return OG_OK;

@@ -15,7 +15,7 @@ static void accumulate(const og_kernel_args *args, const running_total *r) {
     const int64_t length = x->dims[r->axis];
     const int64_t stride = og_product(x->dims + r->axis + 1, x->rank - r->axis - 1);
     og_walk kept = og_walk_axes(x, ~(1U << r->axis));
-    OG_FOR_STEPS (&kept) {
+    OG_FOR_STEPS_OF (args, &kept) {
         og_scalar total = r->start;
         for (int64_t i = 0; i < length; i++) {
             const int64_t at = kept.at[0] + (r->is_reversed ? length - 1 - i : i) * stride;

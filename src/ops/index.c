@@ -102,7 +102,7 @@ static og_status run_gather_elements(const og_kernel_args *args, og_error *err) 
     const int along = og_axis_of(args->node);
     int64_t stride, position;
     og_walk walk = walk_elements(args->node, &stride);
-    OG_FOR_STEPS (&walk) {
+    OG_FOR_STEPS_OF (args, &walk) {
         OG_TRY(read_position(args, walk.position, along, &position, err));
         og_copy_elements(args->outputs[0], walk.position, args->inputs[0],
                          walk.at[0] + position * stride, 1, size);
@@ -250,7 +250,7 @@ static og_status run_scatter_elements(const og_kernel_args *args, og_error *err)
     og_combiner *combine = start_scatter(args);
     int64_t stride, position;
     og_walk walk = walk_elements(args->node, &stride);
-    OG_FOR_STEPS (&walk) {
+    OG_FOR_STEPS_OF (args, &walk) {
         OG_TRY(read_position(args, walk.position, along, &position, err));
         update(args, combine, walk.at[0] + position * stride, walk.position, 1);
     }

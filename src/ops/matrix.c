@@ -72,7 +72,7 @@ static og_status run_matmul(const og_kernel_args *args, og_error *err) {
     og_type batch = a_batch;
     OG_TRY(og_broadcast(&batch, &b_batch, err));
     og_walk walk = og_walk_broadcast(&batch, &a_batch, &b_batch, NULL);
-    OG_FOR_STEPS (&walk) {
+    OG_FOR_STEPS_OF (args, &walk) {
         for (int64_t row = 0; row < rows && !og_is_cancelled(args); row++)
             multiply_row(args, depth, columns, (walk.at[0] * rows + row) * depth,
                          walk.at[1] * depth * columns, (walk.position * rows + row) * columns);

@@ -74,7 +74,7 @@ static og_status run_reduce(const og_kernel_args *args, og_error *err) {
     const og_dtype dtype = x->dtype;
     const unsigned axes = og_reduced_axes(args->node);
     og_walk kept = og_walk_axes(x, ~axes), reduced = og_walk_axes(x, axes);
-    OG_FOR_STEPS (&kept) {
+    OG_FOR_STEPS_OF (args, &kept) {
         og_scalar total = r->identity(dtype);
         OG_FOR_STEPS (&reduced) {
             const og_scalar element =
@@ -163,7 +163,7 @@ static og_status run_search(const og_kernel_args *args, og_error *err) {
     const bool last = og_attr_int(args->node, "select_last_index");
     const unsigned axis = 1U << og_axis_of(args->node);
     og_walk kept = og_walk_axes(x, ~axis), along = og_walk_axes(x, axis);
-    OG_FOR_STEPS (&kept) {
+    OG_FOR_STEPS_OF (args, &kept) {
         og_scalar best = og_scalar_load(args->inputs[0], x->dtype, kept.at[0]);
         int64_t found = 0;
         OG_FOR_STEPS (&along) {

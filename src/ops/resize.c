@@ -351,7 +351,7 @@ static og_status run_resize(const og_kernel_args *args, og_error *err) {
             store_sample(args->outputs[0], out->dtype, position,
                          extrapolated ? extrapolation : interpolate(&r, 0, 0));
         position++;
-    } while (og_next_index(out->rank, out->dims, index));
+    } while (og_next_index(out->rank, out->dims, index) && !og_is_cancelled(args));
     return OG_OK;
 }
 

@@ -9,7 +9,7 @@ static og_status run_softmax(const og_kernel_args *args, og_error *err) {
     const unsigned axis = 1U << og_axis_of(args->node);
     const void *x = args->inputs[0];
     og_walk rows = og_walk_axes(type, ~axis), row = og_walk_axes(type, axis);
-    OG_FOR_STEPS (&rows) {
+    OG_FOR_STEPS_OF (args, &rows) {
         double largest = -INFINITY, sum = 0;
         row.at[0] = rows.at[0];
         OG_FOR_STEPS (&row) {

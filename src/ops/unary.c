@@ -56,10 +56,10 @@ static og_status run_function(const og_kernel_args *args, og_error *err) {
     const void *x = args->inputs[0];
     void *y = args->outputs[0];
     if (f->integer == NULL || og_dtype_is_float(from))
-        for (int64_t i = 0; i < count; i++)
+        for (int64_t i = 0; i < count && !og_is_cancelled(args); i++)
             og_store_double(y, out->dtype, i, f->real(og_real_at(x, from, i)));
     else if (og_dtype_in(from, OG_DTYPES_SIGNED))
-        for (int64_t i = 0; i < count; i++)
+        for (int64_t i = 0; i < count && !og_is_cancelled(args); i++)
             og_store_int(y, out->dtype, i, f->integer(og_load_int(x, from, i)));
     else /* Abs, of unsigned integers */
         memcpy(y, x, og_type_bytes(out));
@@ -153,7 +153,7 @@ static void cast_to_f8(const og_kernel_args *args, og_dtype from, og_dtype to, i
     const bool saturates = og_attr_int(args->node, "saturate") != 0;
     const int mode = og_attr_choice(args->node, "round_mode");
     const double largest = og_narrow_float_max(to);
-    for (int64_t i = 0; i < count; i++) {
+    for (int64_t i = 0; i < count && !og_is_cancelled(args); i++) {
         double x = og_real_at(args->inputs[0], from, i);
         if (to == OG_F8_E8M0)
             x = round_to_power(x, mode, saturates);
@@ -172,7 +172,7 @@ static og_status run_cast(const og_kernel_args *args, og_error *err) {
         cast_to_f8(args, from, to, count);
         return OG_OK;
     }
-    for (int64_t i = 0; i < count; i++) {
+    for (int64_t i = 0; i < count && !og_is_cancelled(args); i++) {
         const og_scalar x = og_scalar_load(args->inputs[0], from, i);
         if (og_dtype_is_float(from))
             og_store_double(args->outputs[0], to, i, x.real);

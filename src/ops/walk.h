@@ -51,6 +51,11 @@ static inline void og_walk_step(og_walk *walk) {
 #define OG_FOR_STEPS(walk)                                                                         \
     for ((walk)->position = 0; (walk)->position < (walk)->count; og_walk_step(walk))
 
+/* The same for a kernel's outermost walk, which ends early if the run is cancelled. */
+#define OG_FOR_STEPS_OF(args, walk)                                                                \
+    for ((walk)->position = 0; (walk)->position < (walk)->count && !og_is_cancelled(args);         \
+         og_walk_step(walk))
+
 /* Walks `shape`, following dense tensors that are broadcast to it. Any of them may be NULL. */
 og_walk og_walk_broadcast(const og_type *shape, const og_type *first, const og_type *second,
                           const og_type *third);

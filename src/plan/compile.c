@@ -176,6 +176,7 @@ static og_status compile(og_compilation *c, const og_stage *stage, const og_bind
     og_group **groups = OG_NEW(&c->scratch, og_group *, c->plan->graph->node_slots);
     if (groups == NULL)
         return og_fail_no_memory(c->err);
+    OG_TRY(og_check_cancel(c->evaluator.cancel, c->err));
     OG_TRY(og_fuse(c, groups));
     OG_TRY(og_lay_out(c, groups));
     if (stage->growth != NULL)
@@ -187,7 +188,7 @@ static og_status compile(og_compilation *c, const og_stage *stage, const og_bind
 }
 
 og_status og_compile(og_program *program, const og_stage *stage, const og_binding *inputs,
-                     og_plan *plan, og_error *err) {
+                     const atomic_bool *cancel, og_plan *plan, og_error *err) {
     og_compilation c = {.services = {.arena = &plan->arena,
                                      .isa = program->options.isa,
                                      .precision = program->options.precision,
@@ -197,10 +198,11 @@ og_status og_compile(og_program *program, const og_stage *stage, const og_bindin
                         .plan = plan,
                         .has_free_layout = stage->is_in_body ? NULL : program->has_free_layout,
                         .scratch = {.allocator = plan->arena.allocator},
-                        .evaluator = {.kept = {.arena = &c.scratch}},
+                        .evaluator = {.kept = {.arena = &c.scratch}, .cancel = cancel},
                         .err = err};
     const og_status status = compile(&c, stage, inputs);
     og_arena_release(&c.scratch);
+    OG_TRY(og_check_cancel(cancel, err)); /* a step may have taken it for a reason to decline */
     plan->is_refused = stage->growth != NULL && status != OG_OK && status != OG_NO_MEMORY;
     const og_tracer *tracer = &program->options.tracer;
     if (plan->is_refused && tracer->trace != NULL)

@@ -31,7 +31,8 @@ og_value *og_specialise_input(og_builder *b, const og_binding *binding, bool dec
 
 /* Fills an empty plan, which must be freed even if this fails. */
 OG_NODISCARD og_status og_compile(og_program *program, const og_stage *stage,
-                                  const og_binding *inputs, og_plan *plan, og_error *err);
+                                  const og_binding *inputs, const atomic_bool *cancel,
+                                  og_plan *plan, og_error *err);
 
 /* Moves the nodes whose shapes are still open from the plan's graph to its interludes and its
  * next stage. */

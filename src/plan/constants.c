@@ -54,6 +54,7 @@ static og_status find_bytes(og_compilation *c, og_buffer *buffer, og_arena *scra
 
 static og_status fill_from(og_compilation *c, const og_place *place,
                            const og_derivation *derivation, void *result) {
+    OG_TRY(og_check_cancel(c->evaluator.cancel, c->err));
     const og_value *owner = place->buffer->owner;
     og_arena scratch = {.allocator = c->scratch.allocator};
     const void *bytes = NULL;

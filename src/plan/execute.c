@@ -109,7 +109,7 @@ og_status og_enter_stage(og_runner *runner, og_frame *frame, og_plan *owner, con
     if (frame->plan != NULL && og_key_equal(frame->plan->key, key))
         return reserve_workspace(runner, frame->plan, err);
     og_plan *plan = NULL;
-    OG_TRY(og_program_get_plan(runner->program, owner, stage, inputs, &plan, err));
+    OG_TRY(og_program_get_plan(runner->program, owner, stage, inputs, &runner->cancel, &plan, err));
     og_status status = plan->is_refused ? OG_UNSUPPORTED : reserve_workspace(runner, plan, err);
     if (status == OG_OK)
         status = fit_frame(frame, plan, allocator_of(runner), err);
@@ -123,6 +123,7 @@ og_status og_enter_stage(og_runner *runner, og_frame *frame, og_plan *owner, con
 
 og_status og_runner_prepare(og_runner *runner, const og_binding *inputs, const og_result *results,
                             og_error *err) {
+    atomic_store_explicit(&runner->cancel, false, memory_order_relaxed);
     bool grows = false;
     OG_TRY(og_enter_growing(runner, inputs, results, &grows, err));
     return grows ? OG_OK
@@ -174,12 +175,6 @@ static og_status set_bases(const og_runner *runner, const og_frame *frame, const
     return OG_OK;
 }
 
-static og_status check_cancel(const atomic_bool *cancel, og_error *err) {
-    if (atomic_load_explicit(cancel, memory_order_relaxed))
-        return og_fail(err, OG_CANCELLED, "the run was cancelled");
-    return OG_OK;
-}
-
 typedef struct step_range {
     og_sequence sequence; /* first, so that the one leads to the other */
     const og_step *first, *end;
@@ -201,7 +196,7 @@ static og_status run_steps(const og_sequence *sequence, og_error *err) {
                 at->base == OG_NO_BASE ? (void *)at->fixed : frame->bases[at->base] + at->offset;
         }
         const og_status status = step->call.run(step->call.params, range->args, err);
-        OG_TRY(check_cancel(range->args->cancel, err));
+        OG_TRY(og_check_cancel(range->args->cancel, err));
         if (status != OG_OK && step->origin != NULL)
             og_error_prefix(err, "%s", og_node_text(step->origin).text);
         OG_TRY(status);
@@ -238,7 +233,7 @@ static og_status run_plan(og_runner *runner, const og_frame *frame, const int64_
 og_status og_run_stages(og_runner *runner, og_frame *frame, og_plan *owner, const og_stage *stage,
                         const og_binding *inputs, og_result *results, og_error *err) {
     for (;; frame = frame->next) {
-        OG_TRY(check_cancel(&runner->cancel, err));
+        OG_TRY(og_check_cancel(&runner->cancel, err));
         OG_TRY(og_enter_stage(runner, frame, owner, stage, inputs, err));
         OG_TRY(set_bases(runner, frame, inputs, results, err));
         OG_TRY(run_plan(runner, frame, NULL, err));

@@ -162,6 +162,7 @@ og_status og_enter_growing(og_runner *runner, const og_binding *inputs, const og
         const og_status status = enter_range(runner, &growth, inputs, length, &(og_error){0});
         if (status == OG_NO_MEMORY)
             return og_fail_no_memory(err);
+        OG_TRY(og_check_cancel(&runner->cancel, err));
         *out_has_entered = status == OG_OK;
     }
     if (*out_has_entered)

@@ -93,7 +93,7 @@ typedef struct og_step {
 typedef struct og_plan {
     og_arena arena;
     og_key key;
-    size_t holders;
+    atomic_size_t holders;
     struct og_plan *parent;        /* held, since it owns this plan's stage */
     struct og_plan *newer, *older; /* in the cache */
 
@@ -173,11 +173,12 @@ typedef struct og_program {
     atomic_llong first_length; /* that they had in a run */
     atomic_bool has_grown;
 
-    pthread_mutex_t mutex; /* guards all below, the arena, and the plans' `holders` */
+    atomic_size_t later_stages; /* the most that a runner has had, those of bodies included */
+
+    pthread_mutex_t mutex; /* guards all below, the arena, and the freeing of plans */
     og_store store;
     og_map plans;
     og_plan *newest, *oldest;
-    size_t later_stages; /* the most that a runner has had, those of bodies included */
 } og_program;
 
 /* Simplifies and partitions a copy of `source`, which is sorted and must outlive the program. The
@@ -196,11 +197,16 @@ og_key og_constant_input_key(const og_binding *input, size_t index);
 og_key og_plan_key(const og_stage *stage, const og_binding *inputs);
 
 /* Finds or compiles a plan for a stage that `parent` holds, or for the first if that is NULL.
- * The caller holds it until og_program_drop_plan. Any thread may call these two. */
+ * The caller holds it until og_program_drop_plan. Any thread may call these.
+ * `cancel` may be NULL. */
 OG_NODISCARD og_status og_program_get_plan(og_program *program, og_plan *parent,
                                            const og_stage *stage, const og_binding *inputs,
-                                           og_plan **out_plan, og_error *err);
+                                           const atomic_bool *cancel, og_plan **out_plan,
+                                           og_error *err);
 void og_program_drop_plan(og_program *program, og_plan *plan);
+
+/* Frees the plans that only the cache holds. */
+void og_program_trim(og_program *program);
 
 /* Makes room in the cache for a runner that has so many stages after the first. */
 void og_program_note_stages(og_program *program, size_t later_stages);

@@ -1,6 +1,8 @@
 /* A program, and its bounded cache of plans. */
 #include "plan/compile.h"
 
+#include "base/context.h"
+#include "base/fork.h"
 #include "ops/ops.h"
 
 /* Copies the source through the builder, which folds constants and merges equal nodes. */
@@ -81,13 +83,29 @@ static void link_as_newest(og_program *program, og_plan *plan) {
     program->newest = plan;
 }
 
+static void evict(og_program *program, og_plan *plan) {
+    unlink_plan(program, plan);
+    og_map_remove(&program->plans, plan->key);
+    drop(program, plan);
+}
+
 static void trim_cache(og_program *program, size_t most) {
-    while (program->plans.count > most) {
-        og_plan *oldest = program->oldest;
-        unlink_plan(program, oldest);
-        og_map_remove(&program->plans, oldest->key);
-        drop(program, oldest);
+    while (program->plans.count > most)
+        evict(program, program->oldest);
+}
+
+/* A plan that goes may have been the last to hold its parent, hence the further rounds. */
+void og_program_trim(og_program *program) {
+    og_lock(&program->mutex, NULL);
+    for (size_t before = 0; before != program->plans.count;) {
+        before = program->plans.count;
+        for (og_plan *plan = program->newest, *older; plan != NULL; plan = older) {
+            older = plan->older;
+            if (plan->holders == 1)
+                evict(program, plan);
+        }
     }
+    og_unlock(&program->mutex);
 }
 
 /* Each later stage brings room for two plans, as for both ways of an If. */
@@ -137,8 +155,25 @@ og_key og_plan_key(const og_stage *stage, const og_binding *inputs) {
     return key;
 }
 
+static void log_plan(const og_program *program, const og_plan *plan) {
+    const og_program_options *options = &program->options;
+    const og_engine *last_resort = options->engines[options->engine_count - 1];
+    const char *name = program->source->options.name != NULL ? program->source->options.name : "";
+    og_log(options->context, OG_LOG_INFO,
+           "model '%s': compiled a plan of %zu steps and %zu bytes of workspace; %zu are cached",
+           name, plan->steps.count, plan->workspace_bytes, program->plans.count);
+    for (size_t i = 0; i < plan->steps.count && options->engine_count > 1; i++) {
+        const og_step *step = &plan->steps.items[i];
+        if (step->engine == last_resort && step->group->node_count > 0 &&
+            step->group->nodes[0]->op->flops != NULL)
+            og_log(options->context, OG_LOG_WARNING, "model '%s': %s runs on the slow %s engine",
+                   name, og_node_text(step->group->nodes[0]).text, last_resort->name);
+    }
+}
+
 static og_status add_plan(og_program *program, og_plan *parent, const og_stage *stage,
-                          const og_binding *inputs, og_key key, og_plan **out_plan, og_error *err) {
+                          const og_binding *inputs, og_key key, const atomic_bool *cancel,
+                          og_plan **out_plan, og_error *err) {
     og_plan *plan = og_allocate(program->arena.allocator, sizeof *plan);
     if (plan == NULL)
         return og_fail_no_memory(err);
@@ -148,26 +183,31 @@ static og_status add_plan(og_program *program, og_plan *parent, const og_stage *
                       .parent = parent};
     if (parent != NULL)
         parent->holders++;
-    og_status status = og_compile(program, stage, inputs, plan, err);
+    og_status status = og_compile(program, stage, inputs, cancel, plan, err);
     if (status == OG_OK && !og_map_put(&program->plans, key, plan))
         status = og_fail_no_memory(err);
-    if (status != OG_OK)
+    if (status != OG_OK) {
         drop(program, plan);
-    else
-        *out_plan = plan;
-    return status;
+        return status;
+    }
+    if (!plan->is_refused)
+        log_plan(program, plan);
+    *out_plan = plan;
+    return OG_OK;
 }
 
 og_status og_program_get_plan(og_program *program, og_plan *parent, const og_stage *stage,
-                              const og_binding *inputs, og_plan **out_plan, og_error *err) {
+                              const og_binding *inputs, const atomic_bool *cancel,
+                              og_plan **out_plan, og_error *err) {
     const og_key key = og_plan_key(stage, inputs);
     og_status status = OG_OK;
-    pthread_mutex_lock(&program->mutex);
+    if (!og_lock(&program->mutex, cancel))
+        return og_fail(err, OG_CANCELLED, "the run was cancelled while another was compiling");
     og_plan *plan = og_map_get(&program->plans, key);
     if (plan != NULL)
         unlink_plan(program, plan);
     else
-        status = add_plan(program, parent, stage, inputs, key, &plan, err);
+        status = add_plan(program, parent, stage, inputs, key, cancel, &plan, err);
     if (status == OG_OK) {
         link_as_newest(program, plan);
         plan->holders++;
@@ -175,21 +215,24 @@ og_status og_program_get_plan(og_program *program, og_plan *parent, const og_sta
         /* Only now, so that the packed weights which old and new plans share are never let go. */
         trim_cache(program, capacity_of(program));
     }
-    pthread_mutex_unlock(&program->mutex);
+    og_unlock(&program->mutex);
     return status;
 }
 
 void og_program_note_stages(og_program *program, size_t later_stages) {
-    pthread_mutex_lock(&program->mutex);
-    if (program->later_stages < later_stages)
-        program->later_stages = later_stages;
-    pthread_mutex_unlock(&program->mutex);
+    for (size_t most = program->later_stages; most < later_stages;)
+        if (atomic_compare_exchange_weak(&program->later_stages, &most, later_stages))
+            return;
 }
 
+/* Only its last holder takes the mutex, and so may have to wait for another thread's compile. */
 void og_program_drop_plan(og_program *program, og_plan *plan) {
     if (plan == NULL)
         return;
-    pthread_mutex_lock(&program->mutex);
+    for (size_t holders = plan->holders; holders > 1;)
+        if (atomic_compare_exchange_weak(&plan->holders, &holders, holders - 1))
+            return;
+    og_lock(&program->mutex, NULL);
     drop(program, plan);
-    pthread_mutex_unlock(&program->mutex);
+    og_unlock(&program->mutex);
 }

@@ -22,13 +22,22 @@ typedef struct fixture {
     og_run *run;
 } fixture;
 
-/* A fixture with two threads. `options` may be NULL. */
-static inline fixture *open_fixture(const char *path, const og_session_options *options) {
+/* `setting` gets the ledger's allocator. `options` may be NULL. */
+static inline fixture *open_fixture_in(og_context_options setting, const char *path,
+                                       const og_session_options *options) {
     fixture *made = test_calloc(1, sizeof *made);
-    assert_ok(ledger_context(&made->book, 2, &made->context, &last_error));
+    setting.allocate = ledger_allocate;
+    setting.release = ledger_release;
+    setting.allocator_state = &made->book;
+    assert_ok(og_context_create(&setting, &made->context, &last_error));
     assert_ok(og_session_open(made->context, path, options, &made->session, &last_error));
     assert_ok(og_run_create(made->session, &made->run, &last_error));
     return made;
+}
+
+static inline fixture *open_fixture(const char *path, const og_session_options *options) {
+    return open_fixture_in((og_context_options){sizeof(og_context_options), .threads = 2}, path,
+                           options);
 }
 
 /* Also checks that nothing has leaked. */

@@ -34,6 +34,17 @@ GRAPHS = {
             folded = Reshape(positive, shape)
             y = Transpose(folded)
         }""",
+    "doubles": """
+        (double[2, 2] x) => (double[2, 2] y) {
+            [product] y = MatMul(x, x)
+        }""",
+    # Compiling it computes a large constant.
+    "folded": """
+        (float[1, 80] x) => (float[1, 80] y) <int64[2] shape = {80, 80}> {
+            halves = ConstantOfShape <value = float[1] {0.5}> (shape)
+            weights = MatMul(halves, halves)
+            y = MatMul(x, weights)
+        }""",
     # An open input with a default, a nested branch that captures from two levels out, a branch
     # without ops, and one whose shapes do not fit.
     "branches": """

@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { THREADS = 3, MOST_TASKS = 50 };
@@ -74,11 +75,69 @@ TEST(the_pool_works_after_a_fork) {
     og_pool_destroy(pool);
 }
 
+static void hold_job(const void *is_holding, int64_t index, int thread) {
+    (void)index, (void)thread;
+    ++*(atomic_int *)is_holding;
+    while (*(atomic_int *)is_holding > 0)
+        usleep(1000);
+}
+
+static og_pool *held_pool;
+static atomic_int holders;
+
+static void *hold_pool(void *unused) {
+    static const atomic_bool never;
+    og_pool_run(held_pool, MOST_TASKS, hold_job, &holders, &never);
+    return unused;
+}
+
+/* Each of two tasks ends only once the other has begun, so they need two threads. */
+static void meet(const void *arrivals, int64_t index, int thread) {
+    (void)index, (void)thread;
+    ++*(atomic_int *)arrivals;
+    while (*(atomic_int *)arrivals < 2)
+        usleep(1000);
+}
+
+TEST(a_fork_during_a_job_leaves_the_child_a_whole_pool) {
+    held_pool = og_pool_create(&og_system_allocator, THREADS);
+    pthread_t other;
+    assert_int_equal(pthread_create(&other, NULL, hold_pool, NULL), 0);
+    while (holders < THREADS)
+        usleep(1000);
+    const pid_t child = fork();
+    if (child == 0) {
+        static const atomic_bool never;
+        static atomic_int arrivals;
+        alarm(300);
+        og_pool_run(held_pool, 2, meet, &arrivals, &never);
+        _exit(run_jobs(held_pool) != NULL && holders == THREADS ? 0 : 1);
+    }
+    int status = -1;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    holders = -MOST_TASKS;
+    pthread_join(other, NULL);
+    assert_int_equal(status, 0);
+    og_pool_destroy(held_pool);
+}
+
+/* It goes by the processor's time, which no other load on the machine adds to. */
+TEST(idle_workers_sleep) {
+    og_pool *pool = og_pool_create(&og_system_allocator, THREADS);
+    assert_non_null(run_jobs(pool));
+    const clock_t before = clock();
+    usleep(200000);
+    assert_in_range(clock() - before, 0, CLOCKS_PER_SEC / 50);
+    og_pool_destroy(pool);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_task_runs_once_while_callers_compete),
         cmocka_unit_test(cancelling_skips_the_tasks_that_are_left),
         cmocka_unit_test(the_pool_works_after_a_fork),
+        cmocka_unit_test(a_fork_during_a_job_leaves_the_child_a_whole_pool),
+        cmocka_unit_test(idle_workers_sleep),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

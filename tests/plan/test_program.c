@@ -32,8 +32,8 @@ static int stop(void **state) {
 static og_plan *plan_for(int64_t rows) {
     const og_binding input = {.type = {OG_F32, 2, {rows, WIDTH}}, .strides = {WIDTH, 1}};
     og_plan *plan = NULL;
-    assert_ok(
-        og_program_get_plan(&program, NULL, &program.first_stage, &input, &plan, &last_error));
+    assert_ok(og_program_get_plan(&program, NULL, &program.first_stage, &input, NULL, &plan,
+                                  &last_error));
     og_program_drop_plan(&program, plan); /* the cache still holds it */
     return plan;
 }

@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -70,6 +71,22 @@ def test_threads_share_a_session():
         results = pool.map(lambda x: session.run(None, {"x": x})[0], inputs)
         for x, y in zip(inputs, results, strict=True):
             assert_close(y, x @ w)
+
+
+def test_trimming_gives_back_the_packed_weights():
+    def resident_bytes():
+        return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
+
+    w, x = random(2048, 2048), random(1, 2048)
+    graph = opgraph.Graph()
+    graph.output(graph.input("x", np.float32, [None, 2048]) @ w)
+    session = opgraph.InferenceSession(graph)
+    session.run(None, {"x": x})
+    before = resident_bytes()
+    session.trim()
+    is_sanitized = "LD_PRELOAD" in PYTHON_ENVIRONMENT  # which holds on to what is freed
+    assert is_sanitized or before - resident_bytes() > 0.9 * w.nbytes
+    assert_close(session.run(None, {"x": x})[0], x @ w)
 
 
 def test_terminate_stops_a_run_and_refuses_more_until_it_is_cleared(session):

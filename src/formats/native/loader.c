@@ -194,6 +194,7 @@ og_status og_start_draft(og_loader *loader, og_graph *graph, const char *kind,
         (og_draft){loader, graph, {graph->arena->allocator}, .desc = {sizeof(og_op_desc), kind}};
     out_draft->inputs = (og_port_list){out_draft->first_inputs, 0, OG_USUAL_PORTS};
     out_draft->outputs = (og_port_list){out_draft->first_outputs, 0, OG_USUAL_PORTS};
+    OG_TRY(og_check_node_count(graph->arena, ++loader->node_count, loader->err));
     return og_op_find_listed(graph->editor->context, kind, &out_draft->op, loader->err);
 }
 

@@ -14,6 +14,7 @@ typedef struct og_loader {
     bool inference_reads_weights;
     uint64_t minor; /* the file's */
     int depth;
+    size_t node_count;
     og_error *err;
 } og_loader;
 

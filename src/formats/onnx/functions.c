@@ -9,7 +9,7 @@ enum { MAX_CALL_DEPTH = 64, MAX_PREFIX = 200 };
 
 /* A few functions that each call the next one twice stand for any number of nodes. So calls have a
  * budget, of about the bytes that their nodes take once they are imported. */
-enum { BUDGET = 1 << 28, ITEM_COST = 128, CALL_COST = 2048 };
+enum { ITEM_COST = 128, CALL_COST = 2048 };
 
 typedef struct inliner {
     og_importer *im;
@@ -35,9 +35,8 @@ static og_status remember(inliner *in, og_map *map, const char *name, const void
 
 static og_status spend(inliner *in, size_t cost) {
     in->spent += cost;
-    if (in->spent > BUDGET)
-        return og_fail(in->im->err, OG_UNSUPPORTED,
-                       "the model's functions would take over %d MiB once expanded", BUDGET >> 20);
+    OG_TRY_LIMIT(&in->im->scratch, function_bytes, in->spent,
+                 "the model's functions would take over %s once expanded", in->im->err);
     return OG_OK;
 }
 
@@ -72,9 +71,9 @@ static og_status pay_for_node(inliner *in, const og_onnx_node *node, int nesting
 }
 
 static og_status check_nesting(const inliner *in, int nesting) {
-    return nesting > OG_MAX_NESTING
-               ? og_fail(in->im->err, OG_UNSUPPORTED, "subgraphs nest over %d deep", OG_MAX_NESTING)
-               : OG_OK;
+    OG_TRY_LIMIT(&in->im->scratch, nesting, (size_t)nesting, "subgraphs nest over %s deep",
+                 in->im->err);
+    return OG_OK;
 }
 
 /* A graph that was passed to a function is shared by the nodes that refer to it, but will be

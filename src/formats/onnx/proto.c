@@ -1,6 +1,7 @@
 #include "formats/onnx/proto.h"
 
 #include "base/arith.h"
+#include "base/limits.h"
 
 #include <string.h>
 
@@ -153,6 +154,7 @@ og_status og_onnx_decode(og_arena *arena, og_bytes file, og_onnx_model *out_mode
     *out_model = (og_onnx_model){0};
     if (file.size == 0)
         return og_fail(err, OG_INVALID_FILE, "the file is empty");
+    OG_TRY(og_check_node_count(arena, og_wire_count(file, &model_schema, &node_schema), err));
     const og_status status = og_wire_decode(arena, file, &model_schema, out_model, err);
     if (status != OG_NO_MEMORY && out_model->ir_version == 0 && out_model->graph == NULL)
         return og_fail(err, OG_INVALID_FILE, "the file is not an ONNX model, nor .og or JSON%s",

@@ -3,9 +3,6 @@
 
 enum { EXTERNAL_LOCATION = 1 };
 
-/* A few bytes of file can describe any amount of zeros. */
-#define MAX_DENSIFIED_SIZE ((size_t)1 << 30)
-
 static const char *other_kind(const og_onnx_type *type) {
     if (type->sequence_type != NULL || type->optional_type != NULL)
         return "nested sequence or optional";
@@ -218,9 +215,8 @@ og_status og_onnx_read_sparse_tensor(og_importer *im, const og_onnx_sparse_tenso
         OG_TRY(og_onnx_read_tensor(im, source->indices, &indices));
     OG_TRY(start_literal(im, values->type.dtype, &source->dims, &dense));
     im->densified_size += og_type_bytes(&dense->type);
-    if (im->densified_size > MAX_DENSIFIED_SIZE)
-        return og_fail(im->err, OG_UNSUPPORTED,
-                       "the sparse tensors would take over 1 GiB when dense");
+    OG_TRY_LIMIT(&im->scratch, sparse_bytes, im->densified_size,
+                 "the sparse tensors would take over %s when dense", im->err);
     *out_literal = dense;
     return scatter_entries(im, values, indices, dense);
 }

@@ -195,6 +195,14 @@ static void blame(decoder *d, const og_wire_field *field, const any_array *array
     d->blamed = true;
 }
 
+/* The one that ends the list if the schema lacks it. */
+static const og_wire_field *field_of(const og_wire_schema *schema, const record *r) {
+    const og_wire_field *field = schema->fields;
+    while (field->number != 0 && field->number != r->number)
+        field++;
+    return field;
+}
+
 static og_status decode_fields(decoder *d, cursor c, const og_wire_schema *schema, void *message,
                                int depth);
 
@@ -219,9 +227,7 @@ static og_status decode_fields(decoder *d, cursor c, const og_wire_schema *schem
     while (c.next < c.end) {
         record r;
         OG_TRY(read_record(d, &c, &r));
-        const og_wire_field *field = schema->fields;
-        while (field->number != 0 && field->number != r.number)
-            field++;
+        const og_wire_field *field = field_of(schema, &r);
         void *slot = (char *)message + field->offset;
         if (field->number != 0 && r.type != encoding_of(field->kind) &&
             !(r.type == DELIMITED && holds_runs(field->kind)))
@@ -242,6 +248,23 @@ og_status og_wire_decode(og_arena *arena, og_bytes file, const og_wire_schema *s
     decoder d = {arena, start, start + file.size, .err = err};
     set_defaults(schema, message);
     return decode_fields(&d, (cursor){d.start, d.end, true}, schema, message, 0);
+}
+
+static size_t count_in(cursor c, const og_wire_schema *schema, const og_wire_schema *counted,
+                       int depth) {
+    const decoder silent = {.start = c.next, .end = c.end};
+    size_t count = schema == counted;
+    for (record r; depth < MAX_DEPTH && c.next < c.end && read_record(&silent, &c, &r) == OG_OK;) {
+        const og_wire_schema *inner = field_of(schema, &r)->message;
+        if (inner != NULL && r.type == DELIMITED)
+            count += count_in(r.payload, inner, counted, depth + 1);
+    }
+    return count;
+}
+
+size_t og_wire_count(og_bytes file, const og_wire_schema *schema, const og_wire_schema *counted) {
+    const uint8_t *start = file.data;
+    return count_in((cursor){start, start + file.size, true}, schema, counted, 0);
 }
 
 bool og_varints_next(og_varints *varints, int64_t *out_value) {

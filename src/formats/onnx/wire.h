@@ -50,6 +50,9 @@ typedef struct og_wire_schema {
 OG_NODISCARD og_status og_wire_decode(og_arena *arena, og_bytes file, const og_wire_schema *schema,
                                       void *message, og_error *err);
 
+/* How many messages of the schema `counted` lie in `file`, up to any damage. It takes no memory. */
+size_t og_wire_count(og_bytes file, const og_wire_schema *schema, const og_wire_schema *counted);
+
 /* Reads the numbers of a decoded field of varints. Start one as (og_varints){&runs}. */
 typedef struct og_varints {
     const og_wire_runs *runs;

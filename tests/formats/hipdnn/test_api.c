@@ -121,6 +121,30 @@ static void count_warning(void *count, const char *message) {
     ++*(int *)count;
 }
 
+static void count_logged_warning(void *count, og_log_level level, const char *message) {
+    assert_int_equal(level, OG_LOG_WARNING);
+    count_warning(count, message);
+}
+
+TEST(warnings_go_to_the_log_unless_the_load_takes_them) {
+    int logged = 0, taken = 0;
+    const og_context_options setting = {sizeof setting, .log = count_logged_warning,
+                                        .log_state = &logged};
+    const og_load_options options = {sizeof options, .warn = count_warning, .warn_state = &taken};
+    og_context *context = NULL;
+    assert_ok(og_context_create(&setting, &context, &last_error));
+    const char *text = json(attention);
+    for (int takes = 0; takes < 2; takes++) {
+        og_graph *graph = NULL;
+        assert_ok(og_graph_load_memory_with(context, text, strlen(text), takes ? &options : NULL,
+                                            &graph, &last_error));
+        og_graph_destroy(graph);
+        assert_int_equal(logged, 2);
+        assert_int_equal(taken, 2 * takes);
+    }
+    og_context_destroy(context);
+}
+
 TEST(load_options_reach_graphs_and_sessions) {
     int warnings = 0;
     og_load_options options = {sizeof options, .warn = count_warning, .warn_state = &warnings};
@@ -191,6 +215,7 @@ int main(void) {
         cmocka_unit_test(buffers_are_read_and_written_by_the_files_strides),
         cmocka_unit_test(results_get_hipdnns_strides),
         cmocka_unit_test(a_custom_node_runs_as_the_op_that_is_registered_under_its_id),
+        cmocka_unit_test(warnings_go_to_the_log_unless_the_load_takes_them),
         cmocka_unit_test(load_options_reach_graphs_and_sessions),
         cmocka_unit_test(any_allocation_may_fail),
     };
