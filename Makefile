@@ -3,9 +3,13 @@
 # make test       the C tests and the light Python suites
 # make test-all   those, and then make test-models: the zoo, pretrained models, corpora and NEON
 # make test-large oneDNN's test graphs that have over 50 MB of inputs; not part of test-all
+# make test-embedded   build with clang inside another project, and run under TSan; not part of test-all
 # make bench      compare with ONNX Runtime, OpenVINO and others; takes MODELS, THREADS, ROUNDS and SUITES
 # make bench-real  check trained models against ONNX Runtime; takes the first three, and REAL for their folder
 # make bench-graphs   time and memory for graphs of a million nodes
+# make bench-ray      throughput in one and in two of Ray's actors
+# make bench-server   cancelling, idling, and memory over 10,000 runs
+# make abi        add what is new in the public headers to the list that they must keep
 # make docs       write docs/ops.md from the registry
 # make backend-failures   list anew the cases of ONNX's backend suite that fail
 # make lint       check formatting, lint and types; make format mends the formatting
@@ -24,8 +28,9 @@ THREADS ?= 2
 ROUNDS ?= 3
 
 BUILD_PACKAGES := gcc libc6-dev cmake ninja-build libjson-c-dev
-TEST_PACKAGES := $(BUILD_PACKAGES) g++ libcmocka-dev locales python3-dev graphviz
+TEST_PACKAGES := $(BUILD_PACKAGES) g++ libcmocka-dev locales python3-dev graphviz groff-base pkgconf zsh
 BROWSER_PACKAGES := chromium chromium-driver iproute2 util-linux
+CLANG_PACKAGES := clang libclang-rt-dev
 LINT_PACKAGES := $(TEST_PACKAGES) clang-format clang-tidy shellcheck
 CONFIGURE := cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
 COMPILE := cmake --build $(BUILD) --parallel $(JOBS)
@@ -38,6 +43,7 @@ export OG_ZOO := $(abspath $(ZOO))
 export OG_ORACLE := $(abspath $(ORACLE))
 
 .PHONY: all demo test-packages lint-packages test test-models test-all test-large zoo oracle neon bench bench-real bench-graphs backend-failures docs lint format clean
+.PHONY: abi test-embedded bench-ray bench-server
 .NOTPARALLEL:
 
 all:
@@ -61,7 +67,7 @@ test: test-packages
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
 	env $$(cat $(BUILD)/python/environment) $(VENV)/bin/pytest tests --ignore tests/models
 
-test-models: zoo oracle neon $(VENV)/netron.installed
+test-models: zoo oracle neon $(VENV)/netron.installed $(VENV)/ray.installed
 	@scripts/install-packages $(TEST_PACKAGES) $(BROWSER_PACKAGES)
 	$(CONFIGURE) -DOG_BUILD_TESTS=ON
 	$(COMPILE) --target opgraph python_package
@@ -74,6 +80,10 @@ test-large: oracle $(VENV)/test.installed
 	$(CONFIGURE)
 	$(COMPILE) --target opgraph
 	OG_LARGE_FILES=1 $(VENV)/bin/pytest tests/models/onednn/test_corpus.py
+
+test-embedded: test-packages
+	@scripts/install-packages $(CLANG_PACKAGES) util-linux
+	$(VENV)/bin/pytest tests/install/embedded.py
 
 neon:
 	@scripts/install-packages $(BUILD_PACKAGES) gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
@@ -127,6 +137,22 @@ bench-graphs:
 	$(COMPILE) --target graphs
 	$(BUILD)/graphs $(BUILD)
 
+bench-ray: $(VENV)/models.installed $(VENV)/ray.installed
+	@scripts/install-packages $(TEST_PACKAGES) iproute2 util-linux
+	$(CONFIGURE) -DOG_BUILD_TESTS=ON
+	$(COMPILE) --target python_package
+	$(VENV)/bin/python -m bench.ray_throughput --build $(BUILD) --rounds $(ROUNDS)
+
+bench-server: zoo
+	@scripts/install-packages $(TEST_PACKAGES)
+	$(CONFIGURE) -DOG_BUILD_TESTS=ON
+	$(COMPILE) --target python_package
+	$(VENV)/bin/python -m bench.server --build $(BUILD) --zoo $(ZOO) $(MODELS)
+
+abi:
+	@scripts/install-packages $(CLANG_PACKAGES) python3
+	python3 scripts/list_abi.py
+
 docs:
 	@scripts/install-packages $(BUILD_PACKAGES)
 	$(CONFIGURE)
@@ -139,7 +165,7 @@ backend-failures: $(VENV)/test.installed
 	$(COMPILE) --target python_package
 	PYTHONPATH=$(BUILD)/python $(VENV)/bin/python tests/backend_suite.py
 
-lint-packages: $(VENV)/lint.installed $(VENV)/models.installed $(VENV)/openvino.installed
+lint-packages: $(VENV)/lint.installed $(VENV)/models.installed $(VENV)/openvino.installed $(VENV)/ray.installed
 	@scripts/install-packages $(LINT_PACKAGES)
 
 lint: lint-packages
@@ -148,7 +174,7 @@ lint: lint-packages
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/mypy
-	shellcheck .ci/run scripts/install-packages
+	shellcheck .ci/run scripts/install-packages cli/completions/opgraph.bash
 	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -n 1 -P $(JOBS) clang-tidy --quiet -p $(BUILD)
 
 format: $(VENV)/lint.installed
