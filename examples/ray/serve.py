@@ -21,13 +21,13 @@ class Embeddings:
     def __init__(self) -> None:
         self.embedder = Embedder()
 
-    @serve.batch(max_batch_size=BATCH_SIZE, batch_wait_timeout_s=0.01)
+    @serve.batch(max_batch_size=BATCH_SIZE, batch_wait_timeout_s=0.01)  # type: ignore[untyped-decorator]
     async def embed(self, texts: list[str]) -> list[dict[str, Any]]:
         # A run releases the GIL, so the next batch gathers meanwhile.
         batch = await asyncio.to_thread(self.embedder, {"text": texts})
         return [{"embedding": row, "batch_size": len(texts)} for row in batch["embedding"].tolist()]
 
-    async def __call__(self, request: Request) -> dict[str, Any]:
+    async def __call__(self, request: Request) -> Any:
         return await self.embed((await request.body()).decode(errors="replace"))
 
 
