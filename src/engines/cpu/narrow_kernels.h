@@ -4,6 +4,7 @@
 #define OG_ENGINES_CPU_NARROW_KERNELS_H
 
 #include "engines/cpu/kernels.h"
+#include "ops/window.h"
 
 /* What a product multiplies. */
 typedef enum og_form {
@@ -68,15 +69,19 @@ typedef struct og_scaling {
 
 enum { OG_MAX_SCALINGS = 3 };
 
-/* Some pixels of one row of a depthwise convolution of bytes, and up to a strip's channels. */
+/* A depthwise kernel of bytes is cut into square parts of this side, and padded with zeros. */
+enum { OG_FILTER_PART = 3 };
+
+/* Consecutive pixels of a depthwise convolution of bytes, and up to a strip's channels. */
 typedef struct og_byte_filter {
     og_byte_input input;
+    og_window_axis height, width;
+    int64_t row, column; /* of the first pixel */
     int pixels, channels;
-    int64_t kernel_rows, kernel_width, stride;
-    int64_t first_input, input_width; /* along the row; the first may be padding */
-    const uint8_t *x;
+    const uint8_t *x; /* the image */
     int64_t line_stride, pixel_stride;
-    /* For each row, a word for each four taps, with the last in its lowest byte. */
+    /* For each column of each part, a word for each channel, with the first row in its lowest byte.
+     */
     const float *weights;
     int64_t weight_stride;
 } og_byte_filter;

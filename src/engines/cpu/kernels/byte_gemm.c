@@ -9,21 +9,15 @@ OG_INLINE og_vi flips_of(const og_byte_input *input) {
     return (og_vi)((og_vu)og_vi_splat(input->flip) * EACH_BYTE);
 }
 
-OG_INLINE void multiply(int vectors, int rows, bool has_dots, bool flips, strip_tile *t) {
-    const og_strip *s = t->strip;
-    const float *a[OG_TILE_ROWS], *b = s->b;
-    find_rows(rows, t, a);
+OG_INLINE void multiply_tile(int vectors, int rows, bool has_dots, bool flips, const og_strip *s,
+                             const og_vi *start, const float *const *a, uintptr_t *prefetch,
+                             float *sums) {
     og_vi c[OG_TILE_ROWS][OG_TILE_VECTORS];
     OG_UNROLL
-    for (int v = 0; v < vectors; v++) {
-        const og_vu column_sums = (og_vu)og_vf_load(b + (v - vectors) * OG_LANES);
-        OG_UNROLL
-        for (int r = 0; r < rows; r++)
-            c[r][v] = (og_vi)(column_sums * (uint32_t)-s->input.zero);
-    }
+    for (int i = 0; i < rows * vectors; i++)
+        c[i / vectors][i % vectors] = start[i % vectors];
     const og_vi flip = flips_of(&s->input);
-    const uintptr_t step = (uintptr_t)s->prefetch_step;
-    uintptr_t prefetch = t->prefetch;
+    const float *b = s->b;
     const og_depth_block *block = s->blocks;
     do { /* without a way round the loops, the compiler keeps the sums in their registers */
         int64_t k = block->offset;
@@ -36,7 +30,7 @@ OG_INLINE void multiply(int vectors, int rows, bool has_dots, bool flips, strip_
             if (rows == 1)
                 stream(vectors, b);
             else
-                og_prefetch(prefetch += step);
+                og_prefetch(*prefetch += (uintptr_t)s->prefetch_step);
             OG_UNROLL
             for (int r = 0; r < rows; r++) {
                 const og_vi word = (og_vi)og_vf_splat_word(a[r] + k);
@@ -47,14 +41,33 @@ OG_INLINE void multiply(int vectors, int rows, bool has_dots, bool flips, strip_
             b += vectors * OG_LANES;
         } while (++k < end);
     } while (++block < s->blocks + s->block_count);
-    t->prefetch = prefetch;
-    float *sums = t->sums;
     OG_UNROLL
     for (int r = 0; r < rows; r++) {
         OG_UNROLL
         for (int v = 0; v < vectors; v++)
             og_vf_store(sums + r * OG_STRIP_WIDTH + v * OG_LANES, (og_vf)c[r][v]);
     }
+}
+
+/* Takes the tiles that follow too, while they are as high, since a shallow one is soon done. */
+OG_INLINE void multiply(int vectors, int rows, bool has_dots, bool flips, strip_tile *t) {
+    const og_strip s = *t->strip; /* stores could otherwise change it */
+    og_vi start[OG_TILE_VECTORS];
+    OG_UNROLL
+    for (int v = 0; v < vectors; v++)
+        start[v] =
+            (og_vi)((og_vu)og_vf_load(s.b + (v - vectors) * OG_LANES) * (uint32_t)-s.input.zero);
+    strip_tile at = *t;
+    for (;; at.first += rows, at.sums += rows * OG_STRIP_WIDTH) {
+        const float *a[OG_TILE_ROWS];
+        at.rows = has_dots && rows > 3 ? rows : at.rows;
+        find_rows(rows, &at, a);
+        multiply_tile(vectors, rows, has_dots, flips, &s, start, a, &at.prefetch, at.sums);
+        const int left = s.rows - at.first - rows;
+        if (at.rows < rows || left == 0 || left % rows != 0)
+            break;
+    }
+    *t = at;
 }
 
 #define OG_TILE_KERNEL(name, ...)                                                                  \

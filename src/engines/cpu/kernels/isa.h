@@ -14,6 +14,12 @@
 #define OG_UNROLL _Pragma("GCC unroll 32")
 #endif
 
+/* A float is rounded, shifted and clamped to an unsigned byte, of which `flip` is then inverted. */
+typedef struct og_byte_range {
+    int16_t shift;
+    uint8_t low, high, flip;
+} og_byte_range;
+
 #include OG_VECTOR_HEADER
 
 #define OG_JOIN_NOW(name, isa) name##_##isa

@@ -50,17 +50,6 @@ OG_INLINE void og_vi_store_narrow_up_to(uint8_t *to, og_vi x, int size, int64_t 
         memcpy(to, bytes, (size_t)(count * size));
 }
 
-#ifndef OG_MASKS_BYTES
-OG_INLINE og_vi og_vi_load_bytes(const uint8_t *from, int64_t count) {
-    return og_vi_load_narrow_up_to(from, 1, count);
-}
-
-/* Stores each lane's lowest byte. */
-OG_INLINE void og_vi_store_bytes(uint8_t *to, og_vi x, int64_t count) {
-    og_vi_store_narrow_up_to(to, x & 0xFF, 1, count);
-}
-#endif
-
 /* Into the second cache. The address is an integer, since it may lie past the end of a tensor. */
 OG_INLINE void og_prefetch(uintptr_t address) {
     __builtin_prefetch((const void *)address, 0, 2); // NOLINT(performance-no-int-to-ptr)
@@ -74,6 +63,43 @@ OG_INLINE og_vf og_vf_fill_past(og_vf x, int64_t count, float rest) {
 OG_INLINE og_vf og_vf_clamp(og_vf x, float low, float high) {
     return og_vf_min(og_vf_splat(high), og_vf_max(og_vf_splat(low), x));
 }
+
+#ifndef OG_MASKS_BYTES
+OG_INLINE og_vi og_vi_load_bytes(const uint8_t *from, int64_t count) {
+    return og_vi_load_narrow_up_to(from, 1, count);
+}
+
+/* Stores each lane's lowest byte. */
+OG_INLINE void og_vi_store_bytes(uint8_t *to, og_vi x, int64_t count) {
+    og_vi_store_narrow_up_to(to, x & 0xFF, 1, count);
+}
+
+/* The next two take a row of `count` bytes, which ends in the last of up to OG_TILE_VECTORS
+ * vectors. Each word gets a byte from each line, with `flip` inverted; its highest is left open. */
+OG_INLINE void og_vi_zip_lines(int vectors, const uint8_t *const lines[3], int64_t count,
+                               uint8_t flip, og_vi *words) {
+    OG_UNROLL
+    for (int v = 0; v < vectors; v++) {
+        const int64_t left = v + 1 < vectors ? OG_LANES : count - v * OG_LANES;
+        words[v] = og_vi_splat(flip * 0x010101);
+        OG_UNROLL
+        for (int i = 0; i < 3; i++)
+            words[v] ^= og_vi_load_bytes(lines[i] + v * OG_LANES, left) << 8 * i;
+    }
+}
+
+OG_INLINE void og_vf_store_quantized(int vectors, uint8_t *to, const og_vf *x, int64_t count,
+                                     og_byte_range range) {
+    const float rounder = 0x1.8p23F; /* which leaves a whole number in the lowest bits */
+    OG_UNROLL
+    for (int v = 0; v < vectors; v++) {
+        const og_vf clamped =
+            og_vf_clamp(x[v], (float)(range.low - range.shift), (float)(range.high - range.shift));
+        og_vi_store_bytes(to + v * OG_LANES, (og_vi)(clamped + rounder) + range.shift + range.flip,
+                          v + 1 < vectors ? OG_LANES : count - v * OG_LANES);
+    }
+}
+#endif
 
 OG_INLINE og_vf og_vf_min_or_nan(og_vf a, og_vf b) {
     return og_vf_select(og_vf_equal(a, a), og_vf_min(a, b), a);

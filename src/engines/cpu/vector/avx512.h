@@ -134,6 +134,51 @@ OG_INLINE void og_vi_store_bytes(uint8_t *to, og_vi x, int64_t count) {
         _mm_mask_storeu_epi8(to, og_first_lanes(count), _mm512_cvtepi32_epi8((__m512i)x));
 }
 
+/* Unpacking and packing stay within quarters of a vector, which this makes up for. */
+OG_INLINE __m512i og_transpose_quarters(__m512i x) {
+    return _mm512_permutexvar_epi32(
+        _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15), x);
+}
+
+OG_INLINE __mmask64 og_first_bytes(int64_t count) {
+    return count >= 64 ? ~0ULL : (1ULL << count) - 1;
+}
+
+OG_INLINE void og_vi_zip_lines(int vectors, const uint8_t *const lines[3], int64_t count,
+                               uint8_t flip, og_vi *words) {
+    __m512i x[3];
+    OG_UNROLL
+    for (int i = 0; i < 3; i++)
+        x[i] = og_transpose_quarters(_mm512_maskz_loadu_epi8(og_first_bytes(count), lines[i])) ^
+               _mm512_set1_epi8((char)flip);
+    OG_UNROLL
+    for (int v = 0; v < vectors; v++) {
+        const __m512i low =
+            v < 2 ? _mm512_unpacklo_epi8(x[0], x[1]) : _mm512_unpackhi_epi8(x[0], x[1]);
+        const __m512i high =
+            v < 2 ? _mm512_unpacklo_epi8(x[2], x[2]) : _mm512_unpackhi_epi8(x[2], x[2]);
+        words[v] = (og_vi)(v % 2 == 0 ? _mm512_unpacklo_epi16(low, high)
+                                      : _mm512_unpackhi_epi16(low, high));
+    }
+}
+
+OG_INLINE void og_vf_store_quantized(int vectors, uint8_t *to, const og_vf *x, int64_t count,
+                                     og_byte_range range) {
+    __m512i whole[OG_TILE_VECTORS], halves[2];
+    OG_UNROLL
+    for (int v = 0; v < OG_TILE_VECTORS; v++)
+        whole[v] = _mm512_cvtps_epi32(
+            og_vf_min(x[v < vectors ? v : 0], og_vf_splat((float)(range.high - range.shift))));
+    OG_UNROLL
+    for (int i = 0; i < 2; i++)
+        halves[i] = _mm512_adds_epi16(_mm512_packs_epi32(whole[2 * i], whole[2 * i + 1]),
+                                      _mm512_set1_epi16(range.shift));
+    const __m512i bytes = _mm512_max_epu8(_mm512_packus_epi16(halves[0], halves[vectors > 2]),
+                                          _mm512_set1_epi8((char)range.low));
+    _mm512_mask_storeu_epi8(to, og_first_bytes(count),
+                            og_transpose_quarters(bytes) ^ _mm512_set1_epi8((char)range.flip));
+}
+
 OG_INLINE og_vf og_vf_load_halves(const void *from) {
     return _mm512_cvtph_ps(_mm256_loadu_si256(from));
 }
