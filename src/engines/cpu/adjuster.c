@@ -75,7 +75,8 @@ static og_adjuster_operand describe_operand(const og_group *group, const outline
 }
 
 og_status og_adjuster_compile(const og_compiler *compiler, const og_group *group,
-                              og_adjustment which, og_adjuster *adjuster, og_error *err) {
+                              og_adjustment which, const og_value *bytes, og_adjuster *adjuster,
+                              og_error *err) {
     const outline o = outline_of(group, which);
     const og_value *first = o.graph->inputs.items[0].value;
     og_program_input inputs[OG_MAX_TILE_OPERANDS];
@@ -100,6 +101,10 @@ og_status og_adjuster_compile(const og_compiler *compiler, const og_group *group
     }
     OG_FOR_NODES (node, o.graph) {
         nodes[source.node_count++] = node;
+        if (node->outputs[0] == bytes) {
+            source.output_slot = 1 + adjuster->operand_count;
+            break;
+        }
     }
     OG_TRY(og_translate_nodes(&source, compiler->arena, &adjuster->code, &adjuster->length, err));
     adjuster->run_program =
@@ -109,8 +114,10 @@ og_status og_adjuster_compile(const og_compiler *compiler, const og_group *group
 
 void og_adjuster_run(const og_adjuster *adjuster, const og_call_args *args,
                      const og_matrix_index *matrix, og_range rows, og_range columns, float *tile,
-                     int64_t stride) {
+                     int64_t stride, const og_tile_operand *bytes) {
     og_tile_operand slots[OG_MAX_TILE_OPERANDS];
+    if (bytes != NULL)
+        slots[1 + adjuster->operand_count] = *bytes;
     const int64_t height = rows.end - rows.first;
     for (int64_t plane = 0; plane < adjuster->dims[0]; plane++) {
         const int64_t corner[OG_ADJUSTER_LOOPS] = {plane, rows.first, columns.first};

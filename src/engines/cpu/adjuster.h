@@ -31,9 +31,11 @@ bool og_adjuster_accepts(const og_graph *adjustment);
 
 /* The group starts with a FusedAttention, which has that adjustment. */
 void og_adjuster_choose_layouts(og_group *group, og_adjustment which);
+
+/* Unless `bytes` is NULL, the program ends at that value of the adjustment. */
 OG_NODISCARD og_status og_adjuster_compile(const og_compiler *compiler, const og_group *group,
-                                           og_adjustment which, og_adjuster *adjuster,
-                                           og_error *err);
+                                           og_adjustment which, const og_value *bytes,
+                                           og_adjuster *adjuster, og_error *err);
 
 /* A matrix, by its index along the result's leading axes. */
 typedef struct og_matrix_index {
@@ -41,9 +43,10 @@ typedef struct og_matrix_index {
     int64_t index[OG_MAX_RANK];
 } og_matrix_index;
 
-/* The tile holds those rows and columns, of one plane after another. */
+/* The tile holds those rows and columns, of one plane after another. A program that ends
+ * at bytes leaves them in `bytes`, which is otherwise NULL. */
 void og_adjuster_run(const og_adjuster *adjuster, const og_call_args *args,
                      const og_matrix_index *matrix, og_range rows, og_range columns, float *tile,
-                     int64_t stride);
+                     int64_t stride, const og_tile_operand *bytes);
 
 #endif

@@ -12,6 +12,10 @@ bool og_uses_bfloat_dots(const og_compiler *compiler) {
            og_cpu_has_bfloat_dots(compiler->isa);
 }
 
+bool og_uses_byte_dots(const og_compiler *compiler) {
+    return compiler->knobs[OG_CPU_DOTS].b && og_cpu_has_byte_dots(compiler->isa);
+}
+
 static const og_operand *if_present(const og_operand *operand) {
     return operand->value != NULL ? operand : NULL;
 }
@@ -22,7 +26,7 @@ og_arithmetic og_choose_arithmetic(const og_compiler *compiler, const og_group *
     og_arithmetic chosen = og_float_arithmetic(og_kernels_for(compiler->isa));
     chosen.given = og_input_type(node, 0)->dtype;
     chosen.b_dtype = og_input_type(node, 1)->dtype;
-    chosen.has_byte_dots = compiler->knobs[OG_CPU_DOTS].b && og_cpu_has_byte_dots(compiler->isa);
+    chosen.has_byte_dots = og_uses_byte_dots(compiler);
     const bool rounds = may_round && compiler->precision == OG_BF16 && !node->sums_exactly &&
                         !node->keeps_precision;
     if (og_dtype_in(chosen.given, OG_DTYPES_BYTE)) {
@@ -69,11 +73,11 @@ uint8_t og_padding_byte(const og_arithmetic *arithmetic, const og_call_args *arg
     return arithmetic->a_zero != NULL ? *(const uint8_t *)args->operands[OG_NARROW_A_ZERO] : 0;
 }
 
-og_byte_input og_byte_input_of(const og_arithmetic *arithmetic, const og_call_args *args) {
+og_byte_input og_byte_input_of(const og_arithmetic *arithmetic, uint8_t zero_point) {
     const int low = arithmetic->kernels->narrow->dot_low;
     const uint8_t sign = arithmetic->given == OG_I8 ? SIGN : 0;
     return (og_byte_input){arithmetic->has_byte_dots, sign ^ (low != 0 ? SIGN : 0),
-                           (og_padding_byte(arithmetic, args) ^ sign) + low};
+                           (zero_point ^ sign) + low};
 }
 
 void og_convert_run(const og_arithmetic *arithmetic, int64_t count, const void *from,

@@ -20,6 +20,7 @@ typedef struct og_arithmetic {
 } og_arithmetic;
 
 bool og_uses_bfloat_dots(const og_compiler *compiler);
+bool og_uses_byte_dots(const og_compiler *compiler);
 
 static inline og_arithmetic og_float_arithmetic(const og_kernels *kernels) {
     return (og_arithmetic){kernels, OG_FORM_FLOATS, OG_F32, OG_F32, OG_F32};
@@ -61,7 +62,7 @@ bool og_must_convert(const og_arithmetic *arithmetic, int64_t count);
 /* The byte that pads A: its zero point. */
 uint8_t og_padding_byte(const og_arithmetic *arithmetic, const og_call_args *args);
 
-og_byte_input og_byte_input_of(const og_arithmetic *arithmetic, const og_call_args *args);
+og_byte_input og_byte_input_of(const og_arithmetic *arithmetic, uint8_t zero_point);
 
 void og_convert_run(const og_arithmetic *arithmetic, int64_t count, const void *from,
                     uint8_t padding, float *words);

@@ -62,37 +62,43 @@ static bool gives_bfloats(const og_graph *adjustment) {
     return last != NULL && last->op == &og_op_cast && og_input_type(last, 0)->dtype == OG_BF16;
 }
 
-/* For the product with the keys or the values, whose other factor has the adjustment `left`. */
-static og_arithmetic choose_arithmetic(const og_compiler *compiler, const og_attention *what,
-                                       const og_attention_call *a, int operand,
-                                       og_adjustment left) {
+/* For the product with the keys or the values, whose other factor has the adjustment `left`. Takes
+ * from `what` the adjustments of the operands that are then read as they are stored. */
+static void choose_arithmetic(const og_compiler *compiler, const og_node *node, og_attention *what,
+                              og_attention_call *a, int operand, og_adjustment left) {
+    const bool are_keys = operand == OG_ATTENTION_KEYS;
+    og_attention_packing *packing = are_keys ? &a->keys : &a->values;
     const og_graph *right = what->adjustments[operand];
     const bool is_exact = gives_bfloats(right) && gives_bfloats(what->adjustments[left]);
-    if (!og_uses_bfloat_dots(compiler) || a->sums_queries || a->queries <= OG_TILE_ROWS ||
-        !(is_exact || compiler->precision == OG_BF16))
-        return og_float_arithmetic(a->kernels);
-    og_arithmetic arithmetic = og_bfloat_arithmetic(a->kernels);
-    if (gives_bfloats(right) && right->node_count == 1 && what->splits[operand] == OG_SPLIT_NONE &&
-        !(operand == OG_ATTENTION_VALUES && a->hides_keys))
-        arithmetic.b_dtype = OG_BF16;
-    return arithmetic;
+    packing->arithmetic = og_float_arithmetic(a->kernels);
+    if (a->sums_queries || a->queries <= OG_TILE_ROWS)
+        return;
+    if (!a->band.ends_at_lengths && og_match_byte_product(compiler, node, left, operand,
+                                                          &packing->arithmetic, &packing->bytes)) {
+        what->adjustments[operand] = NULL;
+        if (are_keys)
+            what->adjustments[left] = NULL;
+    } else if (og_uses_bfloat_dots(compiler) && (is_exact || compiler->precision == OG_BF16)) {
+        packing->arithmetic = og_bfloat_arithmetic(a->kernels);
+        if (gives_bfloats(right) && right->node_count == 1 &&
+            what->splits[operand] == OG_SPLIT_NONE && (are_keys || !a->hides_keys)) {
+            packing->arithmetic.b_dtype = OG_BF16;
+            what->adjustments[operand] = NULL;
+        }
+    }
 }
 
 static og_status describe_ports(const og_compiler *compiler, const og_group *group,
                                 og_attention_call *a, og_error *err) {
     const og_node *node = group->nodes[0];
     og_attention what = og_attention_of(node);
-    a->keys.arithmetic =
-        choose_arithmetic(compiler, &what, a, OG_ATTENTION_KEYS, OG_ADJUST_QUERIES);
-    a->values.arithmetic =
-        choose_arithmetic(compiler, &what, a, OG_ATTENTION_VALUES, OG_ADJUST_WEIGHTS);
-    if (a->keys.arithmetic.b_dtype == OG_BF16)
-        what.adjustments[OG_ADJUST_KEYS] = NULL;
-    if (a->values.arithmetic.b_dtype == OG_BF16)
-        what.adjustments[OG_ADJUST_VALUES] = NULL;
+    choose_arithmetic(compiler, node, &what, a, OG_ATTENTION_KEYS, OG_ADJUST_QUERIES);
+    choose_arithmetic(compiler, node, &what, a, OG_ATTENTION_VALUES, OG_ADJUST_WEIGHTS);
     for (int i = 0; i < OG_ADJUSTMENTS; i++)
         if (what.adjustments[i] != NULL)
-            OG_TRY(og_adjuster_compile(compiler, group, (og_adjustment)i, &a->adjusters[i], err));
+            OG_TRY(og_adjuster_compile(compiler, group, (og_adjustment)i,
+                                       i == OG_ADJUST_WEIGHTS ? a->values.bytes.left : NULL,
+                                       &a->adjusters[i], err));
     for (int i = 0; i < OG_ATTENTION_INPUTS; i++) {
         a->inputs[i] = describe_tensor(a, group, i);
         if (i < OG_ATTENTION_MASK && what.adjustments[i] != NULL) {
@@ -164,10 +170,13 @@ static void plan_scratch(og_attention_call *a, int64_t keys, og_call *call) {
     count_keys(a, keys);
     plan_packing(a, OG_ATTENTION_KEYS, a->keys.panels.floats, call, &a->keys);
     plan_packing(a, OG_ATTENTION_VALUES,
-                 og_panels_for(kernels, a->sums_queries ? rows : keys, width).floats, call,
-                 &a->values);
-    a->rounded_offset =
-        og_reserve_scratch(&call->thread_scratch_bytes, rows * a->keys.panels.depth);
+                 og_packs_bytes(&a->values)
+                     ? a->values.panels.floats
+                     : og_panels_for(kernels, a->sums_queries ? rows : keys, width).floats,
+                 call, &a->values);
+    const int64_t weight_words = og_packs_bytes(&a->values) ? a->values.panels.depth : 0;
+    a->narrowed_offset = og_reserve_scratch(&call->thread_scratch_bytes,
+                                            rows * og_max(a->keys.panels.depth, weight_words));
     const int64_t stretch = a->normalises_first ? keys : og_min(keys, STRETCH_KEYS);
     a->score_stride = og_round_up(stretch, kernels->lanes) + kernels->lanes;
     a->scores_offset = og_reserve_scratch(&call->thread_scratch_bytes, rows * a->score_stride);
@@ -207,7 +216,9 @@ static og_status compile(const og_compiler *compiler, og_group *group, og_call *
     a->task_count =
         og_product(a->batch_dims, a->batch_rank) * (a->sums_queries ? 1 : a->query_parts);
     OG_TRY(describe_ports(compiler, group, a, err));
-    *call = (og_call){a->key_extent != 0 ? run_growing : og_attention_run, a, "attention",
+    const bool has_bytes = og_packs_bytes(&a->keys) || og_packs_bytes(&a->values);
+    *call = (og_call){a->key_extent != 0 ? run_growing : og_attention_run, a,
+                      has_bytes ? "int8-attention" : "attention",
                       .thread_scratch_bytes = OG_ATTENTION_HEADER};
     call->task_count = a->task_count;
     plan_scratch(a, scores.dims[scores.rank - 1], call);

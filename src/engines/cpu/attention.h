@@ -5,7 +5,7 @@
 #define OG_ENGINES_CPU_ATTENTION_H
 
 #include "engines/cpu/adjuster.h"
-#include "engines/cpu/arithmetic.h"
+#include "engines/cpu/attention_bytes.h"
 #include "engines/cpu/tail.h"
 
 enum { OG_TASK_QUERIES = 4 * OG_TILE_ROWS };
@@ -21,11 +21,16 @@ typedef struct og_attention_tensor {
 /* Keys or values, as each thread holds them in its scratch. */
 typedef struct og_attention_packing {
     og_arithmetic arithmetic;
-    bool is_in_place; /* so few queries read them that they are not packed */
+    og_byte_product bytes; /* if that is of bytes */
+    bool is_in_place;      /* so few queries read them that they are not packed */
     og_panels panels;
     int64_t identity_strides[OG_MAX_RANK]; /* number the matrices that may differ */
     size_t offset;
 } og_attention_packing;
+
+static inline bool og_packs_bytes(const og_attention_packing *packing) {
+    return packing->arithmetic.form == OG_FORM_BYTES;
+}
 
 typedef struct og_attention_call {
     const og_kernels *kernels;
@@ -46,7 +51,8 @@ typedef struct og_attention_call {
     /* Whether weights are complete before they are used, so that there is but one stretch. */
     bool normalises_first;
     int64_t stretch_count, score_stride;
-    size_t scores_offset, widened_offset, rounded_offset;
+    size_t scores_offset, widened_offset;
+    size_t narrowed_offset; /* the left factor of a narrow product: queries, or bytes of weights */
     int64_t depth;
     int key_extent; /* as in og_operand */
 } og_attention_call;

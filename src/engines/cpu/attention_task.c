@@ -2,6 +2,7 @@
 #include "engines/cpu/attention.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { QUERIES = OG_ATTENTION_QUERIES, KEYS, VALUES, MASK };
 
@@ -11,6 +12,7 @@ typedef struct header {
     bool values_are_finite; /* only looked into where a band could make use of it */
 } header;
 _Static_assert(sizeof(header) <= OG_ATTENTION_HEADER, "the header must fit");
+_Static_assert((int)OG_TASK_QUERIES <= OG_STRIP_ROWS, "a task's queries must fit a strip");
 
 typedef struct task {
     const og_attention_call *a;
@@ -86,7 +88,8 @@ static float *floats_at(const task *t, size_t offset) {
 
 static void adjust(const task *t, og_adjustment which, og_range rows, og_range columns, float *tile,
                    int64_t stride) {
-    og_adjuster_run(&t->a->adjusters[which], t->args, &t->matrix, rows, columns, tile, stride);
+    og_adjuster_run(&t->a->adjusters[which], t->args, &t->matrix, rows, columns, tile, stride,
+                    NULL);
 }
 
 /* The keys or the values. The next operand that is converted takes their place. */
@@ -106,18 +109,25 @@ static bool is_rounded(const og_attention_packing *packing) {
     return packing->arithmetic.form == OG_FORM_BFLOAT_DOTS;
 }
 
+/* Its first `rows` rows, of its panels that start before that column. */
+static void pack_matrix(const task *t, int operand, const og_attention_packing *packing,
+                        int64_t rows, int64_t columns) {
+    const og_matrix source = fetch_matrix(t, operand);
+    const og_panels *panels = &packing->panels;
+    float *to = floats_at(t, packing->offset);
+    for (int64_t i = 0; i < panels->count && og_panel_at(panels, i).first_column < columns; i++) {
+        og_pack_run(&packing->arithmetic, og_panel_at(panels, i), 0, rows, source, to);
+        og_complete_panel(t->a->kernels, panels, og_panel_at(panels, i), to);
+    }
+}
+
 static void pack_keys(const task *t, header *packed) {
     const og_attention_call *a = t->a;
-    const og_panels *panels = &a->keys.panels;
     const int64_t identity = matrix_offset(t, a->keys.identity_strides);
     if (packed->keys == identity || a->keys.is_in_place)
         return;
     packed->keys = identity;
-    const og_matrix source = fetch_matrix(t, KEYS);
-    for (int64_t i = 0; i < panels->count && og_panel_at(panels, i).first_column < t->live_keys;
-         i++)
-        og_pack_run(&a->keys.arithmetic, og_panel_at(panels, i), 0, a->depth, source,
-                    floats_at(t, a->keys.offset));
+    pack_matrix(t, KEYS, &a->keys, a->depth, t->live_keys);
 }
 
 /* Values that are to be rounded are looked into as floats, in the same place. */
@@ -127,6 +137,10 @@ static void pack_values(const task *t, header *packed) {
     if (packed->values == identity || a->values.is_in_place)
         return;
     packed->values = identity;
+    if (og_packs_bytes(&a->values)) {
+        pack_matrix(t, VALUES, &a->values, t->live_keys, a->tail.columns);
+        return;
+    }
     packed->values_are_finite = a->hides_keys;
     const og_matrix source = fetch_matrix(t, VALUES);
     const og_arithmetic floats = og_float_arithmetic(a->kernels);
@@ -160,6 +174,15 @@ static void multiply_rows(og_gemm_kernel *kernel, og_gemm_tile tile, int64_t row
     }
 }
 
+/* The task's rows of the narrowed factor, by a panel of the keys or the values. */
+static void multiply_bytes(const task *t, const og_attention_packing *packing, og_panel panel,
+                           float *result, int64_t stride) {
+    og_multiply_byte_rows(
+        &packing->arithmetic, &packing->bytes, &packing->panels, panel,
+        floats_at(t, packing->offset),
+        (og_byte_rows){length_of(t->rows), floats_at(t, t->a->narrowed_offset), result, stride});
+}
+
 static og_range columns_of(og_panel panel) {
     return (og_range){panel.first_column, panel.first_column + panel.columns};
 }
@@ -188,12 +211,17 @@ static og_range compute_scores(task *t, int64_t stretch, og_range needed) {
     }
     for (int64_t i = panels.first; i < panels.end; i++) {
         const og_panel panel = og_panel_at(&a->keys.panels, i);
-        if (length_of(part_within(columns_of(panel), keys)) > 0)
+        if (length_of(part_within(columns_of(panel), keys)) == 0)
+            continue;
+        float *result = scores + panel.first_column - all.first;
+        if (og_packs_bytes(&a->keys))
+            multiply_bytes(t, &a->keys, panel, result, a->score_stride);
+        else
             multiply_rows(og_tile_kernel(&a->keys.arithmetic),
                           (og_gemm_tile){.columns = panel.width,
                                          .blocks = &block,
                                          .b = floats_at(t, a->keys.offset) + panel.offset,
-                                         .c = scores + panel.first_column - all.first,
+                                         .c = result,
                                          .c_stride = a->score_stride},
                           length_of(t->rows), t->queries, t->query_stride);
     }
@@ -266,7 +294,7 @@ static void complete_weights(const task *t, og_range keys) {
         else
             a->kernels->scale(length_of(keys), 1 / t->sums[row], weights);
     }
-    if (a->adjusters[OG_ADJUST_WEIGHTS].length > 0)
+    if (a->adjusters[OG_ADJUST_WEIGHTS].length > 0 && !og_packs_bytes(&a->values))
         adjust(t, OG_ADJUST_WEIGHTS, t->rows, keys, t->scores, a->score_stride);
 }
 
@@ -305,6 +333,25 @@ static void sum_over_keys(task *t, og_range keys) {
         a->kernels->narrow->round_row(length_of(keys), weights, weights);
     }
     add_product(t, length_of(t->rows), t->scores, a->score_stride, keys);
+}
+
+/* The weights are adjusted here, as far as their bytes. They are those of all the keys. */
+static void sum_bytes_over_keys(task *t, og_range keys) {
+    const og_attention_call *a = t->a;
+    const og_attention_packing *values = &a->values;
+    const int64_t stride = og_padded_run(&values->arithmetic, keys.end);
+    uint8_t *bytes = (uint8_t *)floats_at(t, a->narrowed_offset);
+    og_adjuster_run(&a->adjusters[OG_ADJUST_WEIGHTS], t->args, &t->matrix, t->rows, keys, t->scores,
+                    a->score_stride,
+                    &(og_tile_operand){bytes, stride, 1, values->arithmetic.given});
+    for (int64_t row = 0; row < length_of(t->rows) && stride > keys.end; row++)
+        memset(bytes + row * stride + keys.end, values->bytes.left_zero,
+               (size_t)(stride - keys.end));
+    for (int64_t i = 0; i < values->panels.count; i++) {
+        const og_panel panel = og_panel_at(&values->panels, i);
+        multiply_bytes(t, values, panel, t->result + panel.first_column, t->result_stride);
+    }
+    t->has_result = true;
 }
 
 static void sum_over_queries(task *t) {
@@ -352,24 +399,43 @@ static void write_statistics(const task *t, int64_t row) {
         *row_of(t, &t->a->outputs[i], t->rows.first + row) = statistics[i];
 }
 
+static void fetch_query_bytes(const task *t) {
+    const og_attention_call *a = t->a;
+    const og_attention_tensor *queries = &a->inputs[QUERIES];
+    const uint8_t *bytes =
+        (const uint8_t *)t->args->operands[QUERIES] + matrix_offset(t, queries->batch_strides);
+    for (int64_t row = 0; row < length_of(t->rows); row++)
+        og_convert_run(&a->keys.arithmetic, a->depth,
+                       bytes + (t->rows.first + row) * queries->row_stride, a->keys.bytes.left_zero,
+                       floats_at(t, a->narrowed_offset) + row * a->keys.panels.depth);
+}
+
+static void fetch_queries(task *t) {
+    const og_attention_call *a = t->a;
+    float *widened = floats_at(t, a->widened_offset);
+    const bool converts = a->adjusters[QUERIES].length > 0;
+    if (converts)
+        adjust(t, OG_ADJUST_QUERIES, t->rows, (og_range){0, a->depth}, widened, a->depth);
+    t->queries = converts ? widened : row_of(t, &a->inputs[QUERIES], t->rows.first);
+    t->query_stride = a->inputs[QUERIES].row_stride;
+    if (!is_rounded(&a->keys))
+        return;
+    float *rounded = floats_at(t, a->narrowed_offset);
+    for (int64_t row = 0; row < length_of(t->rows); row++)
+        a->kernels->narrow->round_row(a->depth, t->queries + row * t->query_stride,
+                                      rounded + row * a->keys.panels.depth);
+    t->queries = rounded;
+    t->query_stride = a->keys.panels.depth;
+}
+
 static void start_rows(task *t, og_range rows) {
     const og_attention_call *a = t->a;
     t->rows = rows;
     t->mask = a->inputs[MASK].port >= 0 ? row_of(t, &a->inputs[MASK], rows.first) : NULL;
-    float *widened = floats_at(t, a->widened_offset);
-    const bool converts = a->adjusters[QUERIES].length > 0;
-    if (converts)
-        adjust(t, OG_ADJUST_QUERIES, rows, (og_range){0, a->depth}, widened, a->depth);
-    t->queries = converts ? widened : row_of(t, &a->inputs[QUERIES], rows.first);
-    t->query_stride = a->inputs[QUERIES].row_stride;
-    if (is_rounded(&a->keys)) {
-        float *rounded = floats_at(t, a->rounded_offset);
-        for (int64_t row = 0; row < length_of(rows); row++)
-            a->kernels->narrow->round_row(a->depth, t->queries + row * t->query_stride,
-                                          rounded + row * a->keys.panels.depth);
-        t->queries = rounded;
-        t->query_stride = a->keys.panels.depth;
-    }
+    if (og_packs_bytes(&a->keys))
+        fetch_query_bytes(t);
+    else
+        fetch_queries(t);
     const float sink = (float)read_scalar(t, OG_ATTENTION_SINK, -INFINITY);
     for (int64_t row = 0; row < length_of(rows); row++) {
         const bool sees_sink = sink != -INFINITY && rows.first + row < t->live_queries;
@@ -395,6 +461,8 @@ static void attend(task *t, og_range rows) {
             complete_weights(t, keys);
         if (a->sums_queries)
             sum_over_queries(t);
+        else if (og_packs_bytes(&a->values))
+            sum_bytes_over_keys(t, keys);
         else
             sum_over_keys(t, keys);
     }

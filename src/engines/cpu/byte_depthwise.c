@@ -58,7 +58,7 @@ static void compute_strip(const depthwise *d, const og_job *job, int thread, int
     const int64_t row = first / f.width.output;
     const uint8_t *image =
         (const uint8_t *)job->args->operands[0] + row / f.height.output * d->image_stride;
-    f.input = og_byte_input_of(&d->arithmetic, job->args);
+    f.input = og_byte_input_of(&d->arithmetic, og_padding_byte(&d->arithmetic, job->args));
     f.row = row % f.height.output;
     f.column = first % f.width.output;
     f.pixels = (int)(pixels.end - pixels.first);

@@ -23,6 +23,21 @@ static bool read_column_zeros(const og_strip_task *task, og_panel panel, int32_t
     return matters;
 }
 
+/* Fetches what the tail will need of these rows for the next panel, where they lie too far apart
+ * for the processor to follow them all. */
+static void prefetch_tail(const og_tail *tail, const og_tail_tile *at, int rows, int width) {
+    enum { FAR_BYTES = 1024 };
+    for (int i = 0; i < tail->operand_count; i++) {
+        const og_tile_operand *operand = &at->operands[i];
+        const int64_t step = tail->operands[i].step, stride = operand->row_stride * step;
+        if (operand->column_stride == 0 || stride < FAR_BYTES)
+            continue;
+        for (int64_t row = 0; row < rows; row++)
+            for (int64_t byte = width * step; byte < 2 * width * step; byte += OG_CACHE_LINE)
+                og_prefetch((uintptr_t)operand->data + (uintptr_t)(row * stride + byte));
+    }
+}
+
 void og_run_strips(const og_strip_task *task, og_panel panel, const float *b, og_tail_tile *at) {
     const og_gemm *gemm = task->gemm;
     const og_arithmetic *arithmetic = &gemm->arithmetic;
@@ -39,7 +54,7 @@ void og_run_strips(const og_strip_task *task, og_panel panel, const float *b, og
     int32_t zeros[OG_STRIP_WIDTH];
     if (strip.form == OG_FORM_BYTES) {
         kernel = kernels->byte_strip;
-        strip.input = og_byte_input_of(arithmetic, task->args);
+        strip.input = og_byte_input_of(arithmetic, og_padding_byte(arithmetic, task->args));
         strip.column_zeros = read_column_zeros(task, panel, zeros) ? zeros : NULL;
     } else if (arithmetic->scales != NULL) {
         const int64_t offset = panel.first_column * (gemm->run_length / strip.group);
@@ -54,6 +69,7 @@ void og_run_strips(const og_strip_task *task, og_panel panel, const float *b, og
         strip.rows =
             (int)(left <= OG_STRIP_ROWS ? left : OG_STRIP_ROWS - spares * 2 * OG_TILE_ROWS);
         strip.a = task->rows + first;
+        prefetch_tail(&gemm->tail, at, strip.rows, panel.width);
         kernel(&strip, sums);
         if (arithmetic->gives_integers)
             arithmetic->kernels->copy(strip.rows, strip.columns, sums, OG_STRIP_WIDTH, 1,

@@ -156,6 +156,9 @@ def byte_convolution(s, x, w, a, b, last=False, **how):
     {"x": (1, 19, 9, 70), "kernel": (5, 5), "pads": [2] * 4, "stride": 2},
     {"x": (1, 17, 4, 20), "kernel": (4, 9), "pads": [5, 4, 4, 10], "stride": 3, "a": I8},
     {"x": (2, 35, 40), "kernel": (2,), "stride": 5},
+    {"x": (1, 70, 9, 23), "kernel": (3, 3), "pads": [2] * 4, "dilation": 2},
+    {"x": (1, 21, 14, 31), "kernel": (4, 5), "pads": [3, 7, 0, 1], "dilation": 3, "stride": 2},
+    {"x": (1, 18, 90), "kernel": (7,), "pads": [20, 9], "dilation": 11, "stride": 9, "a": I8},
 )
 def depthwise_bytes(s, x, kernel, a=U8, **how):
     x, zero = integers(a, *x), a(77)

@@ -132,77 +132,115 @@ OG_INLINE void widen_nibbles(family kind, const format *f, const uint8_t *from, 
     }
 }
 
-/* `count` elements from element `first` of `from` on, to the start of `to`. */
-typedef struct run {
-    og_opcode opcode;
-    const void *from;
-    void *to;
-    int64_t first, count;
-} run;
-
-OG_INLINE void convert_run(family kind, int size, const format *shared, run r) {
-    const format f = *shared; /* stores could otherwise change it */
-    if (r.opcode == OG_OPCODE_WIDEN) {
-        const uint8_t *from = (const uint8_t *)r.from + r.first * size;
-        for (int64_t i = 0; i < r.count; i += OG_LANES)
-            og_vf_store_up_to(
-                (float *)r.to + i,
-                decode(kind, &f, og_vi_load_narrow_up_to(from + i * size, size, r.count - i)),
-                r.count - i);
+/* Up to a vector's elements, whose narrow type takes `size` bytes. */
+OG_INLINE void convert_vector(family kind, int size, og_opcode opcode, const format *f,
+                              const uint8_t *from, uint8_t *to, int64_t count) {
+    if (opcode == OG_OPCODE_WIDEN) {
+        og_vf_store_up_to((float *)to, decode(kind, f, og_vi_load_narrow_up_to(from, size, count)),
+                          count);
         return;
     }
-    for (int64_t i = 0; i < r.count && kind != POWER_OF_TWO; i += OG_LANES) {
-        const og_vf x = og_vf_load_up_to((const float *)r.from + r.first + i, r.count - i);
+    const og_vf x = og_vf_load_up_to((const float *)from, count);
 #ifdef OG_ROUNDS_TO_HALVES /* which would keep more of a NaN than its sign */
-        if (kind == NARROW_FLOAT && size == 2 && r.opcode == OG_OPCODE_NARROW_AS) {
-            const og_vf nan = og_vf_with_sign((og_vf)og_vi_splat(NAN_BITS), x);
-            og_vf_store_up_to((float *)r.to + i,
-                              og_vf_select(og_vf_equal(x, x), og_vf_through_halves(x), nan),
-                              r.count - i);
-            continue;
-        }
+    if (kind == NARROW_FLOAT && size == 2 && opcode == OG_OPCODE_NARROW_AS) {
+        const og_vf nan = og_vf_with_sign((og_vf)og_vi_splat(NAN_BITS), x);
+        og_vf_store_up_to((float *)to,
+                          og_vf_select(og_vf_equal(x, x), og_vf_through_halves(x), nan), count);
+        return;
+    }
 #endif
-        const og_vi codes = encode(kind, &f, x);
-        if (r.opcode == OG_OPCODE_NARROW)
-            og_vi_store_narrow_up_to((uint8_t *)r.to + i * size, codes, size, r.count - i);
-        else
-            og_vf_store_up_to((float *)r.to + i, decode(kind, &f, codes), r.count - i);
+    const og_vi codes = encode(kind, f, x);
+    if (opcode == OG_OPCODE_NARROW)
+        og_vi_store_narrow_up_to(to, codes, size, count);
+    else
+        og_vf_store_up_to((float *)to, decode(kind, f, codes), count);
+}
+
+/* For the ends of rows, and for rare types. */
+__attribute__((noinline)) static void convert_any_vector(og_opcode opcode, const format *f,
+                                                         const uint8_t *from, uint8_t *to,
+                                                         int64_t count) {
+    convert_vector(f->family, f->bits / 8, opcode, f, from, to, count);
+}
+
+/* The steps are from row to row, in elements. The source starts at its element `first`. */
+typedef struct block {
+    og_opcode opcode;
+    const uint8_t *from;
+    uint8_t *to;
+    int64_t first, from_step, to_step, rows, columns;
+} block;
+
+OG_INLINE void convert_rows(family kind, int size, og_opcode opcode, const format *shared,
+                            const block *given) {
+    const format f = *shared; /* stores could otherwise change these */
+    const block b = *given;
+    const int64_t from_size = opcode == OG_OPCODE_WIDEN ? size : 4;
+    const int64_t to_size = opcode == OG_OPCODE_NARROW ? size : 4;
+    const int64_t whole = kind == POWER_OF_TWO ? 0 : b.columns - b.columns % OG_LANES;
+    for (int64_t row = 0; row < b.rows; row++) {
+        const uint8_t *from = b.from + row * b.from_step * from_size;
+        uint8_t *to = b.to + row * b.to_step * to_size;
+        for (int64_t i = 0; i < whole; i += OG_LANES)
+            convert_vector(kind, size, opcode, &f, from + i * from_size, to + i * to_size,
+                           OG_LANES);
+        for (int64_t i = whole; i < b.columns; i += OG_LANES)
+            convert_any_vector(opcode, shared, from + i * from_size, to + i * to_size,
+                               b.columns - i);
     }
 }
 
-static void widen_integers(int bits, run r) {
-    float *to = r.to;
+OG_INLINE void convert_family(family kind, int size, const format *f, const block *b) {
+    if (b->opcode == OG_OPCODE_WIDEN)
+        convert_rows(kind, size, OG_OPCODE_WIDEN, f, b);
+    else if (b->opcode == OG_OPCODE_NARROW)
+        convert_rows(kind, size, OG_OPCODE_NARROW, f, b);
+    else
+        convert_rows(kind, size, OG_OPCODE_NARROW_AS, f, b);
+}
+
+static void widen_integers(int bits, const void *from, int64_t first, int64_t count, float *to) {
     if (bits == 64) {
-        for (int64_t i = 0; i < r.count; i++)
-            to[i] = (float)((const int64_t *)r.from)[r.first + i];
+        for (int64_t i = 0; i < count; i++)
+            to[i] = (float)((const int64_t *)from)[first + i];
         return;
     }
-    for (int64_t i = 0; i < r.count; i += OG_LANES) {
-        const og_vf lanes = og_vf_load_up_to((const float *)r.from + r.first + i, r.count - i);
-        og_vf_store_up_to(to + i, __builtin_convertvector((og_vi)lanes, og_vf), r.count - i);
+    for (int64_t i = 0; i < count; i += OG_LANES) {
+        const og_vf lanes = og_vf_load_up_to((const float *)from + first + i, count - i);
+        og_vf_store_up_to(to + i, __builtin_convertvector((og_vi)lanes, og_vf), count - i);
+    }
+}
+
+/* The types that nothing is narrowed to, because they are too wide or share bytes. */
+static void widen_rows(const format *f, const block *b) {
+    for (int64_t row = 0; row < b->rows; row++) {
+        const int64_t first = b->first + row * b->from_step;
+        float *to = (float *)b->to + row * b->to_step;
+        if (f->bits > 16)
+            widen_integers(f->bits, b->from, first, b->columns, to);
+        else if (f->family == INTEGER)
+            widen_nibbles(INTEGER, f, b->from, first, b->columns, to);
+        else
+            widen_nibbles(NARROW_FLOAT, f, b->from, first, b->columns, to);
     }
 }
 
 /* A copy of the loops for each family and size. */
-static void convert(const format *f, run r) {
-    if (f->bits > 16)
-        widen_integers(f->bits, r);
-    else if (f->bits == 4 && f->family == INTEGER)
-        widen_nibbles(INTEGER, f, r.from, r.first, r.count, r.to);
-    else if (f->bits == 4)
-        widen_nibbles(NARROW_FLOAT, f, r.from, r.first, r.count, r.to);
+static void convert(const format *f, const block *b) {
+    if (f->bits > 16 || f->bits == 4)
+        widen_rows(f, b);
     else if (f->family == BFLOAT)
-        convert_run(BFLOAT, 2, f, r);
+        convert_family(BFLOAT, 2, f, b);
     else if (f->bits == 16)
-        convert_run(NARROW_FLOAT, 2, f, r);
+        convert_family(NARROW_FLOAT, 2, f, b);
     else if (f->family == NARROW_FLOAT)
-        convert_run(NARROW_FLOAT, 1, f, r);
+        convert_family(NARROW_FLOAT, 1, f, b);
     else if (f->family == INTEGER)
-        convert_run(INTEGER, 1, f, r);
+        convert_family(INTEGER, 1, f, b);
     else if (f->family == TRUTH)
-        convert_run(TRUTH, 1, f, r);
+        convert_family(TRUTH, 1, f, b);
     else
-        convert_run(POWER_OF_TWO, 1, f, r);
+        convert_rows(POWER_OF_TWO, 1, OG_OPCODE_WIDEN, f, b);
 }
 
 static void repeat_first(uint8_t *row, int64_t size, int64_t count) {
@@ -217,16 +255,15 @@ void OG_ISA_NAME(og_convert)(const og_instruction *instruction, const og_tile_op
                                : opcode == OG_OPCODE_NARROW ? to->dtype
                                                             : (og_dtype)instruction->dtype,
                                instruction->saturates);
-    const int64_t size = og_tile_step(to->dtype), start = f.bits == 4 ? from->nibble : 0;
-    if (from->column_stride == 1 && from->row_stride == columns && to->row_stride == columns) {
-        columns *= rows;
-        rows = 1;
-    }
-    for (int64_t row = 0; row < rows; row++) {
-        uint8_t *result = (uint8_t *)to->data + row * to->row_stride * size;
-        convert(&f, (run){opcode, from->data, result, start + row * from->row_stride,
-                          from->column_stride == 0 ? 1 : columns});
-        if (from->column_stride == 0)
-            repeat_first(result, size, columns);
+    const bool repeats = from->column_stride == 0;
+    const bool joins = !repeats && from->row_stride == columns && to->row_stride == columns;
+    convert(&f, &(block){opcode, from->data, to->data, f.bits == 4 ? from->nibble : 0,
+                         from->row_stride, to->row_stride, joins ? 1 : rows,
+                         repeats ? 1
+                         : joins ? rows * columns
+                                 : columns});
+    for (int64_t row = 0; row < rows && repeats; row++) {
+        const int64_t size = og_tile_step(to->dtype);
+        repeat_first((uint8_t *)to->data + row * to->row_stride * size, size, columns);
     }
 }

@@ -249,11 +249,18 @@ OG_INLINE og_tile_operand locate(const block *at, int slot) {
     return operand;
 }
 
-/* A program with many temporaries takes smaller blocks. */
-static int64_t block_size(const og_instruction *code, int length) {
-    int64_t count = 0, size = BLOCK;
-    for (int i = 0; i < length; i++)
+/* A program with many temporaries takes smaller blocks. One with few takes more of a tile's short
+ * rows at once, since starting a step costs as much as twenty vectors. */
+static int64_t block_size(const og_instruction *code, int length, int64_t columns) {
+    int64_t count = 2;
+    bool may_grow = columns <= BLOCK;
+    for (int i = 0; i < length; i++) {
         count = og_max(count, code[i].result - OG_MAX_TILE_OPERANDS + 1);
+        may_grow &= code[i].opcode != OG_OPCODE_CALL && code[i].opcode != OG_OPCODE_ON_INTEGERS;
+    }
+    int64_t size = BLOCK;
+    while (may_grow && count * size <= TEMPORARY_FLOATS / 4)
+        size *= 2;
     while (count * size > TEMPORARY_FLOATS)
         size /= 2;
     return size;
@@ -262,7 +269,7 @@ static int64_t block_size(const og_instruction *code, int length) {
 OG_INLINE void run_blocks(bool has_calls, const og_instruction *code, int length,
                           const og_tile_operand *operands, int64_t rows, int64_t columns) {
     alignas(OG_ALIGNMENT) float temporaries[TEMPORARY_FLOATS];
-    block at = {operands, temporaries, block_size(code, length)};
+    block at = {operands, temporaries, block_size(code, length, columns)};
     at.width = og_min(og_round_up(columns, OG_LANES), at.size);
     const int height = (int)at.size / (int)at.width;
     for (at.row = 0; at.row < rows; at.row += height) {

@@ -50,11 +50,6 @@ OG_INLINE void og_vi_store_narrow_up_to(uint8_t *to, og_vi x, int size, int64_t 
         memcpy(to, bytes, (size_t)(count * size));
 }
 
-/* Into the second cache. The address is an integer, since it may lie past the end of a tensor. */
-OG_INLINE void og_prefetch(uintptr_t address) {
-    __builtin_prefetch((const void *)address, 0, 2); // NOLINT(performance-no-int-to-ptr)
-}
-
 /* `x` in the first `count` lanes, and `rest` in the others. */
 OG_INLINE og_vf og_vf_fill_past(og_vf x, int64_t count, float rest) {
     return count >= OG_LANES ? x : og_vf_select(og_first_lanes(count), x, og_vf_splat(rest));
