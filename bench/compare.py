@@ -209,7 +209,7 @@ def main() -> None:
         sys.stdout.flush()
     if suites.mismatches:
         sys.exit("\n".join(suites.mismatches))
-    print("All outputs that were compared agree within the float32 tolerance.")
+    print("All outputs that were compared agree within their tolerances.")
 
 
 if __name__ == "__main__":
