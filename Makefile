@@ -71,7 +71,7 @@ test-models: zoo oracle neon $(VENV)/netron.installed $(VENV)/ray.installed
 	@scripts/install-packages $(TEST_PACKAGES) $(BROWSER_PACKAGES)
 	$(CONFIGURE) -DOG_BUILD_TESTS=ON
 	$(COMPILE) --target opgraph python_package
-	$(VENV)/bin/pytest tests/models
+	$(VENV)/bin/pytest tests/models --numprocesses 2 --dist loadfile
 
 test-all: test test-models
 

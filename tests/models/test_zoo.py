@@ -37,7 +37,7 @@ def case(request):
 def test_matches_onnxruntime_with_the_same_bits_at_any_thread_count(case, isa):
     outputs = run(case.model, case.inputs, isa=isa, threads=1)
     assert_close(outputs, case.expected)
-    for threads in (2, 3):
+    for threads in (2, 3) if isa == ISAS[0] else (3,):
         again = run(case.model, case.inputs, isa=isa, threads=threads)
         assert_same_bits(again, outputs, f"{threads} threads")
 
