@@ -49,6 +49,20 @@ def test_sizes_with_a_tail(rows, depth, columns):
         np.testing.assert_array_equal(run(s, y, threads), paired)
 
 
+@pytest.mark.parametrize("least", [-np.inf, 1.5])
+def test_deep_sums_round_little_more_than_short_ones(least):
+    """Also after a Relu that leaves few elements. One long sum would be off by the depth's root."""
+
+    def error(depth):
+        a, b = random(24, depth), random(depth, 96, seed=1)
+        a[a < least * a.std()] = 0
+        expected = a.astype(float) @ b
+        paired = np.s_[:, :4]  # on every instruction set
+        return np.linalg.norm((product(a, b) - expected)[paired]) / np.linalg.norm(expected[paired])
+
+    assert error(4096) < 2.2 * error(256)
+
+
 def test_a_convolution_with_groups_and_taps():
     s = Sketch()
     y = s.Conv(

@@ -98,7 +98,7 @@ static bool find_factors(int64_t depth, int width, const float *b, float *factor
 
 static void scale_columns(int64_t depth, int width, float *b, const float *factors, float *terms) {
     const og_vf scale = inverse(og_vf_load(factors));
-    og_vf sum = og_vf_splat(0);
+    og_vf sum = og_vf_splat(0), lost = sum; /* by rounding, as in Kahan's summation */
     for (int64_t k = 0; k < depth; k += OG_PAIRED_STEP) {
         og_vf x[OG_PAIRED_STEP];
         OG_UNROLL
@@ -106,7 +106,9 @@ static void scale_columns(int64_t depth, int width, float *b, const float *facto
             x[i] = og_vf_load(b + (k + i) * width) * scale;
             og_vf_store(b + (k + i) * width, x[i]);
         }
-        sum += og_vf_fma(x[0], x[1], -x[2] * x[3]);
+        const og_vf term = og_vf_fma(x[0], x[1], -x[2] * x[3]) + lost, next = sum + term;
+        lost = term - (next - sum);
+        sum = next;
     }
     og_vf_store(terms, sum);
 }
@@ -189,6 +191,32 @@ OG_INLINE unsigned unbalance(int rows, int vectors, const og_balanced_row *own, 
     return doubtful;
 }
 
+/* Each addition rounds by the size of the sum so far, also where A has zeros. So paired sums start
+ * afresh after a stretch of terms, which keeps a deep one about as exact as a plain one. Meanwhile
+ * the earlier sums wait in memory, since registers are short. */
+enum { STRETCH = 256 };
+typedef volatile og_vf sums_aside[OG_TILE_ROWS][VECTORS - 1];
+
+OG_INLINE void set_aside(int rows, int vectors, sums c, sums_aside earlier) {
+    OG_UNROLL
+    for (int r = 0; r < rows; r++) {
+        OG_UNROLL
+        for (int v = 0; v < vectors - 1; v++) {
+            earlier[r][v] = c[r][v];
+            c[r][v] = og_vf_splat(0);
+        }
+    }
+}
+
+OG_INLINE void take_back(int rows, int vectors, sums_aside earlier, sums c) {
+    OG_UNROLL
+    for (int r = 0; r < rows; r++) {
+        OG_UNROLL
+        for (int v = 0; v < vectors - 1; v++)
+            c[r][v] += earlier[r][v];
+    }
+}
+
 OG_INLINE unsigned compute_tile(int rows, int vectors, const og_gemm_tile *tile,
                                 const og_balanced_row *own, const float *head) {
     sums c;
@@ -198,12 +226,18 @@ OG_INLINE unsigned compute_tile(int rows, int vectors, const og_gemm_tile *tile,
     const float *b = tile->b;
     uintptr_t prefetch = tile->prefetch;
     const int64_t step = 2 * tile->prefetch_step, end = tile->blocks->offset + tile->blocks->depth;
-    for (int64_t k = tile->blocks->offset; k < end; k += OG_PAIRED_STEP) {
-        OG_UNROLL
-        for (int pair = 0; pair < 2; pair++, b += 2 * vectors * OG_LANES) {
-            fetch_ahead(&prefetch, step);
-            add_pair(rows, vectors, pair, tile, k + 2 * pair, b, c);
-        }
+    for (int64_t k = tile->blocks->offset; k < end;) {
+        sums_aside earlier;
+        set_aside(rows, vectors, c, earlier);
+        const int64_t stop = og_min(k + STRETCH, end);
+        do {
+            OG_UNROLL
+            for (int pair = 0; pair < 2; pair++, b += 2 * vectors * OG_LANES) {
+                fetch_ahead(&prefetch, step);
+                add_pair(rows, vectors, pair, tile, k + 2 * pair, b, c);
+            }
+        } while ((k += OG_PAIRED_STEP) < stop);
+        take_back(rows, vectors, earlier, c);
     }
     const unsigned doubtful = tile->finish != NULL ? unbalance(rows, vectors, own, head, c) : 0;
     finish_tile(rows, vectors, tile, c);
