@@ -6,6 +6,7 @@
 # make test-embedded   build with clang inside another project, and run under TSan; not part of test-all
 # make bench      compare with ONNX Runtime, OpenVINO and others; takes MODELS, THREADS, ROUNDS and SUITES
 # make bench-real  check trained models against ONNX Runtime; takes the first three, and REAL for their folder
+# make bench-torch  compare torch.compile's backend with eager mode and Inductor; takes MODELS, THREADS and SUITES
 # make bench-graphs   time and memory for graphs of a million nodes
 # make bench-ray      throughput in one and in two of Ray's actors
 # make bench-server   cancelling, idling, and memory over 10,000 runs
@@ -130,6 +131,14 @@ bench-real: $(VENV)/models.installed
 	$(COMPILE) --target opgraph
 	$(VENV)/bin/python -m bench.real_models --build $(BUILD) --threads $(THREADS) \
 	    --rounds $(ROUNDS) $(REAL) $(MODELS)
+
+.PHONY: bench-torch
+bench-torch: $(VENV)/models.installed
+	@scripts/install-packages $(TEST_PACKAGES)
+	$(CONFIGURE) -DOG_BUILD_TESTS=ON
+	$(COMPILE) --target python_package
+	PYTHONPATH=$(BUILD)/python $(VENV)/bin/python -m bench.pytorch --threads $(THREADS) \
+	    --cache $(BUILD)/inductor $(if $(SUITES),--suites "$(SUITES)") $(MODELS)
 
 bench-graphs:
 	@scripts/install-packages $(BUILD_PACKAGES)

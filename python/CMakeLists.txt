@@ -15,11 +15,14 @@ if(SKBUILD)
 endif()
 
 # For the tests, this folder of the build is a whole package.
-file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} opgraph/*.py)
-file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/opgraph)
+file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} opgraph/*.py)
+file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/opgraph/torch)
 foreach(module IN LISTS modules)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${module} ${CMAKE_CURRENT_BINARY_DIR}/${module} SYMBOLIC)
 endforeach()
+set(metadata ${CMAKE_CURRENT_BINARY_DIR}/opgraph_build-0.dist-info) # as pyproject.toml has it
+file(WRITE ${metadata}/METADATA "Name: opgraph-build\nVersion: 0\n")
+file(WRITE ${metadata}/entry_points.txt "[torch_dynamo_backends]\nopgraph = opgraph.torch:backend\n")
 
 # AddressSanitizer must be in Python from the start, and with it the C++ library, whose exceptions
 # it intercepts. Python frees little when it ends, so leaks cannot be told.

@@ -4,6 +4,7 @@ Usage: python examples/digits/train.py     (needs requirements/models.txt; downl
 """
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -50,15 +51,18 @@ def train(network: nn.Module, images: Tensor, labels: Tensor) -> None:
     network.eval()
 
 
-def main() -> None:
-    torch.manual_seed(0)
-    torch.set_num_threads(1)
+def split_digits() -> list[Any]:
+    """The images for training, those that are held out, and the labels of each."""
     digits = load_digits()
     images = (digits.images[:, None] / 16).astype(np.float32)  # Ink runs from 0 to 16.
     labels = digits.target.astype(np.int64)
-    train_images, test_images, train_labels, test_labels = train_test_split(
-        images, labels, test_size=HELD_OUT, stratify=labels, random_state=0
-    )
+    return [*train_test_split(images, labels, test_size=HELD_OUT, stratify=labels, random_state=0)]
+
+
+def main() -> None:
+    torch.manual_seed(0)
+    torch.set_num_threads(1)
+    train_images, test_images, train_labels, test_labels = split_digits()
 
     network = make_network()
     train(network, torch.from_numpy(train_images), torch.from_numpy(train_labels))

@@ -58,10 +58,12 @@ FUNCTION(create_context) {
 }
 
 FUNCTION(create_graph) {
-    (void)args;
     og_error err;
+    og_context *context = NULL;
     og_graph *graph = NULL;
-    return own(og_graph_create(NULL, NULL, &graph, &err), &graph, &err);
+    return PyArg_ParseTuple(args, "|O&", to_address, &context)
+               ? own(og_graph_create(context, NULL, &graph, &err), &graph, &err)
+               : NULL;
 }
 
 FUNCTION(load) {

@@ -239,6 +239,38 @@ static PyObject *run(PyObject *module, PyObject *const *args, Py_ssize_t count) 
                                    : NULL;
 }
 
+/* A layout is a rank, followed by the dimensions and the strides. */
+static bool bind_at(const call *c, const int64_t *layouts, PyObject *addresses) {
+    const og_session *core = c->session->core;
+    const size_t inputs = og_session_input_count(core);
+    for (size_t i = 0; i < inputs + og_session_output_count(core); i++) {
+        const og_port *port =
+            i < inputs ? og_session_input(core, i) : og_session_output(core, i - inputs);
+        const int rank = (int)*layouts++;
+        og_tensor tensor = {sizeof tensor, port->dtype, rank, layouts, layouts + rank};
+        layouts = tensor.strides + rank;
+        PyObject *address = PyList_GetItem(addresses, (Py_ssize_t)i);
+        binder *bind = i < inputs ? og_run_bind_input : og_run_bind_output;
+        og_error err;
+        if (address == NULL || !to_address(address, &tensor.data) ||
+            !succeeded(bind(c->runner->run, port->name, &tensor, &err), &err))
+            return false;
+    }
+    return true;
+}
+
+FUNCTION(run_at) {
+    PyObject *capsule, *addresses;
+    const int64_t *layouts;
+    Py_ssize_t size;
+    call c;
+    if (!PyArg_ParseTuple(args, "Oy#O", &capsule, &layouts, &size, &addresses) ||
+        !begin_call(capsule, &c))
+        return NULL;
+    const bool has_run = bind_at(&c, layouts, addresses) && execute(&c, Py_None);
+    return end_call(&c, has_run ? Py_NewRef(Py_None) : NULL);
+}
+
 static PyObject *write_view(const call *c, PyObject *feed, const og_view_options *options,
                             const char *path) {
     if (!bind_inputs(c, feed) || !bind_outputs(c, Py_None))
@@ -276,6 +308,7 @@ FUNCTION(cancel) {
 }
 
 PyMethodDef run_methods[] = {{"run", (PyCFunction)(void (*)(void))run, METH_FASTCALL},
+                             METHOD(run_at),
                              METHOD(view_run),
                              METHOD(cancel),
                              {NULL}};

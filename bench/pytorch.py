@@ -1,0 +1,225 @@
+"""Compares torch.compile's backend "opgraph" with eager mode and Inductor.
+
+Suites: zoo (inference), first_call, training and digits. It fails if a result differs from eager's.
+"""
+
+import argparse
+import copy
+import functools
+import multiprocessing
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any
+
+import torch
+import torch._inductor.config
+import torchvision
+import transformers
+from torch import Tensor, nn
+from torch.utils._pytree import tree_leaves
+
+import opgraph.torch
+from bench import zoo
+from bench.measure import TOLERANCE
+from bench.report import print_markdown, summary
+
+BATCH = 8
+LEAST_SHARE = 0.95
+
+failures: list[str] = []
+
+
+def check(is_right: bool, failure: str) -> None:
+    if not is_right:
+        failures.append(failure)
+
+
+def compiled(model: nn.Module, backend: str) -> Any:
+    """Of a copy. With `fullgraph`, the reports cover the whole model."""
+    return torch.compile(copy.deepcopy(model), backend=backend, fullgraph=True)
+
+
+def share_of_flops() -> float:
+    reports = opgraph.torch.reports()
+    return sum(each.share * each.flops for each in reports) / sum(each.flops for each in reports)
+
+
+def largest_error(actual: Any, expected: Any) -> float:
+    """As a share of each tensor's largest magnitude."""
+    pairs = zip(tree_leaves(actual), tree_leaves(expected), strict=True)
+    return float(torch.stack([(a - e).abs().max() / e.abs().max() for a, e in pairs]).max())
+
+
+def time_by_turns(
+    calls: Mapping[str, Callable[[], Any]], options: argparse.Namespace
+) -> dict[str, list[float]]:
+    """In ms. The first call of each turn only warms the caches."""
+    times: dict[str, list[float]] = {name: [] for name in calls}
+    for _ in range(options.rounds):
+        for name, call in calls.items():
+            call()
+            end = time.perf_counter() + options.seconds
+            while (start := time.perf_counter()) < end:
+                call()
+                times[name].append((time.perf_counter() - start) * 1000)
+    return times
+
+
+def lead(times: Mapping[str, list[float]], pick: Callable[[Iterable[float]], float]) -> float:
+    peers = [pick(each) for name, each in times.items() if name != "opgraph"]
+    return min(peers) / pick(times["opgraph"])
+
+
+def timing_cells(times: Mapping[str, list[float]]) -> list[str]:
+    cells = [f"{min(each):.4g} ({statistics.median(each):.4g})" for each in times.values()]
+    return [*cells, f"{lead(times, min):.2f} ({lead(times, statistics.median):.2f})"]
+
+
+@torch.no_grad()
+def inference(options: argparse.Namespace) -> None:
+    rows, timings = [], {}
+    for name in options.models or zoo.MODELS:
+        torch.compiler.reset()
+        case = zoo.build(name)
+        models = {"opgraph": compiled(case.model, "opgraph"), "eager": case.model}
+        models["inductor"] = compiled(case.model, "inductor")
+        calls = {key: functools.partial(m, *case.inputs.values()) for key, m in models.items()}
+        results = {key: call() for key, call in calls.items()}
+        error, share = largest_error(results["opgraph"], results["eager"]), share_of_flops()
+        check(error <= TOLERANCE, f"{name} differs from eager mode by {error:.1e}")
+        check(share >= LEAST_SHARE, f"only {share:.1%} of {name}'s FLOPs run in opgraph")
+        timings[name] = time_by_turns(calls, options)
+        rows.append([name, *timing_cells(timings[name]), f"{error:.0e}", f"{share:.0%}"])
+        print(*rows[-1], file=sys.stderr)
+    print_markdown(["model", "opgraph", "eager", "Inductor", "ratio", "error", "FLOPs"], rows)
+    for title, pick in (("minima", min), ("medians", statistics.median)):
+        print(f"By the {title}:", summary({name: lead(t, pick) for name, t in timings.items()}))
+
+
+def configure(threads: int, cache: str) -> None:
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = cache
+    torch.set_num_threads(threads)
+    torch._inductor.config.freezing = True
+
+
+@torch.no_grad()
+def time_first_call(name: str, backend: str, threads: int) -> float:
+    with tempfile.TemporaryDirectory() as empty:
+        configure(threads, empty)
+        case = zoo.build(name)
+        start = time.perf_counter()
+        torch.compile(case.model, backend=backend, fullgraph=True)(*case.inputs.values())
+        return time.perf_counter() - start
+
+
+def first_call(options: argparse.Namespace) -> None:
+    """Each in a new process, with an empty cache."""
+    rows, spawning = [], multiprocessing.get_context("spawn")
+    for name in options.models or zoo.MODELS:
+        with ProcessPoolExecutor(1, spawning, max_tasks_per_child=1) as processes:
+            ours, theirs = (
+                processes.submit(time_first_call, name, backend, options.threads).result()
+                for backend in ("opgraph", "inductor")
+            )
+        rows.append([name, f"{ours:.1f}", f"{theirs:.1f}", f"{ours / theirs:.2f}"])
+    print_markdown(["model", "opgraph, s", "Inductor, s", "share"], rows)
+
+
+def resnet18() -> tuple[nn.Module, Tensor, Tensor]:
+    images = torch.randn(BATCH, 3, 224, 224)
+    return torchvision.models.resnet18(), images, torch.randint(1000, [BATCH])
+
+
+def minilm() -> tuple[nn.Module, Tensor, Tensor]:
+    config = transformers.BertConfig(num_hidden_layers=6, hidden_size=384, intermediate_size=1536)
+    model = zoo.FirstOutput(transformers.BertForSequenceClassification(config), ["input_ids"])
+    return model, torch.randint(config.vocab_size, (BATCH, 128)), torch.randint(2, [BATCH])
+
+
+def gradients(model: Any, x: Tensor, labels: Tensor) -> list[Tensor]:
+    torch.manual_seed(0)
+    loss = nn.functional.cross_entropy(model(x), labels)
+    return list(torch.autograd.grad(loss, list(model.parameters())))
+
+
+def distance(actual: list[Tensor], expected: list[Tensor]) -> float:
+    """Of all gradients as one vector, over its length."""
+    a, e = (torch.cat([x.flatten().double() for x in each]) for each in (actual, expected))
+    return float((a - e).norm() / e.norm())
+
+
+def step(model: Any, optimiser: torch.optim.Optimizer, x: Tensor, labels: Tensor) -> None:
+    optimiser.zero_grad()
+    torch.autograd.backward(nn.functional.cross_entropy(model(x), labels))
+    optimiser.step()
+
+
+def training(options: argparse.Namespace) -> None:
+    """A ReLU whose input is all but 0 may fall either way, in eager mode too. So the gradients are
+    also held against float64's."""
+    rows = []
+    for make in (resnet18, minilm):
+        torch.compiler.reset()
+        torch.manual_seed(0)
+        model, x, labels = make()
+        models = {"opgraph": compiled(model, "opgraph"), "eager": model}
+        ours, eager = (gradients(each, x, labels) for each in models.values())
+        wide = x.double() if x.is_floating_point() else x
+        exact = gradients(copy.deepcopy(model).double(), wide, labels)
+        errors = distance(ours, eager), distance(ours, exact), distance(eager, exact)
+        is_right = errors[0] <= TOLERANCE or errors[1] <= 2 * errors[2]
+        check(is_right, f"{make.__name__}'s gradients differ from eager mode's")
+        optimisers = (torch.optim.SGD(m.parameters(), 1e-3, momentum=0.9) for m in models.values())
+        steps = {
+            name: functools.partial(step, each, next(optimisers), x, labels)
+            for name, each in models.items()
+        }
+        cells = timing_cells(time_by_turns(steps, options))
+        rows.append([make.__name__, *cells, *(f"{error:.0e}" for error in errors)])
+    errors_head = "from eager", "from float64", "eager from float64"
+    print_markdown(["model", "opgraph", "eager", "ratio", *errors_head], rows)
+
+
+def digits(options: argparse.Namespace) -> None:
+    torchrun = "-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1"
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
+    rows = []
+    for processes, launcher in (("1", []), ("2", torchrun.split())):
+        command = [sys.executable, *launcher, "-m", "examples.digits.train_compiled"]
+        ours, eager = (
+            int(subprocess.check_output(command + flags, env=environment).split()[0])
+            for flags in ([], ["--eager"])
+        )
+        check(ours >= eager - 2, f"on {processes} processes, {ours} digits are right, not {eager}")
+        rows.append([processes, str(ours), str(eager)])
+    print_markdown(["processes", "right with opgraph", "in eager mode"], rows)
+
+
+SUITES = {"zoo": inference, "first_call": first_call, "training": training, "digits": digits}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="*", help="of the zoo; by default all")
+    parser.add_argument("--suites", default=" ".join(SUITES))
+    parser.add_argument("--cache", required=True, help="a folder for Inductor's kernels")
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seconds", type=float, default=0.3, help="for each turn")
+    options = parser.parse_args()
+    if not {*options.suites.split()} <= SUITES.keys() or not {*options.models} <= zoo.MODELS.keys():
+        parser.error(f"the suites are {', '.join(SUITES)}; the models {', '.join(zoo.MODELS)}")
+    configure(options.threads, os.path.realpath(options.cache))
+    for suite in options.suites.split():
+        SUITES[suite](options)
+    sys.exit("\n".join(failures) or None)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,93 @@
+"""How ops are taken apart while tracing: mostly by PyTorch's own decompositions."""
+
+import math
+from collections.abc import Callable, Collection
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch._decomp import core_aten_decompositions, get_decompositions
+
+aten = torch.ops.aten
+
+# These are in PyTorch's core set of ops, or have a decomposition that it does not use for that.
+_FURTHER = [aten._addmm_activation, aten.addmv, aten.log2, aten.log10, aten.exp2]
+
+
+def _dropout(x: Tensor, p: float, train: bool | None) -> tuple[Tensor, Tensor]:
+    """Draws what eager mode draws. The mask does not wait for x, and so parts no two kernels."""
+    if train is False or x.device.type != "cpu":
+        return NotImplemented  # type: ignore[no-any-return]
+    mask = torch.empty(x.shape, dtype=torch.bool, device=x.device)
+    mask = aten.bernoulli.p(mask, 1 - p)
+    return x * mask * (0 if p == 1 else 1 / (1 - p)), mask
+
+
+def _attention_backward(
+    dy: Tensor,
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    y: Tensor,
+    log_sums: Tensor,
+    dropout_p: float,
+    is_causal: bool,
+    *,
+    attn_mask: Tensor | None = None,
+    scale: float | None = None,
+) -> tuple[Tensor, ...]:
+    """Five products. The weights are computed anew, so the forward kernel keeps no statistics."""
+    if dropout_p != 0 or not q.shape[0] == k.shape[0] == v.shape[0]:
+        return NotImplemented  # type: ignore[no-any-return]
+    dtype, repeats = q.dtype, q.shape[1] // k.shape[1]
+    scale = 1 / math.sqrt(q.shape[-1]) if scale is None else scale
+    dy, q, k, v, y = (x.to(torch.promote_types(dtype, torch.float32)) for x in (dy, q, k, v, y))
+    if repeats != 1:
+        k, v = (x[:, :, None].expand(-1, -1, repeats, -1, -1).flatten(1, 2) for x in (k, v))
+    scores = q @ k.mT * scale
+    if attn_mask is not None:
+        scores = scores + attn_mask
+    if is_causal:
+        rows, columns = (torch.arange(n, device=q.device) for n in scores.shape[-2:])
+        scores = scores.masked_fill(columns > rows[:, None], -math.inf)
+    weights = aten._safe_softmax(scores, -1)
+    dscores = weights * (dy @ v.mT - (dy * y).sum(-1, keepdim=True)) * scale
+    dq, dk, dv = dscores @ k, dscores.mT @ q, weights.mT @ dy
+    if repeats != 1:
+        dk, dv = (x.unflatten(1, (-1, repeats)).sum(2) for x in (dk, dv))
+    # The views that follow were traced for the layout of PyTorch's kernel.
+    return tuple(x.to(dtype).transpose(1, 2).contiguous().transpose(1, 2) for x in (dq, dk, dv))
+
+
+@torch.library.custom_op("opgraph::max_pool2d_backward", mutates_args=())
+def _max_pool_backward(
+    dy: Tensor,
+    x: Tensor,
+    kernel: list[int],
+    strides: list[int],
+    pads: list[int],
+    dilations: list[int],
+    rounds_up: bool,
+) -> Tensor:
+    """Finds the maxima anew, so that the forward kernel need not give their indices."""
+    window = kernel, strides, pads, dilations, rounds_up
+    _, indices = aten.max_pool2d_with_indices(x, *window)
+    dx: Tensor = aten.max_pool2d_with_indices_backward(dy, x, *window, indices)
+    return torch.empty_like(x).copy_(dx)
+
+
+_max_pool_backward.register_fake(lambda dy, x, *window: torch.empty_like(x))
+
+
+def decompositions(translated: Collection[Any]) -> dict[Any, Callable[..., Any]]:
+    """Random ops stay whole, so that they draw what they do in eager mode."""
+    theirs = {**core_aten_decompositions(), **get_decompositions(_FURTHER)}
+    return {
+        op: decomposition
+        for op, decomposition in theirs.items()
+        if op not in translated and torch.Tag.nondeterministic_seeded not in op.tags
+    } | {
+        aten.native_dropout.default: _dropout,
+        aten._scaled_dot_product_flash_attention_for_cpu_backward.default: _attention_backward,
+        aten.max_pool2d_with_indices_backward.default: lambda *all: _max_pool_backward(*all[:-1]),
+    }
