@@ -13,6 +13,7 @@ from torch._subclasses.fake_tensor import unset_fake_temporarily
 
 from opgraph._errors import InvalidArgument
 from opgraph.torch import _report
+from opgraph.torch._custom_ops import keep_resizes_whole
 from opgraph.torch._decompositions import decompositions
 from opgraph.torch._division import Division
 from opgraph.torch._support import TABLE
@@ -74,6 +75,7 @@ class Backend:
         packs = bool(unknown.pop("pack_weights", True))
         if unknown:
             raise InvalidArgument(f"the only option is 'pack_weights', not {next(iter(unknown))!r}")
+        keep_resizes_whole(module)
         return aot_autograd(
             inference_compiler=functools.partial(_compile, "inference", packs),
             fw_compiler=functools.partial(_compile, "forward", False),

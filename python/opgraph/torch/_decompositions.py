@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 from torch._decomp import core_aten_decompositions, get_decompositions
 
+from opgraph.torch._custom_ops import max_pool_backward
+
 aten = torch.ops.aten
 
 # These are in PyTorch's core set of ops, or have a decomposition that it does not use for that.
@@ -59,24 +61,11 @@ def _attention_backward(
     return tuple(x.to(dtype).transpose(1, 2).contiguous().transpose(1, 2) for x in (dq, dk, dv))
 
 
-@torch.library.custom_op("opgraph::max_pool2d_backward", mutates_args=())
-def _max_pool_backward(
-    dy: Tensor,
-    x: Tensor,
-    kernel: list[int],
-    strides: list[int],
-    pads: list[int],
-    dilations: list[int],
-    rounds_up: bool,
-) -> Tensor:
-    """Finds the maxima anew, so that the forward kernel need not give their indices."""
-    window = kernel, strides, pads, dilations, rounds_up
-    _, indices = aten.max_pool2d_with_indices(x, *window)
-    dx: Tensor = aten.max_pool2d_with_indices_backward(dy, x, *window, indices)
-    return torch.empty_like(x).copy_(dx)
-
-
-_max_pool_backward.register_fake(lambda dy, x, *window: torch.empty_like(x))
+def _new_empty_strided(x: Tensor, size: Any, stride: Any, **options: Any) -> Tensor:
+    """It need not wait for x."""
+    given = {name: value for name, value in options.items() if value is not None}
+    defaults: dict[str, Any] = {"dtype": x.dtype, "device": x.device}
+    return torch.empty_strided(size, stride, **defaults | given)
 
 
 def decompositions(translated: Collection[Any]) -> dict[Any, Callable[..., Any]]:
@@ -87,7 +76,8 @@ def decompositions(translated: Collection[Any]) -> dict[Any, Callable[..., Any]]
         for op, decomposition in theirs.items()
         if op not in translated and torch.Tag.nondeterministic_seeded not in op.tags
     } | {
+        aten.new_empty_strided.default: _new_empty_strided,
         aten.native_dropout.default: _dropout,
         aten._scaled_dot_product_flash_attention_for_cpu_backward.default: _attention_backward,
-        aten.max_pool2d_with_indices_backward.default: lambda *all: _max_pool_backward(*all[:-1]),
+        aten.max_pool2d_with_indices_backward.default: lambda *all: max_pool_backward(*all[:-1]),
     }

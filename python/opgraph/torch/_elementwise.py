@@ -100,6 +100,13 @@ def differs(b: Builder, x: Tensor, y: Any) -> Value:
     return b.op("Not", _compare(b, "Equal", x, y))
 
 
+@translates("sign")
+def sign(b: Builder, x: Tensor) -> Value:
+    """That of NaN is 0."""
+    value = b.to(x, F32)
+    return b.op("Sub", b.to(value > 0, F32), b.to(value < 0, F32))
+
+
 @translates("isnan")
 def is_nan(b: Builder, x: Tensor) -> Value:
     return b.op("IsNaN", b.to(x, F32))

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from opgraph._parts import Value
-from opgraph.torch import _decompositions  # noqa: F401 (it defines opgraph::max_pool2d_backward)
+from opgraph.torch import _custom_ops  # noqa: F401 (it defines opgraph::max_pool2d_backward)
 from opgraph.torch._builder import F32, I64, Builder, Tensor, fixed, require, translates
 from opgraph.torch._elementwise import inverse_root
 from opgraph.torch._layers import (

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from opgraph._parts import Value
+from opgraph.torch import _custom_ops  # noqa: F401 (it defines opgraph::resize)
 from opgraph.torch._builder import F32, FLOATS, Builder, Tensor, fixed, require, translates
 from opgraph.torch._elementwise import inverse_root, scaled
 from opgraph.torch._movement import broadcast
@@ -110,37 +111,18 @@ _enter_pools(2)
 _enter_pools(3)
 
 
-def _resize(b: Builder, x: Tensor, factors: Any, **options: str) -> Value:
-    require_floats(x)
-    for old, new, factor in zip(x.shape[2:], b.shape[2:], factors or (), strict=False):
-        is_whole = isinstance(factor, float) and factor.is_integer()
-        is_exact = factor is None or old * (int(factor) if is_whole else factor) == new
-        require(is_exact, "its factor is not the ratio of its sizes")
-    return b.op("Resize", b.to(x, F32), None, None, b.shape, **options)
-
-
-@translates("upsample_nearest2d")
-def nearest(b: Builder, x: Tensor, _: Any, *factors: Any) -> Value:
-    ratios = zip(x.shape[2:], b.shape[2:], strict=True)
-    require(all(new % old == 0 for old, new in ratios), "its factor is not a whole number")
-    options = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
-    return _resize(b, x, factors, mode="nearest", **options)
-
-
-@translates("upsample_nearest2d.vec")
-def nearest_by_list(b: Builder, x: Tensor, sizes: Any, factors: Any) -> Value:
-    return nearest(b, x, sizes, *factors or ())
-
-
-@translates("upsample_bilinear2d")
-def bilinear(b: Builder, x: Tensor, _: Any, aligns_corners: bool, *factors: Any) -> Value:
-    mapping = "align_corners" if aligns_corners else "half_pixel"
-    return _resize(b, x, factors, mode="linear", coordinate_transformation_mode=mapping)
-
-
-@translates("upsample_bilinear2d.vec")
-def bilinear_by_list(b: Builder, x: Tensor, sizes: Any, aligns_corners: bool, factors: Any) -> Value:
-    return bilinear(b, x, sizes, aligns_corners, *factors or ())
+@translates("opgraph::resize")
+def resize(b: Builder, x: Tensor, sizes: list[Size], mode: str, aligns_corners: bool) -> Value:
+    if mode == "nearest":
+        ratios = zip(x.shape[2:], sizes, strict=True)
+        require(all(new % old == 0 for old, new in ratios), "its factor is not a whole number")
+        options = {"mode": mode, "nearest_mode": "floor"}
+        mapping = "asymmetric"
+    else:
+        options = {"mode": "linear"}
+        mapping = "align_corners" if aligns_corners else "half_pixel"
+    operands = b.to(x, F32), None, None, b.shape
+    return b.op("Resize", *operands, coordinate_transformation_mode=mapping, **options)
 
 
 # Norms

@@ -100,7 +100,9 @@ def repeat(b: Builder, x: Tensor, counts: list[Size]) -> Value:
 @translates("slice_scatter")
 def replace_part(
     b: Builder, x: Tensor, source: Tensor, dim: int, start: Size, end: Size, step: Size
-) -> Value:
+) -> Any:
+    if source.value is None:
+        return x
     require(step == 1, "it has a step")
     first = 0 if start is None else fixed(start)[0]
     if first < 0:

@@ -16,6 +16,7 @@ from opgraph.torch._traced import example_of, is_view, maker_of, traced
 
 _log = logging.getLogger("opgraph.torch")
 _ATTENTION = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
+_ALLOCATIONS = (torch.ops.aten.empty.memory_format, torch.ops.aten.empty_strided.default)
 
 
 def _example(value: Any) -> Any:
@@ -82,7 +83,7 @@ def amend(report: Report, nodes: Iterable[fx.Node], cause: str) -> None:
 
 
 def work_in(nodes: Iterable[fx.Node]) -> list[fx.Node]:
-    return [x for x in nodes if maker_of(x) is x and not is_view(x)]
+    return [x for x in nodes if maker_of(x) is x and not is_view(x) and x.target not in _ALLOCATIONS]
 
 
 _reports: list[Report] = []
