@@ -209,8 +209,10 @@ class Division:
         steps = self._schedule()
         rounds: dict[int, list[fx.Node]] = collections.defaultdict(list)
         stored, seen_by_pytorch = set(), set()
+        read = {x for node in self._nodes for x in self._operands(node)}
         for node in self._nodes:
-            if node in self._views:
+            is_idle = node.op == "call_function" and is_empty(traced(node)) and node not in read
+            if node in self._views or is_idle:
                 continue
             rounds[-1 if node.op == "placeholder" else steps[node]].append(node)
             for operand in self._operands(node):

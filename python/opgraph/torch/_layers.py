@@ -175,11 +175,15 @@ translates("_native_batch_norm_legit.no_stats")(learning_batch_norm)
 
 
 @translates("native_layer_norm")
-def layer_norm(b: Builder, x: Tensor, shape: list[Size], *arguments: Any) -> tuple[Value, ...]:
+def layer_norm(b: Builder, x: Tensor, shape: list[Size], *arguments: Any) -> list[Value]:
     scale, bias, epsilon = arguments
-    operands = [b.to(x, F32), parameter(b, scale, shape, 1.0), b.to(bias, F32)]
-    options = {"axis": -len(shape), "epsilon": fixed(epsilon)[0]}
-    return b.ops("LayerNormalization", *operands, outputs=3 if b.wants(1, 2) else 1, **options)
+    value, (epsilon,) = b.to(x, F32), fixed(epsilon)
+    operands = value, parameter(b, scale, shape, 1.0), b.to(bias, F32)
+    y = b.op("LayerNormalization", *operands, axis=-len(shape), epsilon=epsilon, outputs=1)
+    if not b.wants(1, 2):
+        return [y]
+    mean, variance = moments(b, value, list(range(x.rank - len(shape), x.rank)))
+    return [y, mean, inverse_root(b, variance + epsilon)]
 
 
 @translates("native_group_norm")

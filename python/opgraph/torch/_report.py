@@ -12,7 +12,7 @@ from torch import fx
 from torch.utils._pytree import tree_map
 from torch.utils.flop_counter import flop_registry
 
-from opgraph.torch._traced import example_of, is_view, maker_of, traced
+from opgraph.torch._traced import example_of, is_empty, is_view, maker_of, traced
 
 _log = logging.getLogger("opgraph.torch")
 _ATTENTION = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
@@ -83,7 +83,8 @@ def amend(report: Report, nodes: Iterable[fx.Node], cause: str) -> None:
 
 
 def work_in(nodes: Iterable[fx.Node]) -> list[fx.Node]:
-    return [x for x in nodes if maker_of(x) is x and not is_view(x) and x.target not in _ALLOCATIONS]
+    ops = [x for x in nodes if maker_of(x) is x and x.target not in _ALLOCATIONS]
+    return [x for x in ops if not is_view(x) and not is_empty(traced(x))]
 
 
 _reports: list[Report] = []

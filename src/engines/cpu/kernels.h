@@ -254,6 +254,11 @@ typedef struct og_box {
 typedef void og_reduce_box_kernel(og_reduction reduction, const og_box *box, int64_t columns,
                                   const float *x, float factor, float *y);
 
+/* For each channel of dense pixels, the position of the first maximum in a box of them that starts
+ * at `first`. NaN beats any number. The box's strides count pixels. */
+typedef void og_winners_kernel(const og_box *box, int64_t first, int64_t channels, const float *x,
+                               int32_t *winners);
+
 /* For each column: a centre near its mean, the sum of the deviations from that, and of their
  * squares. `moments` gets the three rows. */
 typedef void og_moments_kernel(int64_t rows, int64_t columns, const float *x, int64_t stride,
@@ -352,6 +357,7 @@ typedef struct og_kernels {
     og_scale_kernel *scale;
     og_reduce_row_kernel *reduce_row;
     og_reduce_box_kernel *reduce_box;
+    og_winners_kernel *winners;
     og_moments_kernel *moments;
     og_standardise_kernel *standardise;
     og_blend_kernel *blend;

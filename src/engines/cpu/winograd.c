@@ -2,7 +2,8 @@
  *
  * The output is cut into square patches. The inputs of each become values at a grid of points, and
  * at each point the channels mix in an ordinary matrix product. A task takes a block of patches
- * through one panel of output channels, within the cache.
+ * through one panel of output channels, within the cache. A ConvTranspose is a convolution with its
+ * taps reversed.
  *
  * A patch mixes all its inputs, so an outlier's rounding errors spread to outputs that never meet
  * it. A pixel that is too faint for them is redone as a patch of its own, with zeros for all other
@@ -18,6 +19,7 @@ typedef struct winograd {
     og_weights weights;
     og_call direct;
     int size, points;
+    bool is_transposed;
     og_window_axis height, width;
     const int64_t *x_strides;
     og_panels panels; /* each holds its channels for one point after another */
@@ -29,24 +31,29 @@ typedef struct winograd {
 } winograd;
 
 /* In multiply-adds. Fetching a weight from memory adds about 6, and transforming a
- * value 10. Each panel's thread may have to transform the inputs for itself. */
+ * value 10. Each panel's thread may have to transform the inputs for itself. Weights that change
+ * are packed on each run. */
 static double cost_with(int size, const og_node *node) {
     const og_dim *y = og_output_type(node, 0)->dims;
     const double inputs = (double)og_input_type(node, 0)->dims[1], outputs = (double)y[1];
     const double patches = (double)(y[0] * og_ceil_div(y[2], size) * og_ceil_div(y[3], size));
+    const double weight = og_is_constant(og_input(node, 1)) ? 6 : 24;
     if (size == 1)
-        return TAPS * inputs * outputs * (patches + 6);
+        return TAPS * inputs * outputs * (patches + weight);
     return (size + 2) * (size + 2) *
-           (inputs * outputs * (patches + 6) + 10 * patches * (2 * inputs + outputs));
+           (inputs * outputs * (patches + weight) + 10 * patches * (2 * inputs + outputs));
 }
 
 double og_winograd_share(const og_node *node, int size) {
     return cost_with(size, node) / cost_with(1, node);
 }
 
+/* A Conv whose weights change is likely being trained. Coarser rounding there would tip more inputs
+ * of the next ReLU over zero, and each of those changes the gradients by far more. */
 int og_winograd_size(const og_node *node) {
-    if (node->op == &og_op_conv_transpose || og_input_type(node, 0)->rank != 4 ||
-        og_attr_int(node, "group") != 1 || !og_is_constant(og_input(node, 1)) || node->sums_exactly)
+    if (og_input_type(node, 0)->rank != 4 || og_attr_int(node, "group") != 1 ||
+        node->sums_exactly ||
+        (node->op != &og_op_conv_transpose && !og_is_constant(og_input(node, 1))))
         return 0;
     const og_window window = og_window_of(node);
     for (const og_window_axis *axis = window.axes; axis < window.axes + 2; axis++)
@@ -59,16 +66,33 @@ int og_winograd_size(const og_node *node) {
     return og_winograd_share(node, best) < 0.8 ? best : 0;
 }
 
+/* Gives each of `count` input channels a row of the panel's width for each tap. */
+static void gather_taps(const winograd *w, og_panel panel, const float *source, int64_t first,
+                        int64_t count, float *taps) {
+    const og_kernels *kernels = w->tail.kernels;
+    panel.offset = 0;
+    if (!w->is_transposed) {
+        og_pack_panel(kernels, panel, 0, count * TAPS, source + first * TAPS, 1, w->channels * TAPS,
+                      taps);
+        return;
+    }
+    float reversed[TAPS * WIDEST_PANEL];
+    const int64_t width = panel.width;
+    for (int64_t i = 0; i < count; i++) {
+        og_pack_panel(kernels, panel, 0, TAPS, source + (first + i) * w->panels.columns * TAPS, 1,
+                      TAPS, reversed);
+        kernels->copy(TAPS, width, reversed + (TAPS - 1) * width, -width, 1,
+                      taps + i * TAPS * width, width);
+    }
+}
+
 static void pack(const void *params, int64_t index, const float *source, float *packed) {
     const winograd *w = params;
     const og_panel panel = og_panel_at(&w->panels, index);
-    const og_panel few_channels = {
-        .first_column = panel.first_column, .columns = panel.columns, .width = panel.width};
     float taps[PACKED_CHANNELS * TAPS * WIDEST_PANEL];
     for (int64_t first = 0; first < w->channels; first += PACKED_CHANNELS) {
         const int64_t count = og_min(w->channels - first, PACKED_CHANNELS);
-        og_pack_panel(w->tail.kernels, few_channels, 0, count * TAPS, source + first * TAPS, 1,
-                      w->channels * TAPS, taps);
+        gather_taps(w, panel, source, first, count, taps);
         for (int64_t i = 0; i < count; i++)
             w->tail.kernels->winograd_weights(w->size, panel.width, taps + i * TAPS * panel.width,
                                               packed + panel.offset + (first + i) * panel.width,
@@ -153,8 +177,16 @@ static unsigned finish_patch(const winograd *w, const og_call_args *args, int th
     return faint;
 }
 
+/* What the tasks of one run share. */
+typedef struct shared {
+    const float *weights;
+    /* Of pixels to redo in a panel. More would take longer than the direct form. */
+    _Atomic int64_t allowance;
+} shared;
+
 typedef struct task {
     const winograd *w;
+    const float *weights;
     const og_call_args *args;
     int thread;
     og_panel panel;
@@ -164,7 +196,7 @@ typedef struct task {
 
 /* Takes patches whose inputs have been transformed through the task's panel. */
 static void compute_patches(const task *t, const patch *patches, int64_t count, unsigned *faint) {
-    multiply(t->w, count, t->inputs, t->panel, t->w->weights.packed, t->products);
+    multiply(t->w, count, t->inputs, t->panel, t->weights, t->products);
     for (int64_t i = 0; i < count; i++)
         faint[i] = finish_patch(t->w, t->args, t->thread, patches[i], t->panel,
                                 t->products + i * t->panel.width);
@@ -194,12 +226,13 @@ static void redo_pixels(const task *t, const patch *patches, int64_t count, cons
 static void run_task(const void *context, int64_t index, int thread) {
     const og_job *job = context;
     const winograd *w = job->params;
-    _Atomic int64_t *allowance = (_Atomic int64_t *)job->shared;
+    shared *all = (shared *)job->shared;
     const int64_t block = index / w->panels.count;
     const og_range numbers = og_part(w->patches, w->blocks, block);
     const int64_t count = numbers.end - numbers.first;
     char *scratch = og_thread_scratch(job->args, thread);
     const task t = {w,
+                    all->weights,
                     job->args,
                     thread,
                     og_panel_at(&w->panels, index % w->panels.count),
@@ -217,12 +250,12 @@ static void run_task(const void *context, int64_t index, int thread) {
     int64_t total = 0;
     for (int64_t i = 0; i < count; i++) {
         if (faint[i] == OG_WINOGRAD_NOT_FINITE) {
-            atomic_store(allowance, -1);
+            atomic_store(&all->allowance, -1);
             return;
         }
         total += faint[i] != 0 ? __builtin_popcount(faint[i]) : 0;
     }
-    if (total > 0 && atomic_fetch_sub(allowance, total) >= total)
+    if (total > 0 && atomic_fetch_sub(&all->allowance, total) >= total)
         redo_pixels(&t, patches, count, faint, total);
 }
 
@@ -230,10 +263,9 @@ static og_status run(const void *params, const og_call_args *args, og_error *err
     const winograd *w = params;
     for (int thread = 0; thread < og_pool_threads(args->pool); thread++)
         *(int64_t *)og_thread_scratch(args, thread) = -1;
-    /* Of pixels to redo in a panel. More would take longer than the direct form. */
-    _Atomic int64_t allowance = w->size * w->patches * w->panels.count;
-    og_run_tasks(w, args, (void *)&allowance, w->blocks * w->panels.count, run_task);
-    return allowance < 0 ? w->direct.run(w->direct.params, args, err) : OG_OK;
+    shared all = {og_weights_get(&w->weights, args), w->size * w->patches * w->panels.count};
+    og_run_tasks(w, args, &all, w->blocks * w->panels.count, run_task);
+    return all.allowance < 0 ? w->direct.run(w->direct.params, args, err) : OG_OK;
 }
 
 static void plan_blocks(winograd *w, int64_t tasks_wanted, og_call *call) {
@@ -267,12 +299,17 @@ og_status og_winograd_compile(const og_compiler *compiler, og_group *group, int 
     const og_dim *x = og_operand_type(group->inputs)->dims;
     *w = (winograd){.size = size,
                     .points = (size + 2) * (size + 2),
+                    .is_transposed = group->nodes[0]->op == &og_op_conv_transpose,
                     .height = window.axes[0],
                     .width = window.axes[1],
                     .x_strides = group->inputs->strides,
                     .channels = x[1],
                     .patch_rows = og_ceil_div(window.axes[0].output, size),
                     .patch_columns = og_ceil_div(window.axes[1].output, size)};
+    if (w->is_transposed) {
+        w->height.pad_before = 2 - w->height.pad_before;
+        w->width.pad_before = 2 - w->width.pad_before;
+    }
     w->patches = x[0] * w->patch_rows * w->patch_columns;
     const og_loops loops = og_conv_loops(group);
     OG_TRY(og_tail_compile(compiler, group, &loops, og_conv_tail_options(group), &w->tail, err));
@@ -281,8 +318,9 @@ og_status og_winograd_compile(const og_compiler *compiler, og_group *group, int 
     *call = (og_call){run, w, size == 2 ? "winograd-2x2" : "winograd-4x4", w->direct.scratch_bytes};
     plan_blocks(w, og_tasks_wanted(compiler), call);
 
-    const og_packing packing = {og_key_add(og_key_of_text("winograd points 1"), (uint64_t)size),
-                                w->panels.floats, w->panels.count, pack, w};
+    const char *form = w->is_transposed ? "transposed winograd points 1" : "winograd points 1";
+    const og_packing packing = {og_key_add(og_key_of_text(form), (uint64_t)size), w->panels.floats,
+                                w->panels.count, pack, w};
     OG_TRY(og_weights_compile(compiler, group, 1, &packing, call, &w->weights, err));
     group->inputs[1].access = OG_ACCESS_ANY_ALIGNMENT; /* for the fallback */
     return OG_OK;

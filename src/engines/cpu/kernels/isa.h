@@ -46,6 +46,7 @@ og_softmax_kernel OG_ISA_NAME(og_softmax);
 og_scale_kernel OG_ISA_NAME(og_scale);
 og_reduce_row_kernel OG_ISA_NAME(og_reduce_row);
 og_reduce_box_kernel OG_ISA_NAME(og_reduce_box);
+og_winners_kernel OG_ISA_NAME(og_winners);
 og_moments_kernel OG_ISA_NAME(og_moments);
 og_standardise_kernel OG_ISA_NAME(og_standardise);
 og_blend_kernel OG_ISA_NAME(og_blend);

@@ -39,6 +39,7 @@ const og_kernels OG_ISA_NAME(og_kernels) = {
     .scale = OG_ISA_NAME(og_scale),
     .reduce_row = OG_ISA_NAME(og_reduce_row),
     .reduce_box = OG_ISA_NAME(og_reduce_box),
+    .winners = OG_ISA_NAME(og_winners),
     .moments = OG_ISA_NAME(og_moments),
     .standardise = OG_ISA_NAME(og_standardise),
     .blend = OG_ISA_NAME(og_blend),
