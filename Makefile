@@ -134,11 +134,11 @@ bench-real: $(VENV)/models.installed
 
 .PHONY: bench-torch
 bench-torch: $(VENV)/models.installed
-	@scripts/install-packages $(TEST_PACKAGES)
+	@scripts/install-packages $(TEST_PACKAGES) iproute2 util-linux
 	$(CONFIGURE) -DOG_BUILD_TESTS=ON
 	$(COMPILE) --target python_package
 	PYTHONPATH=$(BUILD)/python $(VENV)/bin/python -m bench.pytorch --threads $(THREADS) \
-	    --cache $(BUILD)/inductor $(if $(SUITES),--suites "$(SUITES)") $(MODELS)
+	    $(if $(SUITES),--suites "$(SUITES)") $(MODELS)
 
 bench-graphs:
 	@scripts/install-packages $(BUILD_PACKAGES)

@@ -1,6 +1,6 @@
 """Compares torch.compile's backend "opgraph" with eager mode and Inductor.
 
-Suites: zoo (inference), first_call, training and digits. It fails if a result differs from eager's.
+Suites: zoo (first calls and inference), training and digits. It fails if a result differs from eager's.
 """
 
 import argparse
@@ -38,6 +38,12 @@ failures: list[str] = []
 def check(is_right: bool, failure: str) -> None:
     if not is_right:
         failures.append(failure)
+
+
+def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
+    """So that no model finds what another has left in the compilers' caches."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as process:
+        return process.submit(function, *arguments).result()
 
 
 def compiled(model: nn.Module, backend: str) -> Any:
@@ -81,54 +87,47 @@ def timing_cells(times: Mapping[str, list[float]]) -> list[str]:
     return [*cells, f"{lead(times, min):.2f} ({lead(times, statistics.median):.2f})"]
 
 
+def clocks() -> Tensor:
+    """The time, and the CPU time of this process and its children."""
+    now = os.times()
+    return torch.tensor([now.elapsed, sum(now[:4])], dtype=torch.float64)
+
+
 @torch.no_grad()
+def infer(name: str, options: argparse.Namespace) -> tuple[Any, ...]:
+    """opgraph goes first, and so pays for what Dynamo does once in a process."""
+    torch.set_num_threads(options.threads)
+    torch._inductor.config.freezing = True
+    case = zoo.build(name)
+    models = {"opgraph": compiled(case.model, "opgraph"), "eager": case.model}
+    models["inductor"] = compiled(case.model, "inductor")
+    calls = {key: functools.partial(m, *case.inputs.values()) for key, m in models.items()}
+    results, first_calls = {}, {}
+    with tempfile.TemporaryDirectory() as empty:
+        os.environ["TORCHINDUCTOR_CACHE_DIR"] = empty
+        for key, call in calls.items():
+            start = clocks()
+            results[key] = call()
+            first_calls[key] = (clocks() - start).tolist()
+        times = time_by_turns(calls, options)
+    error = largest_error(results["opgraph"], results["eager"])
+    return times, first_calls, error, share_of_flops()
+
+
 def inference(options: argparse.Namespace) -> None:
-    rows, timings = [], {}
+    rows, starts, timings = [], [], {}
     for name in options.models or zoo.MODELS:
-        torch.compiler.reset()
-        case = zoo.build(name)
-        models = {"opgraph": compiled(case.model, "opgraph"), "eager": case.model}
-        models["inductor"] = compiled(case.model, "inductor")
-        calls = {key: functools.partial(m, *case.inputs.values()) for key, m in models.items()}
-        results = {key: call() for key, call in calls.items()}
-        error, share = largest_error(results["opgraph"], results["eager"]), share_of_flops()
+        timings[name], first_calls, error, share = in_new_process(infer, name, options)
         check(error <= TOLERANCE, f"{name} differs from eager mode by {error:.1e}")
         check(share >= LEAST_SHARE, f"only {share:.1%} of {name}'s FLOPs run in opgraph")
-        timings[name] = time_by_turns(calls, options)
         rows.append([name, *timing_cells(timings[name]), f"{error:.0e}", f"{share:.0%}"])
-        print(*rows[-1], file=sys.stderr)
+        pairs = zip(first_calls["opgraph"], first_calls["inductor"], strict=True)
+        starts.append([name, *(f"{a:.1f} / {b:.1f} ({a / b:.2f})" for a, b in pairs)])
+        print(*rows[-1], *starts[-1][1:], file=sys.stderr)
     print_markdown(["model", "opgraph", "eager", "Inductor", "ratio", "error", "FLOPs"], rows)
     for title, pick in (("minima", min), ("medians", statistics.median)):
         print(f"By the {title}:", summary({name: lead(t, pick) for name, t in timings.items()}))
-
-
-def configure(threads: int, cache: str) -> None:
-    os.environ["TORCHINDUCTOR_CACHE_DIR"] = cache
-    torch.set_num_threads(threads)
-    torch._inductor.config.freezing = True
-
-
-@torch.no_grad()
-def time_first_call(name: str, backend: str, threads: int) -> float:
-    with tempfile.TemporaryDirectory() as empty:
-        configure(threads, empty)
-        case = zoo.build(name)
-        start = time.perf_counter()
-        torch.compile(case.model, backend=backend, fullgraph=True)(*case.inputs.values())
-        return time.perf_counter() - start
-
-
-def first_call(options: argparse.Namespace) -> None:
-    """Each in a new process, with an empty cache."""
-    rows, spawning = [], multiprocessing.get_context("spawn")
-    for name in options.models or zoo.MODELS:
-        with ProcessPoolExecutor(1, spawning, max_tasks_per_child=1) as processes:
-            ours, theirs = (
-                processes.submit(time_first_call, name, backend, options.threads).result()
-                for backend in ("opgraph", "inductor")
-            )
-        rows.append([name, f"{ours:.1f}", f"{theirs:.1f}", f"{ours / theirs:.2f}"])
-    print_markdown(["model", "opgraph, s", "Inductor, s", "share"], rows)
+    print_markdown(["first call", "ours / Inductor's, s", "the same in CPU time"], starts)
 
 
 def resnet18() -> tuple[nn.Module, Tensor, Tensor]:
@@ -160,28 +159,32 @@ def step(model: Any, optimiser: torch.optim.Optimizer, x: Tensor, labels: Tensor
     optimiser.step()
 
 
+def train(make: Callable[[], Any], options: argparse.Namespace) -> tuple[Any, ...]:
+    torch.set_num_threads(options.threads)
+    torch.manual_seed(0)
+    model, x, labels = make()
+    models = {"opgraph": compiled(model, "opgraph"), "eager": model}
+    ours, eager = (gradients(each, x, labels) for each in models.values())
+    wide = x.double() if x.is_floating_point() else x
+    exact = gradients(copy.deepcopy(model).double(), wide, labels)
+    errors = distance(ours, eager), distance(ours, exact), distance(eager, exact)
+    optimisers = (torch.optim.SGD(m.parameters(), 1e-3, momentum=0.9) for m in models.values())
+    steps = {
+        name: functools.partial(step, each, next(optimisers), x, labels)
+        for name, each in models.items()
+    }
+    return time_by_turns(steps, options), errors
+
+
 def training(options: argparse.Namespace) -> None:
     """A ReLU whose input is all but 0 may fall either way, in eager mode too. So the gradients are
     also held against float64's."""
     rows = []
     for make in (resnet18, minilm):
-        torch.compiler.reset()
-        torch.manual_seed(0)
-        model, x, labels = make()
-        models = {"opgraph": compiled(model, "opgraph"), "eager": model}
-        ours, eager = (gradients(each, x, labels) for each in models.values())
-        wide = x.double() if x.is_floating_point() else x
-        exact = gradients(copy.deepcopy(model).double(), wide, labels)
-        errors = distance(ours, eager), distance(ours, exact), distance(eager, exact)
+        times, errors = in_new_process(train, make, options)
         is_right = errors[0] <= TOLERANCE or errors[1] <= 2 * errors[2]
         check(is_right, f"{make.__name__}'s gradients differ from eager mode's")
-        optimisers = (torch.optim.SGD(m.parameters(), 1e-3, momentum=0.9) for m in models.values())
-        steps = {
-            name: functools.partial(step, each, next(optimisers), x, labels)
-            for name, each in models.items()
-        }
-        cells = timing_cells(time_by_turns(steps, options))
-        rows.append([make.__name__, *cells, *(f"{error:.0e}" for error in errors)])
+        rows.append([make.__name__, *timing_cells(times), *(f"{error:.0e}" for error in errors)])
     errors_head = "from eager", "from float64", "eager from float64"
     print_markdown(["model", "opgraph", "eager", "ratio", *errors_head], rows)
 
@@ -201,21 +204,19 @@ def digits(options: argparse.Namespace) -> None:
     print_markdown(["processes", "right with opgraph", "in eager mode"], rows)
 
 
-SUITES = {"zoo": inference, "first_call": first_call, "training": training, "digits": digits}
+SUITES = {"zoo": inference, "training": training, "digits": digits}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", help="of the zoo; by default all")
     parser.add_argument("--suites", default=" ".join(SUITES))
-    parser.add_argument("--cache", required=True, help="a folder for Inductor's kernels")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=0.3, help="for each turn")
     options = parser.parse_args()
     if not {*options.suites.split()} <= SUITES.keys() or not {*options.models} <= zoo.MODELS.keys():
         parser.error(f"the suites are {', '.join(SUITES)}; the models {', '.join(zoo.MODELS)}")
-    configure(options.threads, os.path.realpath(options.cache))
     for suite in options.suites.split():
         SUITES[suite](options)
     sys.exit("\n".join(failures) or None)

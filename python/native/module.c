@@ -91,6 +91,7 @@ PyMODINIT_FUNC PyInit__native(void) {
                            PyModule_AddFunctions(module, session_methods) < 0 ||
                            PyModule_AddFunctions(module, run_methods) < 0 ||
                            PyModule_AddFunctions(module, partition_methods) < 0 ||
+                           PyModule_AddFunctions(module, openmp_methods) < 0 ||
                            PyModule_AddStringConstant(module, "VERSION", og_version()) < 0))
         Py_CLEAR(module);
     return module;

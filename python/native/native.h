@@ -19,7 +19,7 @@ enum { MAX_RANK = 64 }; /* NumPy's; the library refuses what is beyond its own *
     { #name, name, METH_VARARGS }
 
 extern PyMethodDef tensor_methods[], graph_methods[], node_methods[], value_methods[],
-    session_methods[], run_methods[], partition_methods[];
+    session_methods[], run_methods[], partition_methods[], openmp_methods[];
 
 /* Errors, texts and lists (module.c). */
 
