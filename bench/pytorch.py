@@ -32,6 +32,11 @@ from bench.report import print_markdown, summary
 BATCH = 8
 LEAST_SHARE = 0.95
 
+# Two processes, in a network of their own that has only loopback.
+TORCHRUN = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"']
+TORCHRUN += ["sh", "env", "GLOO_SOCKET_IFNAME=lo", sys.executable, "-m", "torch.distributed.run"]
+TORCHRUN += ["--nproc-per-node", "2", "--master-addr", "127.0.0.1"]
+
 failures: list[str] = []
 
 
@@ -190,14 +195,11 @@ def training(options: argparse.Namespace) -> None:
 
 
 def digits(options: argparse.Namespace) -> None:
-    torchrun = "-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1"
-    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
     rows = []
-    for processes, launcher in (("1", []), ("2", torchrun.split())):
-        command = [sys.executable, *launcher, "-m", "examples.digits.train_compiled"]
+    for processes, launcher in (("1", [sys.executable]), ("2", TORCHRUN)):
+        command = [*launcher, "-m", "examples.digits.train_compiled"]
         ours, eager = (
-            int(subprocess.check_output(command + flags, env=environment).split()[0])
-            for flags in ([], ["--eager"])
+            int(subprocess.check_output(command + flags).split()[0]) for flags in ([], ["--eager"])
         )
         check(ours >= eager - 2, f"on {processes} processes, {ours} digits are right, not {eager}")
         rows.append([processes, str(ours), str(eager)])

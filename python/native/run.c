@@ -267,7 +267,7 @@ FUNCTION(run_at) {
     if (!PyArg_ParseTuple(args, "Oy#O", &capsule, &layouts, &size, &addresses) ||
         !begin_call(capsule, &c))
         return NULL;
-    const bool has_run = bind_at(&c, layouts, addresses) && execute(&c, Py_None);
+    const bool has_run = bind_at(&c, layouts, addresses) && take_step(&c, og_run_execute, Py_None);
     return end_call(&c, has_run ? Py_NewRef(Py_None) : NULL);
 }
 

@@ -213,7 +213,9 @@ class Builder:
         )
         require(agrees, f"opgraph gives it shape {inferred}, not {list(shape)}")
         is_kept = isinstance(result, Tensor) and (result.dtype, result.shape) == (fake.dtype, shape)
-        return result if isinstance(result, Tensor) and is_kept else Tensor(value, shape, fake.dtype)
+        return (
+            result if isinstance(result, Tensor) and is_kept else Tensor(value, shape, fake.dtype)
+        )
 
     def translate(self, node: fx.Node) -> None:
         """Adds an op, with those of its results that are read. Raises an Error if it cannot."""

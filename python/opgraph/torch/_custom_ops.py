@@ -1,6 +1,6 @@
 """Ops of our own in traced graphs, where ATen's would hide what opgraph has a kernel for.
 
-Their bodies run only where opgraph refuses them.
+Their bodies are for when they stay with PyTorch.
 """
 
 from typing import Any
@@ -44,19 +44,27 @@ def _resize(x: Tensor, sizes: list[int], mode: str, aligns_corners: bool) -> Ten
     return _empty_resized(x, sizes).copy_(y)
 
 
-def _keep_arguments(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    ctx.arguments = inputs[0].shape, *inputs[1:]
-
-
-def _resize_backward(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
-    shape, sizes, mode, aligns_corners = ctx.arguments
+@torch.library.custom_op("opgraph::resize_backward", mutates_args=())
+def _resize_backward(dy: Tensor, sizes: list[int], mode: str, aligns_corners: bool) -> Tensor:
+    """`sizes` are x's. ATen's bilinear op cannot be traced with symbolic ones."""
+    shapes = dy.shape[2:], (*dy.shape[:2], *sizes)
     if mode == "nearest":
-        return aten.upsample_nearest2d_backward(dy, sizes, shape), None, None, None
-    return aten.upsample_bilinear2d_backward(dy, sizes, shape, aligns_corners), None, None, None
+        dx = aten.upsample_nearest2d_backward(dy, *shapes)
+    else:
+        dx = aten.upsample_bilinear2d_backward(dy, *shapes, aligns_corners)
+    return _empty_resized(dy, sizes).copy_(dx)
 
 
+def _keep_arguments(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    ctx.arguments = inputs[0].shape[2:], *inputs[2:]
+
+
+_resize_backward.register_fake(_empty_resized)
 _resize.register_fake(_empty_resized)
-_resize.register_autograd(_resize_backward, setup_context=_keep_arguments)
+_resize.register_autograd(
+    lambda ctx, dy: (_resize_backward(dy, *ctx.arguments), None, None, None),
+    setup_context=_keep_arguments,
+)
 
 
 def _interpolate(

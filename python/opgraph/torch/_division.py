@@ -10,7 +10,7 @@ memory as they do in eager mode.
 import collections
 import functools
 import operator
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import sympy
@@ -21,12 +21,10 @@ from opgraph.torch import _report
 from opgraph.torch._segment import Segment
 from opgraph.torch._support import TABLE, find_causes
 from opgraph.torch._traced import (
-    SYMBOLIC,
     evaluate,
     expression_of,
     is_empty,
     is_row_major,
-    is_symbolic,
     is_view,
     maker_of,
     shape_of,
@@ -137,7 +135,11 @@ class Division:
         for node in reversed(self._nodes):
             ceiling = steps[node] if _writes(node) else ceiling
             if node in self._ours or node in self._views:
-                steps[node] = (min(limits.get(node, ceiling), ceiling) - 1) | 1 if node in self._ours else limits.get(node, ceiling)
+                steps[node] = (
+                    (min(limits.get(node, ceiling), ceiling) - 1) | 1
+                    if node in self._ours
+                    else limits.get(node, ceiling)
+                )
             for operand in self._operands(node):
                 limits[operand] = min(limits.get(operand, latest), steps[node])
         return {x: steps[maker_of(x) if x in self._ours else x] for x in self._nodes}
@@ -177,7 +179,11 @@ class Division:
             self._graph.output(
                 fx.map_arg(
                     node.args[0],
-                    lambda x: self._copies[x] if x in self._saved and x in self._ours else self._copy_for_pytorch(x),
+                    lambda x: (
+                        self._copies[x]
+                        if x in self._saved and x in self._ours
+                        else self._copy_for_pytorch(x)
+                    ),
                 )
             )
         else:

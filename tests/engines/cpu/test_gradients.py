@@ -58,7 +58,9 @@ def backward_weights(rng):
 def max_pool_backward(rng):
     window = Window(rng, dilates=True)
     x, dy = window.x_and_dy(19, 19)
-    return use("MaxPoolBackward", np.round(x), dy, kernel=window.kernel, **window.attrs)
+    x = np.round(x)
+    x[x == 2], x[x < -1] = np.nan, -np.inf
+    return use("MaxPoolBackward", x, dy, kernel=window.kernel, **window.attrs)
 
 
 def average_pool_backward(rng):

@@ -30,6 +30,35 @@ def test_sizes_with_a_fused_tail(shape, outputs, pads, kernel):
     assert kernels(s.check(y).report) == [kernel]
 
 
+@pytest.mark.parametrize("weights", ["weight", "input"])
+@pytest.mark.parametrize(
+    ("shape", "outputs", "pads"),
+    [
+        ((3, 32, 16, 16), 32, [1, 1, 1, 1]),
+        ((2, 67, 23, 17), 41, [0, 0, 0, 0]),
+        ((2, 35, 19, 41), 83, [2, 0, 4, 5]),
+    ],
+    ids=str,
+)
+def test_a_transposed_convolution(shape, outputs, pads, weights):
+    s = Sketch()
+    w = getattr(s, weights)(shape[1], outputs, 3, 3)
+    y = s.ConvTranspose(s.input(*shape), w, s.weight(outputs), pads=pads)
+    assert kernels(s.check(s.Relu(y)).report) == ["winograd-4x4"]
+
+
+def test_a_gradient_that_overflowed_spoils_only_the_pixels_that_meet_it():
+    dy = support.random(2, 32, 20, 20)
+    dy[1, 5, 7, 9] = np.inf
+    s = Sketch()
+    model = s.model(s.ConvTranspose(s.given(dy), s.input(32, 32, 3, 3), pads=[1] * 4))
+    assert kernels(support.info(model, s.inputs)) == ["winograd-4x4"]
+    (dx,) = support.run(model, s.inputs).values()
+    spoilt = np.zeros(dx.shape, bool)
+    spoilt[1, :, 6:9, 8:11] = True
+    assert np.array_equal(~np.isfinite(dx), spoilt)
+
+
 @pytest.mark.parametrize("where", ["input", "weights"])
 @pytest.mark.parametrize("special", [np.nan, np.inf])
 def test_infinities_and_nans_reach_only_the_outputs_that_meet_them(where, special):

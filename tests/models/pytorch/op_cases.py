@@ -60,7 +60,17 @@ def clamps(x, y):
 def odd_numbers(x):
     y = x.flip(0)
     return (
-        (x.isnan(), x.isinf(), x.sign(), x.floor(), x.ceil(), x.round(), x.relu(), x.sigmoid(), x.tanh()),
+        (
+            x.isnan(),
+            x.isinf(),
+            x.sign(),
+            x.floor(),
+            x.ceil(),
+            x.round(),
+            x.relu(),
+            x.sigmoid(),
+            x.tanh(),
+        ),
         (x.clamp(-1, 1), torch.maximum(x, y), torch.minimum(x, y), x.bool(), x.amax(0)),
         (x == y, x != y, x < y, x <= y, x > y, x >= y),
         (x == 0, x != 0, x < 0.5, x <= 0.5, x > 0.5, x >= 0.5),
@@ -110,7 +120,12 @@ def extremes(x):
 @case((3, 4, 6), stays=["aten.slice_scatter.default"])  # for the gradient of a step
 def views(x):
     parts = (
-        (x.view(12, 6).t(), x.permute(2, 0, 1), x.transpose(0, 2).reshape(-1), x[:, None, 1:3, ::2]),
+        (
+            x.view(12, 6).t(),
+            x.permute(2, 0, 1),
+            x.transpose(0, 2).reshape(-1),
+            x[:, None, 1:3, ::2],
+        ),
         (x[-1], x[:, :1].squeeze(), x[:, :1].squeeze(1), x[:1, :1].squeeze((0, 1)), aten.alias(x)),
         (x[:, :1].expand(2, 3, 5, 6), *x.split([1, 5], 2), *x.chunk(2, 1), x.detach() * x),
     )
@@ -122,7 +137,13 @@ def assembling(x, y):
     z = x.clone()
     z[:, 1:3] = y
     return (
-        (z, torch.cat([x, y, x[:, :0]], 1), torch.stack([x, x]), x.flip(0, 2), y.repeat(2, 1, 2, 1)),
+        (
+            z,
+            torch.cat([x, y, x[:, :0]], 1),
+            torch.stack([x, x]),
+            x.flip(0, 2),
+            y.repeat(2, 1, 2, 1),
+        ),
         F.pad(x, (1, 2, -1, 3), value=0.5),
     )
 
@@ -203,7 +224,7 @@ def further_pools(x):
     )
 
 
-@case((2, 3, 4, 6), stays=[f"aten.upsample_{m}2d_backward.default" for m in ("nearest", "bilinear")])
+@case((2, 3, 4, 6), stays=["opgraph.resize_backward.default"])
 def resizing(x):
     return (
         (F.interpolate(x, scale_factor=2), F.interpolate(x, (12, 12))),

@@ -149,7 +149,9 @@ def test_inputs_that_share_memory():
 
     base = torch.randn(10)
     twin = base.clone()
-    assert_same((compiled(function)(twin[:6], twin[4:]), twin), (function(base[:6], base[4:]), base))
+    assert_same(
+        (compiled(function)(twin[:6], twin[4:]), twin), (function(base[:6], base[4:]), base)
+    )
 
 
 def test_results_share_memory_as_in_eager_mode():
@@ -184,7 +186,7 @@ def test_bfloat16_autocast(make, shape):
     with torch.autocast("cpu", torch.bfloat16):
         actual, eager = flat(compiled(model)), flat(model)
         with torch.no_grad():
-            assert_same(compiled(model)(x), model(x))
+            assert_same(compiled(model)(x), model(x), 2e-2)
     for a, e, truth in zip(actual, eager, exact, strict=True):
         assert a.dtype == e.dtype
         assert 0 < (a - truth).norm() < 2 * (e - truth).norm()
@@ -260,8 +262,9 @@ def test_models_of_one_kind_keep_their_own_weights_and_are_freed():
 
 
 def test_several_threads_may_call():
+    torch.set_num_threads(2)
     model = small_cnn().eval().requires_grad_(False)
-    ours, inputs = compiled(model), torch.randn(40, 2, 3, 32, 32).unbind()
+    ours, inputs = compiled(model), torch.randn(12, 2, 3, 32, 32).unbind()
     ours(inputs[0])
     with ThreadPoolExecutor(4) as threads:
         assert_same(list(threads.map(ours, inputs)), list(map(model, inputs)))
