@@ -1,6 +1,7 @@
 """Compares torch.compile's backend "opgraph" with eager mode and Inductor.
 
-Suites: zoo (first calls and inference), training and digits. It fails if a result differs from eager's.
+Suites: zoo (first calls and inference), training and digits.
+It fails if a result differs from eager's.
 """
 
 import argparse

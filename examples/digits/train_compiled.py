@@ -1,4 +1,4 @@
-"""Trains the demo's classifier under torch.compile, and says how many held-out digits it gets right.
+"""Trains the demo's classifier under torch.compile, and counts the held-out digits it gets right.
 
 Usage: python -m examples.digits.train_compiled [--eager] [--epochs N]
        torchrun --nproc-per-node 2 -m examples.digits.train_compiled [--eager] [--epochs N]
@@ -42,11 +42,11 @@ def main() -> None:
 
     torch.manual_seed(0)
     model: Any = make_network()
+    if not options.eager:
+        model = torch.compile(model, backend="opgraph")
     if "RANK" in os.environ:  # under torchrun
         dist.init_process_group("gloo")
         model = nn.parallel.DistributedDataParallel(model)
-    if not options.eager:
-        model = torch.compile(model, backend="opgraph")
 
     loss = train(model, images, labels, options.epochs)
     with torch.no_grad():

@@ -2,9 +2,9 @@
 
 The graph runs in rounds: first some of PyTorch's ops, in their order, and then one segment.
 
-A view belongs to neither side. A segment takes the views that it reads for itself, and PyTorch takes
-any other from the tensor that it is a view of. So nothing is copied for a view, and results share
-memory as they do in eager mode.
+A view belongs to neither side. A segment takes the views that it reads for itself, and PyTorch
+takes any other from the tensor that it is a view of. So nothing is copied for a view, and results
+share memory as they do in eager mode.
 """
 
 import collections
@@ -190,7 +190,8 @@ class Division:
             self._copies[node] = self._graph.node_copy(node, self._copy_for_pytorch)
 
     def _add_segment(self, members: list[fx.Node], outputs: dict[fx.Node, bool]) -> None:
-        inside, inputs = set(members), {}
+        inside = set(members)
+        inputs: dict[fx.Node, None] = {}
         pending = list(members)
         while pending:
             node = pending.pop()

@@ -181,14 +181,15 @@ class Segment:
                 with self._lock:
                     packing = self._packing(weights)
                     session = packing.session(weights)
-                addresses = packing.watch.addresses + [*map(address_of, inputs), *call.addresses]
-                _native.run_at(session, call.layouts, addresses + [*map(address_of, outputs)])
+                    addresses = [*packing.watch.addresses, *map(address_of, inputs)]
+                addresses += *call.addresses, *map(address_of, outputs)
+                _native.run_at(session, call.layouts, addresses)
                 return outputs
             except Cancelled:
                 raise
             except Error as error:
                 refusal = str(error)
-        # Where the fault is the caller's, such as an index out of range, this raises PyTorch's error.
+        # For a fault of the caller's, such as an index out of range, this raises PyTorch's error.
         results = self._run_in_pytorch(call.symbols, [*weights, *inputs])
         if not call.is_reported:
             call.refusal, call.is_reported = refusal, True

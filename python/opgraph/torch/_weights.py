@@ -1,8 +1,8 @@
 """Noticing that weights have changed since they were packed.
 
-A tensor's version misses writes through `.data`, and those of an eager batch norm to its statistics.
-So each weight's storage is marked as copy-on-write, with no other owner. PyTorch takes that mark off
-before any write, and moves nothing.
+A tensor's version misses writes through `.data`, and those of an eager batch norm to its
+statistics. So each weight's storage is marked as copy-on-write, with no other owner. PyTorch takes
+that mark off before any write, and moves nothing.
 """
 
 import contextlib
@@ -18,7 +18,7 @@ from torch import Tensor
 _COMPARED_WHOLE, _SAMPLES = 4096, 32  # bytes, and words
 
 address_of: Any = Tensor.const_data_ptr  # data_ptr would take the mark off
-_is_marked: Any = torch._C._is_cow_tensor  # type: ignore[attr-defined]
+_is_marked: Any = torch._C._is_cow_tensor
 
 
 def _samples(weight: Tensor) -> memoryview:
@@ -36,7 +36,7 @@ def _version(weight: Tensor) -> int:
 
 
 class Watch:
-    """Tells which of some tensors have changed since it last looked. It does not keep them alive."""
+    """Tells which of some tensors have changed since it last looked, without keeping them."""
 
     # Several watches may share a weight, and one must not hide a write from the others by marking
     # it again. So each marking has a number.

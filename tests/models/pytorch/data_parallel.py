@@ -18,7 +18,7 @@ def check_gradients():
     torch.manual_seed(0)
     eager = nn.Sequential(nn.Linear(600, 600), nn.Tanh(), nn.Linear(600, 600), nn.Linear(600, 600))
     twin = copy.deepcopy(eager)
-    ours = compiled(DistributedDataParallel(twin, bucket_cap_mb=1), fullgraph=False)
+    ours = DistributedDataParallel(compiled(twin), bucket_cap_mb=1)
     batches = torch.randn(2, 4, 600)
     ours(batches[dist.get_rank()]).square().mean().backward()
     eager(batches).square().mean().backward()
@@ -27,18 +27,20 @@ def check_gradients():
     assert_all_ran_in_opgraph()
 
 
-def shared():
+def shared(wrap):
     torch.manual_seed(0)
-    return DistributedDataParallel(make_network())
+    return DistributedDataParallel(wrap(make_network()))
 
 
 def main():
     dist.init_process_group("gloo")
     check_gradients()
     images, test_images, labels, test_labels = map(torch.from_numpy, split_digits())
-    ours, eager = shared(), shared()
-    train(compiled(ours, fullgraph=False), images, labels, epochs=6)
-    train(eager, images, labels, epochs=6)
+    torch.compiler.reset()
+    ours, eager = shared(compiled), shared(lambda model: model)
+    for model in ours, eager:
+        train(model, images, labels, epochs=6)
+    assert_all_ran_in_opgraph(but=["aten.bernoulli.p"])
     with torch.no_grad():
         weights = nn.utils.parameters_to_vector(ours.parameters())
         everyones = [torch.empty_like(weights) for _ in range(2)]
