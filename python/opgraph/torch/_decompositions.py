@@ -9,6 +9,7 @@ from torch import Tensor
 from torch._decomp import core_aten_decompositions, get_decompositions
 
 from opgraph.torch._custom_ops import max_pool_backward
+from opgraph.torch._traced import order_of
 
 aten = torch.ops.aten
 
@@ -20,8 +21,9 @@ def _dropout(x: Tensor, p: float, train: bool | None) -> tuple[Tensor, Tensor]:
     """Draws what eager mode draws. The mask does not wait for x, and so parts no two kernels."""
     if train is False or x.device.type != "cpu":
         return NotImplemented  # type: ignore[no-any-return]
-    mask = torch.empty(x.shape, dtype=torch.bool, device=x.device)
-    mask = aten.bernoulli.p(mask, 1 - p)
+    order = order_of(x)
+    mask = torch.empty([x.shape[axis] for axis in order], dtype=torch.bool, device=x.device)
+    mask = aten.bernoulli.p(mask, 1 - p).permute([order.index(axis) for axis in range(x.dim())])
     return x * mask * (0 if p == 1 else 1 / (1 - p)), mask
 
 
@@ -61,6 +63,37 @@ def _attention_backward(
     return tuple(x.to(dtype).transpose(1, 2).contiguous().transpose(1, 2) for x in (dq, dk, dv))
 
 
+def _encoder_layer(x: Tensor, width: int, heads: int, *arguments: Any) -> Tensor:
+    """What nn.TransformerEncoderLayer calls for inference. Its mask hides wherever it is not 0."""
+    qkv, projection = arguments[:2], arguments[2:4]
+    uses_gelu, norms_first, epsilon = arguments[4:7]
+    first_norm, second_norm, up, down = (arguments[i : i + 2] for i in range(7, 15, 2))
+    mask, mask_type = (*arguments[15:], None, None)[:2]
+    if x.is_nested or not x.is_cpu:
+        return NotImplemented  # type: ignore[no-any-return]
+    if mask is not None:
+        mask = mask[:, None, None] if mask_type == 1 else mask
+        mask = x.new_zeros(()).masked_fill(mask != 0, -math.inf)
+
+    def linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        return x @ weight.T + bias
+
+    def attend(x: Tensor) -> Tensor:
+        q, k, v = linear(x, *qkv).unflatten(-1, (3, heads, -1)).permute(2, 0, 3, 1, 4).unbind()
+        y, _ = aten._scaled_dot_product_flash_attention_for_cpu(q, k, v, attn_mask=mask)
+        return linear(y.transpose(1, 2).flatten(2), *projection)
+
+    def feed_forward(x: Tensor) -> Tensor:
+        return linear((aten.gelu if uses_gelu else aten.relu)(linear(x, *up)), *down)
+
+    for block, norm in (attend, first_norm), (feed_forward, second_norm):
+        if norms_first:
+            x = x + block(aten.layer_norm(x, [width], *norm, epsilon))
+        else:
+            x = aten.layer_norm(x + block(x), [width], *norm, epsilon)
+    return x
+
+
 def _new_empty_strided(x: Tensor, size: Any, stride: Any, **options: Any) -> Tensor:
     """It need not wait for x."""
     given = {name: value for name, value in options.items() if value is not None}
@@ -77,6 +110,7 @@ def decompositions(translated: Collection[Any]) -> dict[Any, Callable[..., Any]]
         if op not in translated and torch.Tag.nondeterministic_seeded not in op.tags
     } | {
         aten.new_empty_strided.default: _new_empty_strided,
+        aten._transformer_encoder_layer_fwd.default: _encoder_layer,
         aten.native_dropout.default: _dropout,
         aten._scaled_dot_product_flash_attention_for_cpu_backward.default: _attention_backward,
         aten.max_pool2d_with_indices_backward.default: lambda *all: max_pool_backward(*all[:-1]),

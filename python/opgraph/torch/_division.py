@@ -36,6 +36,7 @@ from opgraph.torch._traced import (
 aten = torch.ops.aten
 
 _SIZES = (aten.sym_size.int, aten.sym_stride.int, aten.sym_numel.default)
+_CONVOLUTIONS = (aten.convolution.default, aten.convolution_backward.default)
 
 
 def _find_symbols(inputs: list[fx.Node]) -> dict[Any, tuple[Any, ...]]:
@@ -134,12 +135,11 @@ class Division:
         ceiling = latest
         for node in reversed(self._nodes):
             ceiling = steps[node] if _writes(node) else ceiling
-            if node in self._ours or node in self._views:
-                steps[node] = (
-                    (min(limits.get(node, ceiling), ceiling) - 1) | 1
-                    if node in self._ours
-                    else limits.get(node, ceiling)
-                )
+            limit = limits.get(node, ceiling)
+            if node in self._ours:
+                steps[node] = (min(limit, ceiling) - 1) | 1
+            elif node in self._views:
+                steps[node] = limit
             for operand in self._operands(node):
                 limits[operand] = min(limits.get(operand, latest), steps[node])
         return {x: steps[maker_of(x) if x in self._ours else x] for x in self._nodes}
@@ -153,10 +153,9 @@ class Division:
         """The results that follow a convolution, and that nobody expects to be row-major."""
         following: set[fx.Node] = set()
         for node in filter(self._ours.__contains__, self._nodes):
-            if node.target in (aten.convolution.default, aten.convolution_backward.default) or any(
-                x in following for x in node.all_input_nodes
-            ):
-                following.update([node] if any(t.dim() > 3 for t in tensors_of(node)) else [])
+            follows = node.target in _CONVOLUTIONS or not following.isdisjoint(node.all_input_nodes)
+            if follows and any(tensor.dim() > 3 for tensor in tensors_of(node)):
+                following.add(node)
         return {x for x in following if x not in seen_by_pytorch and is_row_major(traced(x))}
 
     def _copy_for_pytorch(self, node: fx.Node) -> fx.Node:
@@ -171,21 +170,16 @@ class Division:
             self._for_pytorch[node] = copy
         return self._for_pytorch[node]
 
+    def _copy_for_caller(self, node: fx.Node) -> fx.Node:
+        is_only_saved = node in self._saved and node in self._ours
+        return self._copies[node] if is_only_saved else self._copy_for_pytorch(node)
+
     def _add_op(self, node: fx.Node) -> None:
         if self._is_formula(node):
             formula = _formula(expression_of(traced(node)), self._symbols)
             self._copies[node] = self._graph.call_function(formula, (self._values,))
         elif node.op == "output":
-            self._graph.output(
-                fx.map_arg(
-                    node.args[0],
-                    lambda x: (
-                        self._copies[x]
-                        if x in self._saved and x in self._ours
-                        else self._copy_for_pytorch(x)
-                    ),
-                )
-            )
+            self._graph.output(fx.map_arg(node.args[0], self._copy_for_caller))
         else:
             self._copies[node] = self._graph.node_copy(node, self._copy_for_pytorch)
 

@@ -270,4 +270,4 @@ def losses(x, labels):
 
 @case((6, 50), stays=["aten.bernoulli.p"])
 def dropout(x):
-    return F.dropout(x, 0.3).exp()
+    return F.dropout(x, 0.3).exp(), F.dropout(x.T, 0.6)

@@ -193,6 +193,28 @@ def test_bfloat16_autocast(make, shape):
     assert_all_ran_in_opgraph()
 
 
+@pytest.mark.parametrize(("activation", "norms_first"), [("relu", False), ("gelu", True)])
+@torch.no_grad()
+def test_the_fast_paths_of_pytorchs_own_transformer_layers(activation, norms_first):
+    options = {"activation": activation, "norm_first": norms_first, "batch_first": True}
+    layer = nn.TransformerEncoderLayer(16, 2, 32, **options).eval()
+    for parameter in layer.parameters():
+        parameter.normal_(0, 0.5)
+
+    def function(x, causal, padding):
+        masks = (None, None), (causal, None), (None, padding), (causal, padding)
+        return [layer(x, *pair) for pair in masks], layer.self_attn(x, x, x)
+
+    positions = torch.arange(5)
+    inputs = (
+        torch.randn(2, 5, 16),
+        positions > positions[:, None],
+        positions > torch.tensor([[2], [3]]),
+    )
+    assert_same(compiled(function)(*inputs), function(*inputs))
+    assert_all_ran_in_opgraph()
+
+
 def descend(model, x):
     with torch.enable_grad():
         model(x).square().sum().backward()
