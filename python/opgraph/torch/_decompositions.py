@@ -79,7 +79,9 @@ def _encoder_layer(x: Tensor, width: int, heads: int, *arguments: Any) -> Tensor
         return x @ weight.T + bias
 
     def attend(x: Tensor) -> Tensor:
-        q, k, v = linear(x, *qkv).unflatten(-1, (3, heads, -1)).permute(2, 0, 3, 1, 4).unbind()
+        q, k, v = (
+            torch.unflatten(linear(x, *qkv), -1, (3, heads, -1)).permute(2, 0, 3, 1, 4).unbind()
+        )
         y, _ = aten._scaled_dot_product_flash_attention_for_cpu(q, k, v, attn_mask=mask)
         return linear(y.transpose(1, 2).flatten(2), *projection)
 
