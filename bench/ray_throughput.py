@@ -19,7 +19,7 @@ from huggingface_hub import hf_hub_download
 from bench import ray_cluster
 
 ROWS, TOKENS = 16, 128
-BATCHES = 30  # for each worker
+BATCHES = 16  # for each worker
 Span = tuple[int, float, float]  # a batch's process, start and end
 
 
@@ -91,6 +91,7 @@ def measure_actors(rounds: int) -> None:
     import ray
 
     ray.init("auto")
+    in_actors(2)  # Ray's own helpers start during the first dataset
     report("actors", [[rows_per_second(in_actors(n), n) for n in (1, 2)] for _ in range(rounds)])
 
 
