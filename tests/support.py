@@ -32,6 +32,12 @@ ISAS = ("avx512", "avx2", "portable")
 TOLERANCES = {"bfloat16": 1.6e-2, "float16": 2e-3, "float32": 1e-4, "float64": 1e-10}
 
 
+def sanitizer_flags():
+    """What a program that links to this build's libraries must be compiled with."""
+    cache = OPGRAPH.with_name("CMakeCache.txt").read_text()
+    return [f"-fsanitize={names}" for names in re.findall(r"^OG_SANITIZE:\w+=(.+)", cache, re.M)]
+
+
 def random(*shape, dtype=np.float32, seed=0):
     """Standard normal values, which the same arguments always repeat."""
     return np.asarray(np.random.default_rng([seed, *shape]).standard_normal(shape), dtype)

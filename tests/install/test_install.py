@@ -8,12 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from support import OPGRAPH, ROOT
+from support import OPGRAPH, ROOT, sanitizer_flags
 
 CONSUMER = Path(__file__).with_name("consumer")
 PROGRAM = ROOT / "examples" / "build_and_run.c"  # it checks its own result
-CACHE = OPGRAPH.with_name("CMakeCache.txt").read_text()
-SANITIZERS = [f"-fsanitize={x}" for x in re.findall(r"^OG_SANITIZE:\w+=(.+)", CACHE, re.M)]
+SANITIZERS = sanitizer_flags()
 
 
 def call(*command, **environment):
