@@ -120,12 +120,14 @@ def contents(folder):
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
+BRANCH = support.make_graph([node("Relu", "x", "r")], {}, "r")
 UNSAYABLE = [
     (node("Sin", "x", "y"), "Sin"),
     (node("Gather", "x i", "y"), "Gather"),
     (node("Add", "i i", "y"), "int64"),
     (node("Pow", "x x", "y"), "exponent"),
     (node("Slice", "x back far back back", "y"), "reverse"),
+    (node("If", "c", "y", then_branch=BRANCH, else_branch=BRANCH), "If"),
 ]
 
 
@@ -133,7 +135,8 @@ UNSAYABLE = [
 def test_a_refusal_names_the_op_and_leaves_old_files_whole(culprit, cause, tmp_path):
     path, _ = export(product(), tmp_path)
     culprit.name = "culprit"
-    model = make_model([culprit], {"x": X, "i": np.int64([0, 1])}, "y", ints(back=[-1], far=[-9]))
+    inputs = {"x": X, "i": np.int64([0, 1])} | ({"c": np.True_} if "c" in culprit.input else {})
+    model = make_model([culprit], inputs, "y", ints(back=[-1], far=[-9]))
     (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
     before = contents(tmp_path)
     process = command("convert", tmp_path / "model.onnx", path, "--to", "onednn")
