@@ -1,5 +1,7 @@
 """A small file that asks for too much is refused by the limit's name, and OG_LIMITS moves that."""
 
+import json
+
 import numpy as np
 import pytest
 from onnx import ModelProto, helper, numpy_helper
@@ -125,6 +127,13 @@ OVER_THE_DEFAULTS = {
 def test_a_default_refuses_before_the_memory_is_taken(monkeypatch, message):
     monkeypatch.setenv("OG_LIMITS", "memory_bytes=1M")
     assert message in refusal(OVER_THE_DEFAULTS[message]())
+
+
+@pytest.mark.parametrize("key", ["graph", "nodes", "opgraph"])
+def test_the_tree_of_a_json_file_counts_as_memory(monkeypatch, key):
+    """Each of these objects takes json-c hundreds of bytes."""
+    monkeypatch.setenv("OG_LIMITS", "memory_bytes=4M")
+    assert "(the limit memory_bytes)" in refusal(json.dumps({key: [{}] * 10000}).encode())
 
 
 @pytest.mark.parametrize(

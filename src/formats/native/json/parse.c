@@ -2,6 +2,7 @@
 
 #include "graph/editor.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -47,19 +48,38 @@ static og_status check_outcome(json_tokener *tokener, og_bytes text, og_error *e
     return stop == end ? OG_OK : fail_at(text, stop, "more follows the end of the JSON", err);
 }
 
-og_status og_json_parse(og_bytes text, json_object **out_root, og_error *err) {
+/* Roughly, from the room that json-c gives a new object, a new array, and a value with its key. */
+static size_t tree_bytes(og_bytes text) {
+    enum { OBJECT = 800, ARRAY = 350, MEMBER = 100 };
+    size_t bytes = text.size;
+    for (const char *at = text.data, *end = at + text.size; at < end; at++)
+        bytes += *at == '{' ? OBJECT : *at == '[' ? ARRAY : *at == ',' ? MEMBER : 0;
+    return bytes;
+}
+
+og_status og_json_parse(og_bytes text, const og_arena *arena, json_object **out_root,
+                        og_error *err) {
     text = without_byte_order_mark(text);
     if (memchr(text.data, 0, (size_t)og_min((int64_t)text.size, 4)) != NULL)
         return og_fail(err, OG_INVALID_FILE, "the text is in UTF-16 or UTF-32; save it as UTF-8");
     if (text.size > OG_MAX_JSON_BYTES)
         return og_fail(err, OG_UNSUPPORTED, "the JSON has over 2 GB");
+    const size_t limit = arena->allocator->limits->memory_bytes;
+    if (limit != SIZE_MAX && tree_bytes(text) > limit) {
+        og_note_memory_limit(limit);
+        return og_fail_no_memory(err);
+    }
     json_tokener *tokener = json_tokener_new_ex(MAX_DEPTH);
     if (tokener == NULL)
         return og_fail_no_memory(err);
     json_tokener_set_flags(tokener, JSON_TOKENER_STRICT | JSON_TOKENER_ALLOW_TRAILING_CHARS |
                                         JSON_TOKENER_VALIDATE_UTF8);
+    errno = 0;
     json_object *root = json_tokener_parse_ex(tokener, text.data, (int)text.size);
-    const og_status status = check_outcome(tokener, text, err);
+    /* json-c 0.16 has no error for that: it stops where it is, and reports success. */
+    const bool lacked_memory = root == NULL && errno == ENOMEM;
+    const og_status status =
+        lacked_memory ? og_fail_no_memory(err) : check_outcome(tokener, text, err);
     json_tokener_free(tokener);
     if (status == OG_OK)
         *out_root = root;
