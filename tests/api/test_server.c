@@ -6,13 +6,21 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static atomic_bool is_compiling;
+static atomic_bool is_compiling, has_compiled, has_forked;
 
-/* It dawdles in the first allocation of a compile, so that the fork comes meanwhile. */
+/* It dawdles in the first allocation of a compile, so that the fork comes meanwhile. Afterwards it
+ * waits for the fork, since the sanitizer's allocator must not be in use during one. */
 static void dawdle(void *unused) {
     (void)unused;
     if (!atomic_exchange(&is_compiling, true))
         usleep(100000);
+    while (has_compiled && !has_forked)
+        usleep(100);
+}
+
+static void note_plan(void *unused, og_log_level level, const char *message) {
+    (void)unused, (void)level, (void)message;
+    has_compiled = true;
 }
 
 static void *run_once(void *run) {
@@ -20,7 +28,8 @@ static void *run_once(void *run) {
 }
 
 TEST(a_child_can_compile_though_another_thread_was_compiling_at_the_fork) {
-    fixture *f = open_fixture("affine.onnx", NULL);
+    const og_context_options options = {sizeof options, 2, .log = note_plan};
+    fixture *f = open_fixture_in(options, "affine.onnx", NULL);
     og_run *own = NULL;
     assert_ok(og_run_create(f->session, &own, &last_error));
     f->book.on_request = dawdle;
@@ -29,6 +38,7 @@ TEST(a_child_can_compile_though_another_thread_was_compiling_at_the_fork) {
     while (!is_compiling)
         usleep(100);
     const pid_t child = fork();
+    has_forked = true;
     if (child == 0) {
         alarm(300);
         _exit(affine_is_right(own, 1, 0) && affine_is_right(own, 2, 0) ? 0 : 1);
