@@ -4,6 +4,7 @@
 # make test-all   those, and then make test-models: the zoo, pretrained models, corpora and NEON
 # make test-large oneDNN's test graphs that have over 50 MB of inputs; not part of test-all
 # make test-embedded   build with clang inside another project, and run under TSan; not part of test-all
+# make fuzz       fuzz the readers of FORMATS, for MINUTES each
 # make bench      compare with ONNX Runtime, OpenVINO and others; takes MODELS, THREADS, ROUNDS and SUITES
 # make bench-real  check trained models against ONNX Runtime; takes the first three, and REAL for their folder
 # make bench-torch  compare torch.compile's backend with eager mode and Inductor; takes MODELS, THREADS and SUITES
@@ -27,6 +28,9 @@ MODELS ?=
 SUITES ?= $(if $(MODELS),zoo)
 THREADS ?= 2
 ROUNDS ?= 3
+FUZZ ?= $(BUILD)-fuzz
+FORMATS ?= onnx og json onednn hipdnn npy
+MINUTES ?= 20
 
 BUILD_PACKAGES := gcc libc6-dev cmake ninja-build libjson-c-dev
 TEST_PACKAGES := $(BUILD_PACKAGES) g++ libcmocka-dev locales python3-dev graphviz groff-base pkgconf zsh
@@ -44,7 +48,7 @@ export OG_ZOO := $(abspath $(ZOO))
 export OG_ORACLE := $(abspath $(ORACLE))
 
 .PHONY: all demo test-packages lint-packages test test-models test-all test-large zoo oracle neon bench bench-real bench-graphs backend-failures docs lint format clean
-.PHONY: abi test-embedded bench-ray bench-server
+.PHONY: abi fuzz test-embedded bench-ray bench-server
 .NOTPARALLEL:
 
 all:
@@ -85,6 +89,20 @@ test-large: oracle $(VENV)/test.installed
 test-embedded: test-packages
 	@scripts/install-packages $(CLANG_PACKAGES) util-linux
 	$(VENV)/bin/pytest tests/install/embedded.py
+
+# Each format's corpus starts from the seeds and grows. A finding is left in $(FUZZ)/findings.
+fuzz: test-packages
+	@scripts/install-packages $(CLANG_PACKAGES)
+	$(CONFIGURE) -DOG_BUILD_TESTS=ON
+	$(COMPILE) --target python_package
+	PYTHONPATH=tests:$(BUILD)/python $(VENV)/bin/python -m fuzz.seeds $(FUZZ)/corpus
+	cmake -S . -B $(FUZZ) -G Ninja --log-level=WARNING -DOG_BUILD_TESTS=ON \
+	    -DCMAKE_C_COMPILER=clang -DOG_SANITIZE=address,undefined,fuzzer-no-link
+	cmake --build $(FUZZ) --parallel $(JOBS) --target fuzzer
+	@mkdir -p $(FUZZ)/findings
+	printf '%s\n' $(FORMATS) | xargs -I % -P $(JOBS) $(FUZZ)/tests/fuzzer $(FUZZ)/corpus/% \
+	    -max_total_time=$$((60 * $(MINUTES))) -verbosity=0 -print_final_stats=1 \
+	    -artifact_prefix=$(FUZZ)/findings/%-
 
 neon:
 	@scripts/install-packages $(BUILD_PACKAGES) gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user

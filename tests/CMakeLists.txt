@@ -23,6 +23,21 @@ target_link_options(wrong_plugin PRIVATE ${plugin_link_options})
 target_include_directories(wrong_plugin PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(wrong_plugin PRIVATE m)
 
+# The fuzzers' target has two programs: one that replays files, and one for `make fuzz`.
+add_library(fuzz_target OBJECT fuzz/target.c)
+target_include_directories(fuzz_target PUBLIC ${PROJECT_SOURCE_DIR}/src .)
+target_link_libraries(fuzz_target PUBLIC opgraph_static)
+add_executable(replay fuzz/replay.c)
+target_link_libraries(replay PRIVATE fuzz_target)
+if(OG_SANITIZE MATCHES fuzzer)
+  add_executable(fuzzer)
+  target_link_libraries(fuzzer PRIVATE fuzz_target -fsanitize=fuzzer)
+  target_compile_definitions(og_core PRIVATE OG_SEPARATE_ALLOCATIONS)
+  foreach(isa IN LISTS isas) # clang takes many minutes to unroll a kernel that is instrumented
+    target_compile_options(og_kernels_${isa} PRIVATE -O0)
+  endforeach()
+endif()
+
 # The API's tests open models that a script writes, with the python3 that is first on ctest's PATH.
 add_test(NAME api/write_models COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/api/write_models.py)
 set_tests_properties(api/write_models PROPERTIES FIXTURES_SETUP api_models)

@@ -88,7 +88,11 @@ typedef struct og_arena_chunk {
 } chunk;
 
 static bool add_chunk(og_arena *arena, size_t needed) {
+#ifdef OG_SEPARATE_ALLOCATIONS /* so that the fuzzers' sanitizer sees where each one ends */
+    const int64_t usual = 0;
+#else
     const int64_t usual = arena->chunks ? 2 * (int64_t)arena->chunks->size : FIRST_CHUNK;
+#endif
     const size_t size = (size_t)og_max(og_min(usual, LARGEST_CHUNK), sizeof(chunk) + needed);
     chunk *added = og_allocate(arena->allocator, size);
     if (added == NULL)
