@@ -82,4 +82,9 @@ static inline void og_cpu_relax(void) {
 #endif
 }
 
+/* Into the second cache. The address is an integer, since it may lie past the end of a tensor. */
+__attribute__((always_inline)) static inline void og_prefetch(uintptr_t address) {
+    __builtin_prefetch((const void *)address, 0, 2); // NOLINT(performance-no-int-to-ptr)
+}
+
 #endif

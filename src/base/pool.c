@@ -18,6 +18,8 @@ typedef struct worker {
     alignas(OG_ALIGNMENT) _Atomic uint64_t share;
     og_pool *pool;
     pthread_t handle;
+    /* The upcoming memory that this thread has begun to fetch, and what is left of its part. */
+    alignas(OG_ALIGNMENT) uintptr_t fetching, next_line, end_line;
 } worker;
 
 /* A job is over when its tasks are done, not when every worker has looked at it, so a worker that
@@ -27,6 +29,7 @@ struct og_pool {
     int threads;
     int started;         /* workers running, beside the caller */
     unsigned generation; /* of the process that started them */
+    size_t most_fetched; /* ahead, by one thread */
     og_parallel *parallel;
     void *parallel_state;
     pthread_mutex_t mutex;
@@ -43,6 +46,7 @@ struct og_pool {
     og_float_mode mode;
 
     alignas(OG_ALIGNMENT) _Atomic int64_t unfinished;
+    alignas(OG_ALIGNMENT) atomic_uintptr_t upcoming, upcoming_bytes;
     worker workers[];
 };
 
@@ -84,12 +88,37 @@ static int64_t nanoseconds(void) {
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-static bool spin_for_job(og_pool *pool, unsigned seen) {
+void og_pool_expect(og_pool *pool, const void *memory, size_t bytes) {
+    atomic_store_explicit(&pool->upcoming_bytes, bytes, memory_order_relaxed);
+    atomic_store_explicit(&pool->upcoming, (uintptr_t)memory, memory_order_release);
+}
+
+/* One short spin. Prefetching cannot fault, so the memory may be gone by now. */
+static void idle(og_pool *pool, int thread) {
+    enum { LINES = 8 };
+    worker *self = &pool->workers[thread];
+    const uintptr_t upcoming = atomic_load_explicit(&pool->upcoming, memory_order_acquire);
+    if (upcoming != self->fetching) {
+        const size_t part =
+            atomic_load_explicit(&pool->upcoming_bytes, memory_order_relaxed) / pool->threads;
+        self->fetching = upcoming;
+        self->next_line = upcoming + part * thread;
+        self->end_line = self->next_line + (part < pool->most_fetched ? part : pool->most_fetched);
+    }
+    if (self->next_line >= self->end_line) {
+        og_cpu_relax();
+        return;
+    }
+    for (int i = 0; i < LINES; i++, self->next_line += OG_CACHE_LINE)
+        og_prefetch(self->next_line);
+}
+
+static bool spin_for_job(og_pool *pool, int thread, unsigned seen) {
     for (const int64_t start = nanoseconds(); nanoseconds() - start < SPIN_NANOSECONDS;) {
         for (int spin = 0; spin < SPINS_PER_YIELD; spin++) {
             if (atomic_load(&pool->epoch) != seen)
                 return true;
-            og_cpu_relax();
+            idle(pool, thread);
         }
         sched_yield();
     }
@@ -117,12 +146,13 @@ static void announce(og_pool *pool) {
 static void *worker_main(void *argument) {
     worker *self = argument;
     og_pool *pool = self->pool;
+    const int thread = (int)(self - pool->workers);
     for (;;) {
         const unsigned seen = atomic_load(&pool->epoch);
         if (atomic_load(&pool->stopping))
             return NULL;
-        work(pool, (int)(self - pool->workers));
-        if (!spin_for_job(pool, seen))
+        work(pool, thread);
+        if (!spin_for_job(pool, thread, seen))
             sleep_for_job(pool, seen);
     }
 }
@@ -167,6 +197,7 @@ og_pool *og_pool_create(const og_allocator *allocator, int threads) {
     memset(pool, 0, pool_bytes(threads));
     pool->allocator = *allocator;
     pool->threads = threads;
+    pool->most_fetched = og_cpu_cache_bytes() / 2;
     reset(pool);
     return pool;
 }
@@ -216,7 +247,7 @@ static void run_shared(og_pool *pool, int64_t count) {
         announce(pool);
     work(pool, 0);
     for (unsigned spin = 1; atomic_load(&pool->unfinished) > 0; spin++) {
-        og_cpu_relax();
+        idle(pool, 0);
         if (spin % SPINS_PER_YIELD == 0)
             sched_yield();
     }

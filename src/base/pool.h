@@ -32,4 +32,8 @@ void og_pool_borrow_threads(og_pool *pool, og_parallel *parallel, void *state);
 void og_pool_run(og_pool *pool, int64_t count, og_task *task, const void *job,
                  const atomic_bool *cancel);
 
+/* A hint that a coming job will read this memory once, each thread an equal part in order. Threads
+ * that wait meanwhile fetch the start of their parts. */
+void og_pool_expect(og_pool *pool, const void *memory, size_t bytes);
+
 #endif

@@ -78,6 +78,9 @@ typedef struct og_call {
     const char *kernel;
     size_t scratch_bytes, thread_scratch_bytes;
     int64_t task_count; /* that threads share in its main part; 0 counts as 1 */
+    /* Weights whose trip from memory is most of its time, for og_pool_expect; or NULL. */
+    const void *streamed;
+    size_t streamed_bytes;
 } og_call;
 
 /* How to make a derived constant, such as packed weights, from one input. */

@@ -183,11 +183,23 @@ typedef struct step_range {
     const og_runner *runner;
 } step_range;
 
+/* Returns the next step that streams weights, or else the end. */
+static const og_step *announce_weights(const step_range *range, const og_step *after) {
+    const og_step *step = after + 1;
+    while (step < range->end && step->call.streamed == NULL)
+        step++;
+    if (step < range->end)
+        og_pool_expect(range->args->pool, step->call.streamed, step->call.streamed_bytes);
+    return step;
+}
+
 static og_status run_steps(const og_sequence *sequence, og_error *err) {
     const step_range *range = (const step_range *)sequence;
     const og_frame *frame = range->frame;
     og_watcher *watcher = range->runner->watcher;
-    for (const og_step *step = range->first; step < range->end; step++) {
+    for (const og_step *step = range->first, *announced = step; step < range->end; step++) {
+        if (step == announced)
+            announced = announce_weights(range, step);
         if (step->writes_variable && range->runner->spares_variables)
             continue;
         for (int i = 0; i < step->group->input_count + step->group->output_count; i++) {

@@ -13,11 +13,6 @@
 
 enum { OG_TILE_ROWS = 6, OG_MAX_ADDENDS = 2 };
 
-/* Into the second cache. The address is an integer, since it may lie past the end of a tensor. */
-__attribute__((always_inline)) static inline void og_prefetch(uintptr_t address) {
-    __builtin_prefetch((const void *)address, 0, 2); // NOLINT(performance-no-int-to-ptr)
-}
-
 /* What happens to a result while it is still in registers: up to two tensors are added, such as a
  * bias (with a row stride of 0) and a residual, and the sum is clamped. */
 typedef struct og_finish {

@@ -224,7 +224,12 @@ static og_status compile(const og_compiler *compiler, og_group *group, og_call *
     const og_key key = og_key_add_form(og_key_of_text("matmul panels 1"), &gemm->panels);
     const og_packing packing = {key, matrices * gemm->panels.floats, matrices * gemm->panels.count,
                                 pack, m};
-    return og_weights_compile(compiler, group, 1, &packing, call, &m->weights, err);
+    OG_TRY(og_weights_compile(compiler, group, 1, &packing, call, &m->weights, err));
+    if (gemm->segment_count == 1 && gemm->segment_tiles == 1) {
+        call->streamed = m->weights.packed;
+        call->streamed_bytes = (size_t)packing.floats * sizeof(float);
+    }
+    return OG_OK;
 }
 
 const og_lowering og_lower_matmul = {.takes_tail = true,
