@@ -5,6 +5,8 @@ project(opgraph VERSION ${version} LANGUAGES C)
 
 option(OG_BUILD_TESTS "Build the C tests, which need cmocka" OFF)
 option(OG_JSON "Read and write JSON, if json-c is found" ON)
+option(OG_GPU "Build the plugin for CUDA and OpenCL, which needs neither to build" ON)
+option(OG_PYTHON "Build the Python package, as the tests do" OFF)
 option(OG_WERROR "Treat warnings as errors" OFF)
 set(OG_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
@@ -31,7 +33,7 @@ endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 file(GLOB kernel_sources CONFIGURE_DEPENDS src/engines/cpu/kernels/*.c)
-list(FILTER sources EXCLUDE REGEX "src/engines/cpu/kernels/")
+list(FILTER sources EXCLUDE REGEX "src/engines/(cpu/kernels|gpu)/")
 
 find_path(JSON_C_INCLUDE_DIR json-c/json.h)
 find_library(JSON_C_FOR_opgraph_static NAMES libjson-c.a json-c)
@@ -102,6 +104,7 @@ if(OG_SANITIZE AND CMAKE_C_COMPILER_ID STREQUAL GNU)
   target_link_options(opgraph PRIVATE ${plugin_link_options} -no-pie -rdynamic)
 endif()
 
+include(cmake/gpu.cmake)
 include(cmake/package.cmake)
 if(NOT is_top_level) # a project that includes this one needs no examples, benchmarks or tests
   return()
@@ -126,7 +129,7 @@ target_link_libraries(op_reference PRIVATE opgraph_static)
 
 add_subdirectory(bench)
 
-if(OG_BUILD_TESTS OR SKBUILD)
+if(OG_PYTHON OR OG_BUILD_TESTS OR SKBUILD)
   add_subdirectory(python)
 endif()
 

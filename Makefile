@@ -106,7 +106,7 @@ fuzz: test-packages
 
 neon:
 	@scripts/install-packages $(BUILD_PACKAGES) gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
-	cmake -S . -B $(OG_NEON) -G Ninja --log-level=WARNING -DOG_WERROR=ON -DOG_JSON=OFF \
+	cmake -S . -B $(OG_NEON) -G Ninja --log-level=WARNING -DOG_WERROR=ON -DOG_JSON=OFF -DOG_GPU=OFF \
 	    -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
 	    -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc -DCMAKE_EXE_LINKER_FLAGS=-static
 	cmake --build $(OG_NEON) --parallel $(JOBS) --target opgraph

@@ -18,10 +18,21 @@ bool open_context(const options *opts, og_context **out_context, og_error *err) 
     return true;
 }
 
+static const char *const gpu_engines[] = {"cuda", "opencl", NULL};
+
+/* The context's engines, and then those for GPUs if their plugin is there. */
+static bool get_engine(og_context *context, size_t index, og_engine_info *out_info) {
+    size_t count = 0;
+    while (count <= index && og_engine_get_info(context, count, out_info))
+        count++;
+    return index < count || (gpu_engines[index - count] != NULL &&
+                             og_gpu_get_info(gpu_engines[index - count], out_info, NULL) == OG_OK);
+}
+
 /* NULL if no engine has it. */
 static const og_knob *find_knob(og_context *context, const char *name) {
     og_engine_info engine = {sizeof engine};
-    for (size_t k = 0; og_engine_get_info(context, k, &engine); k++) {
+    for (size_t k = 0; get_engine(context, k, &engine); k++) {
         const size_t length = strlen(engine.name);
         for (size_t i = 0; i < engine.knob_count; i++)
             if (strncmp(name, engine.name, length) == 0 && name[length] == '.' &&
@@ -111,16 +122,47 @@ static bool print_ranking(const options *opts, og_context *context, og_error *er
     return true;
 }
 
+static void print_engine(const og_engine_info *engine) {
+    printf("%s: ", engine->name);
+    print_text(stdout, engine->description);
+    putchar('\n');
+    for (size_t i = 0; i < engine->knob_count; i++)
+        print_knob(engine->name, engine->knobs[i]);
+}
+
+/* Up to the first that cannot be had, with the reason unless that is just the end of the list. */
+static void print_devices(const char *engine) {
+    og_status status = OG_OK;
+    for (int index = 0; status == OG_OK; index++) {
+        char name[OG_DEVICE_NAME_SIZE];
+        og_error why;
+        status = og_gpu_find_device(engine, index, name, &why);
+        if (status == OG_INVALID_ARGUMENT && index > 0)
+            return;
+        printf("  device %d%s: ", index, status == OG_OK ? "" : " cannot be had");
+        print_text(stdout, status == OG_OK ? name : why.message);
+        putchar('\n');
+    }
+}
+
+static bool print_gpu_engines(og_error *err) {
+    for (const char *const *name = gpu_engines; *name != NULL; name++) {
+        og_engine_info engine = {sizeof engine};
+        if (og_gpu_get_info(*name, &engine, err) != OG_OK)
+            return false;
+        print_engine(&engine);
+        print_devices(*name);
+    }
+    return true;
+}
+
 bool engines_command(workload *work, og_error *err) {
+    if (work->opts->gpu)
+        return print_gpu_engines(err);
     if (!open_context(work->opts, &work->context, err))
         return false;
     og_engine_info engine = {sizeof engine};
-    for (size_t k = 0; og_engine_get_info(work->context, k, &engine); k++) {
-        printf("%s: ", engine.name);
-        print_text(stdout, engine.description);
-        putchar('\n');
-        for (size_t i = 0; i < engine.knob_count; i++)
-            print_knob(engine.name, engine.knobs[i]);
-    }
+    for (size_t k = 0; og_engine_get_info(work->context, k, &engine); k++)
+        print_engine(&engine);
     return work->opts->model == NULL || print_ranking(work->opts, work->context, err);
 }

@@ -77,6 +77,8 @@ static void print_plan(const og_plan_report *plan) {
         print_string_member("refusal", group->refusal);
         print_string_member("name", group->name);
         print_string_member("engine", group->engine);
+        if (group->host_reason != NULL)
+            print_string_member("host_reason", group->host_reason);
         print_string_member("kernel", group->kernel);
         print_string_member("calls", group->calls);
         print_type(&(og_port){.dtype = group->dtype, .rank = group->rank, .dims = group->dims});

@@ -105,12 +105,29 @@ static void print_untuned(const og_plan_report *plan) {
     puts(has_any ? "" : ": nothing");
 }
 
-static void print_plan(const og_plan_report *plan, bool each_group) {
+static void print_left_on_host(const og_plan_report *plan) {
+    bool has_any = false;
+    fputs("Left on the CPU", stdout);
+    for (size_t i = 0; i < plan->group_count; i++) {
+        const og_group_report *group = plan->groups[i];
+        if (group->host_reason == NULL)
+            continue;
+        printf("\n  %s%s", group->ops, group->name[0] != '\0' ? " " : "");
+        print_text(stdout, group->name);
+        printf(": %s", group->host_reason);
+        has_any = true;
+    }
+    puts(has_any ? "" : ": nothing");
+}
+
+static void print_plan(const og_plan_report *plan, bool each_group, bool has_gpu) {
     printf("\nFused groups: %zu\n", plan->group_count);
     printf("%7s  %-10s %-20s %11s  ops\n", each_group ? "step" : "count", "engine", "kernel",
            "work");
     (each_group ? print_each_group : print_group_kinds)(plan);
     print_untuned(plan);
+    if (has_gpu)
+        print_left_on_host(plan);
     puts(plan->rule_count > 0 ? "Rules fired" : "Rules fired: none");
     print_tallies(plan->rules, plan->rule_count);
     printf("FLOPs: %.0f (%s)\n", plan->flops, with_prefix(plan->flops, "FLOP").text);
@@ -128,7 +145,10 @@ void print_info_text(const workload *work, const og_plan_report *plan, const cha
     printf("Parameters: %" PRIu64 " (%s)\n", model->parameter_count,
            with_prefix((double)model->parameter_bytes, "B").text);
     if (plan != NULL) {
-        print_plan(plan, work->opts->groups);
+        og_attr_value device;
+        print_plan(plan, work->opts->groups,
+                   og_session_get_knob(work->session, "cuda.device", &device) ||
+                       og_session_get_knob(work->session, "opencl.device", &device));
         return;
     }
     fputs("\nNo plan without --shape or --inputs: ", stdout);

@@ -43,7 +43,7 @@ static const command commands[] = {
      "the samples stacked. Prints each output's error, and the layers that add most to it.",
      TAKES_WORKLOAD | TAKES_QUANTIZING, quantize_command},
     {"engines", "List the engines and their knobs.", "With a model, they are also ranked for it.",
-     TAKES_NO_MODEL, engines_command},
+     TAKES_NO_MODEL | TAKES_GPU, engines_command},
     {"rules", "List the rewrite rules.", "With a model, each comes with how often it fires.",
      TAKES_WORKLOAD | TAKES_NO_MODEL, rules_command},
 };

@@ -27,6 +27,7 @@ typedef enum option_id {
     RUNS,
     SECONDS,
     GROUPS,
+    GPU,
     JSON,
     TO,
     OPTIMIZE,
@@ -61,7 +62,7 @@ static const struct {
     [SHAPE] = {"shape", "NAME=1x3x224x224", 0, "the shape of an input; may be repeated"},
     [THREADS] = {"threads", "N", TAKES_WORKLOAD, "threads to use (default: one per CPU)"},
     [ENGINE] = {"engine", "NAME", TAKES_WORKLOAD,
-                "cpu, reference or a plugin's (default: the cheapest for each op)"},
+                "cpu, reference, cuda, opencl or a plugin's (default: the cheapest)"},
     [PREFER_ENGINE] = {"prefer-engine", "NAME", TAKES_WORKLOAD,
                        "the same, if there is such an engine"},
     [REQUIRE_ENGINE] = {"require-engine", "NAME", TAKES_WORKLOAD,
@@ -76,6 +77,7 @@ static const struct {
     [RUNS] = {"runs", "N", TAKES_TIMING, "time at least N runs"},
     [SECONDS] = {"seconds", "S", TAKES_TIMING, "time for at least S seconds"},
     [GROUPS] = {"groups", NULL, TAKES_GROUPS, "list every fused group"},
+    [GPU] = {"gpu", NULL, TAKES_GPU, "list the engines for GPUs instead, with their devices"},
     [JSON] = {"json", NULL, TAKES_JSON, "print one JSON object"},
     [TO] = {"to", "FORMAT", TAKES_TARGET,
             "onnx, onnx-json, og, json, onednn or hipdnn (default: by OUT's extension)"},
@@ -203,7 +205,7 @@ static void set_plain_option(options *opts, option_id id, const char *value) {
         [TRACE] = &opts->trace,          [TRACE_RULES] = &opts->traced_rules,
         [REPRODUCER] = &opts->reproducer};
     bool *const switches[OPTION_COUNT] = {
-        [GROUPS] = &opts->groups,         [JSON] = &opts->json,
+        [GROUPS] = &opts->groups, [GPU] = &opts->gpu,         [JSON] = &opts->json,
         [OPTIMIZE] = &opts->optimize,     [PREPACK] = &opts->prepack,
         [NO_WEIGHTS] = &opts->no_weights, [FLAT] = &opts->flat,
         [PROFILE] = &opts->profile,       [HELP] = &opts->help};

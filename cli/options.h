@@ -43,7 +43,7 @@ typedef struct options {
     int warmup; /* holds its default */
     int runs;   /* it and `seconds` hold their defaults if neither was given */
     double seconds, tolerance;
-    bool json, groups, optimize, prepack, no_weights, flat, profile, help;
+    bool json, groups, gpu, optimize, prepack, no_weights, flat, profile, help;
 } options;
 
 /* Options that only some commands take. */
@@ -59,7 +59,8 @@ enum {
     TAKES_TRACE = 256,
     TAKES_FETCH = 512,
     TAKES_CHECKS = 1024,
-    TAKES_QUANTIZING = 2048 /* a second operand too */
+    TAKES_QUANTIZING = 2048, /* a second operand too */
+    TAKES_GPU = 4096
 };
 
 /* Parses what follows a command's name, which is argv[0]. Returns false on wrong usage. The result

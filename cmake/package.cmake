@@ -16,6 +16,9 @@ include(CMakePackageConfigHelpers)
 install(TARGETS opgraph)
 install(TARGETS opgraph_shared opgraph_static EXPORT opgraph
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+if(OG_GPU) # where both the library and the command look
+  install(TARGETS opgraph_gpu DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endif()
 install(DIRECTORY include/opgraph TYPE INCLUDE)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/opgraph)

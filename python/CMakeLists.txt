@@ -8,7 +8,15 @@ target_link_options(python_package PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(python_package PROPERTIES PREFIX "" OUTPUT_NAME _native SUFFIX .abi3.so
                       LIBRARY_OUTPUT_DIRECTORY opgraph)
 
+if(TARGET opgraph_gpu) # the package finds it beside its module
+  add_dependencies(python_package opgraph_gpu)
+endif()
+
 if(SKBUILD)
+  if(TARGET opgraph_gpu)
+    install(TARGETS opgraph_gpu DESTINATION opgraph)
+    install(TARGETS opgraph_gpu DESTINATION ${SKBUILD_DATA_DIR}/lib) # and the command in ../lib
+  endif()
   install(TARGETS python_package DESTINATION opgraph)
   install(TARGETS opgraph DESTINATION ${SKBUILD_SCRIPTS_DIR})
   return()
@@ -17,6 +25,7 @@ endif()
 # For the tests, this folder of the build is a whole package.
 file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} opgraph/*.py)
 file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/opgraph/torch)
+file(CREATE_LINK ../../opgraph-gpu.so ${CMAKE_CURRENT_BINARY_DIR}/opgraph/opgraph-gpu.so SYMBOLIC)
 foreach(module IN LISTS modules)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${module} ${CMAKE_CURRENT_BINARY_DIR}/${module} SYMBOLIC)
 endforeach()

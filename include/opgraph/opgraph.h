@@ -8,6 +8,7 @@
 #include "opgraph/edit.h"
 #include "opgraph/engine.h"
 #include "opgraph/file.h"
+#include "opgraph/gpu.h"
 #include "opgraph/graph.h"
 #include "opgraph/layers.h"
 #include "opgraph/node.h"

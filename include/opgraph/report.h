@@ -58,6 +58,8 @@ typedef struct og_group_report {
     size_t repeats;
     const char *main_op; /* the kind of the first op that `kernel` computes */
     size_t task_count;   /* the parts into which `kernel` is cut for the threads */
+    /* If the session's engine is a GPU's, and has left the group to another: why. Else NULL. */
+    const char *host_reason;
 } og_group_report;
 
 typedef struct og_plan_report {

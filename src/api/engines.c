@@ -1,6 +1,7 @@
 /* A context's engines: listing them, ranking them, and choosing a session's. */
 #include "api/handles.h"
 
+#include "api/gpu.h"
 #include "engines/cpu/engine.h"
 #include "engines/custom/engine.h"
 #include "engines/reference/engine.h"
@@ -102,6 +103,14 @@ og_status og_choose_engines(const og_graph *graph, const og_session_options *giv
             named = all.engines[i];
         if (is_preferred(graph, all.engines[i]))
             preferred = all.engines[i];
+    }
+    if (named == NULL && og_is_gpu_engine(given->engine)) {
+        og_error ignored;
+        if (demand != OG_ENGINE_PREFERRED)
+            OG_TRY(og_find_gpu_engine(given->engine, &named, err));
+        else if (og_find_gpu_engine(given->engine, &named, &ignored) != OG_OK ||
+                 named->find_device(named, 0, (char[OG_DEVICE_NAME_SIZE]){0}, &ignored) != OG_OK)
+            named = NULL;
     }
     if (named == NULL && given->engine != NULL && demand != OG_ENGINE_PREFERRED)
         return report_unknown(&all, given->engine, err);

@@ -30,6 +30,7 @@ OG_NODISCARD og_status og_choose_engines(const og_graph *graph, const og_session
 typedef struct og_run_input {
     bool is_bound;
     og_block copy; /* of a scalar passed by value, or of one of the run's own outputs */
+    void *device_data; /* while `copy` stands in for a tensor that is on the device */
     /* A sequence's copy. The last one that was executed stays, as outputs may share its tensors. */
     og_arena bound_sequence, used_sequence;
 } og_run_input;
@@ -55,6 +56,7 @@ struct og_run {
     og_result *results;
     og_tensor *outputs;
     bool has_outputs, has_planned_outputs; /* either are in `outputs` */
+    bool has_device_inputs;                /* or has had */
     bool has_checked_overlaps;             /* of the present bindings */
     og_tenancy *tenancies;                 /* room for finding those */
     og_arena report;

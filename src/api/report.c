@@ -165,6 +165,7 @@ typedef struct survey {
     og_tally *rules; /* by number */
     size_t rule_count;
     const struct og_stopwatch *stopwatch; /* may be NULL */
+    const og_engine *device_engine;       /* likewise */
 } survey;
 
 static og_status survey_plan(void *state, const og_plan *plan, og_error *err) {
@@ -186,6 +187,9 @@ static og_status survey_plan(void *state, const og_plan *plan, og_error *err) {
             return og_fail_no_memory(err);
         for (const og_step *each = fused.first; s->stopwatch != NULL && each < fused.end; each++)
             og_add_step_time(s->stopwatch, each, group);
+        if (s->device_engine != NULL && step->engine != s->device_engine &&
+            step->group->node_count > 0)
+            group->host_reason = s->device_engine->refusal(step->group->nodes[0]);
         report->flops += group->flops;
         if (step->origin != NULL && !s->partition_is_used[step->origin->partition]) {
             s->partition_is_used[step->origin->partition] = true;
@@ -203,7 +207,8 @@ og_status og_report_plans(og_run *run, const og_plan_report **out_report, og_err
                 .partition_is_used = OG_NEW(&run->report, bool, program->partitions.count),
                 .rules = OG_NEW(&run->report, og_tally, program->rules.count),
                 .rule_count = program->rules.count,
-                .stopwatch = run->stopwatch};
+                .stopwatch = run->stopwatch,
+ .device_engine = program->device != NULL ? program->options.favourite : NULL};
     if (s.report == NULL || s.partition_is_used == NULL || s.rules == NULL)
         return og_fail_no_memory(err);
     *s.report = (og_plan_report){.struct_size = sizeof *s.report,

@@ -1,5 +1,6 @@
 #include "api/handles.h"
 
+#include "api/gpu.h"
 #include "ir/dynamic.h"
 
 #include <stdio.h>
@@ -238,7 +239,9 @@ og_status og_run_execute(og_run *run, og_error *err) {
     if (!run->has_checked_overlaps)
         OG_TRY(og_check_overlaps(run, err));
     const size_t count = og_session_output_count(run->session);
-    OG_TRY(og_runner_execute(&run->runner, run->inputs, run->results, err));
+    OG_TRY(run->has_device_inputs
+               ? og_execute_with_device_inputs(run, err)
+               : og_runner_execute(&run->runner, run->inputs, run->results, err));
     for (size_t i = 0; i < count; i++)
         OG_TRY(og_describe_result(run, i, err));
     run->has_outputs = true;

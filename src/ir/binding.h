@@ -10,6 +10,7 @@ typedef struct og_binding {
     void *data;
     const og_literal *fallback; /* if set, the tensor is this constant, and the rest is ignored */
     bool is_constant;           /* a plan may be compiled for these very elements */
+    bool is_on_device;          /* only a caller's, and only transfers may be given it */
     bool keeps_strides;         /* a plan is not to take them for dense, even if they are */
 } og_binding;
 

@@ -2,7 +2,10 @@
 #include "plan/compile.h"
 
 #include "ops/ops.h"
+#include "plan/device.h"
 #include "plan/growth.h"
+
+#include <math.h>
 
 /* A large one stays in the caller's buffer if it can: the plan's key covers that address. */
 static og_value *build_constant_input(og_builder *b, const og_binding *binding, size_t index) {
@@ -56,8 +59,12 @@ static og_status specialise(og_compilation *c, const og_stage *stage, const og_b
     return og_build_whole_graph(&b, source, inputs);
 }
 
-static bool stays_whole(const void *program, const og_node *composite) {
-    const og_engine *engine = og_engine_for(program, composite);
+/* What a device claims is better expanded there than left whole to the host. */
+static bool stays_whole(const void *state, const og_node *composite) {
+    const og_program *program = state;
+    const og_engine *engine = program->options.favourite;
+    if (program->device == NULL || !isfinite(engine->cost(engine, composite)))
+        engine = og_engine_for(program, composite);
     return engine->accepts(engine, composite);
 }
 
@@ -119,7 +126,12 @@ static og_status compile_calls(og_compilation *c) {
             if (c->program->options.engines[k] == step->engine)
                 c->services.knobs = c->program->knobs[k];
         c->services.engine = step->engine;
+        c->services.step = i;
         OG_TRY(check_engine(c, step));
+        if (og_is_transfer(step->group)) {
+            OG_TRY(og_compile_transfer(c, step));
+            continue;
+        }
         const og_status status =
             step->engine->compile(&c->services, step->group, &step->call, c->err);
         if (status != OG_OK && step->origin != NULL)
@@ -136,11 +148,12 @@ static og_status resolve_address(og_compilation *c, const og_operand *operand,
         return OG_OK;
     const og_buffer *buffer = operand->place->buffer;
     if (buffer->kind == OG_BUFFER_CONSTANT)
-        return og_constant_address(c, operand, &address->fixed);
+        return (operand->memory == OG_HOST_MEMORY ? og_constant_address : og_uploaded_address)(
+            c, operand, &address->fixed);
     address->offset =
         operand->place->view.offset * (int64_t)og_dtype_size(operand->value->type->dtype);
     if (buffer->kind == OG_BUFFER_WORKSPACE) {
-        address->base = OG_WORKSPACE_BASE;
+        address->base = buffer->memory == OG_HOST_MEMORY ? OG_WORKSPACE_BASE : OG_DEVICE_BASE;
         address->offset += (int64_t)buffer->offset;
     } else {
         const int inputs = (int)c->plan->graph->inputs.count;
@@ -184,7 +197,8 @@ static og_status compile(og_compilation *c, const og_stage *stage, const og_bind
     OG_TRY(og_gather_conversions(c));
     OG_TRY(compile_calls(c));
     OG_TRY(og_plan_memory(c));
-    return resolve_addresses(c);
+    OG_TRY(resolve_addresses(c));
+    return c->program->device != NULL ? og_note_host_uses(c) : OG_OK;
 }
 
 og_status og_compile(og_program *program, const og_stage *stage, const og_binding *inputs,
@@ -193,7 +207,8 @@ og_status og_compile(og_program *program, const og_stage *stage, const og_bindin
                                      .isa = program->options.isa,
                                      .precision = program->options.precision,
                                      .pool = program->options.pool,
-                                     .derive = og_derive},
+                                     .derive = og_derive,
+                                     .device = program->device},
                         .program = program,
                         .plan = plan,
                         .has_free_layout = stage->is_in_body ? NULL : program->has_free_layout,

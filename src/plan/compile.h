@@ -71,6 +71,12 @@ og_status og_derive(const og_compiler *compiler, const og_operand *constant,
 OG_NODISCARD og_status og_constant_address(og_compilation *c, const og_operand *constant,
                                            const void **out_address);
 
+/* Stands for the bytes of a constant's buffer. */
+og_key og_buffer_key(const og_buffer *buffer);
+
+/* Copies those to the device, and waits for that. */
+OG_NODISCARD og_status og_upload_buffer(og_compilation *c, og_buffer *buffer, void *to);
+
 /* Gives the workspace's buffers their offsets, and sizes the whole. */
 OG_NODISCARD og_status og_plan_memory(og_compilation *c);
 

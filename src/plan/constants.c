@@ -72,7 +72,7 @@ static og_key add_strides(og_key key, const og_type *type, const int64_t *stride
                             (size_t)type->rank * sizeof *strides);
 }
 
-static og_key buffer_key(const og_buffer *buffer) {
+og_key og_buffer_key(const og_buffer *buffer) {
     const og_value *value = buffer->owner;
     return buffer->rearranged_from ? add_strides(value->key, value->type, buffer->strides)
                                    : value->key;
@@ -102,7 +102,7 @@ og_status og_derive(const og_compiler *compiler, const og_operand *constant,
     (void)err; /* it is the compilation's */
     og_compilation *c = (og_compilation *)compiler;
     const og_place *place = constant->place;
-    og_key key = og_key_add_key(derivation->key, buffer_key(place->buffer));
+    og_key key = og_key_add_key(derivation->key, og_buffer_key(place->buffer));
     key = add_strides(og_key_add(key, (uint64_t)place->view.offset), og_operand_type(constant),
                       constant->strides);
     void *result = NULL;
@@ -122,11 +122,25 @@ og_status og_constant_address(og_compilation *c, const og_operand *constant,
     if (bytes == NULL || (uintptr_t)bytes % alignment != 0) {
         void *stored = NULL;
         bool is_new = false;
-        OG_TRY(hold(c, buffer_key(buffer), buffer->bytes, &stored, &is_new));
+        OG_TRY(hold(c, og_buffer_key(buffer), buffer->bytes, &stored, &is_new));
         if (is_new)
             OG_TRY(materialise(c, buffer, stored));
         bytes = stored;
     }
     *out_address = (const char *)bytes + byte_offset(constant->value, constant->place);
     return OG_OK;
+}
+
+og_status og_upload_buffer(og_compilation *c, og_buffer *buffer, void *to) {
+    og_device *device = c->program->device;
+    og_arena scratch = {.allocator = c->scratch.allocator};
+    const void *bytes = NULL;
+    og_status status = find_bytes(c, buffer, &scratch, &bytes);
+    if (status == OG_OK)
+        status = device->copy(device, to, bytes, buffer->bytes, c->err);
+    if (status == OG_OK)
+        status = device->finish(device, NULL, NULL, c->err);
+    og_arena_release(&scratch);
+    evict_from_memory(c->program, buffer->owner);
+    return status;
 }

@@ -9,7 +9,7 @@
 #include "base/cpu.h"
 #include "base/pool.h"
 #include "ir/graph.h"
-#include "opgraph/engine.h"
+#include "opgraph/gpu.h"
 
 enum {
     OG_ENGINE_VERSION = 1,
@@ -39,6 +39,7 @@ typedef struct og_operand {
     uint8_t extents[OG_MAX_RANK];
     bool shrinks; /* whether the strides outside such an axis are in proportion to its length */
     og_memory_space memory;
+    int64_t offset; /* in elements, from the start of its buffer */
     og_access access;
     bool is_placed; /* of an output: changing the strides that were proposed costs a copy */
     const struct og_place *place; /* the planner's */
@@ -64,7 +65,7 @@ typedef struct og_call_args {
     char *thread_scratch; /* thread i's starts i * thread_scratch_stride further */
     size_t thread_scratch_stride;
     const int64_t *extents;
-    void *stream; /* a device's queue; NULL on the host */
+    void *device_workspace; /* for a device's calls, whose scratch lies in it */
     og_pool *pool;
     const atomic_bool *cancel;
     atomic_ullong *draws; /* for random kernels */
@@ -81,6 +82,8 @@ typedef struct og_call {
     /* Weights whose trip from memory is most of its time, for og_pool_expect; or NULL. */
     const void *streamed;
     size_t streamed_bytes;
+    /* Optional. Called as the plan goes, even if compiling the call failed. */
+    void (*release)(const void *params);
 } og_call;
 
 /* How to make a derived constant, such as packed weights, from one input. */
@@ -91,6 +94,24 @@ typedef struct og_derivation {
     void (*fill)(const void *params, const void *source, void *result);
     const void *params;
 } og_derivation;
+
+/* A buffer on a device starts a multiple of this into its allocation. So many bytes at the start of
+ * a run's workspace there are the engine's own, and are zero at first. */
+enum { OG_DEVICE_ALIGNMENT = 256 };
+
+/* A session's device, whose work is done in the order in which it is queued. Its addresses can be
+ * told from the host's, and added to. Any thread may call these. */
+typedef struct og_device {
+    og_status (*allocate)(struct og_device *self, size_t bytes, void **out_memory, og_error *err);
+    void (*release)(struct og_device *self, void *memory);
+    /* Queues a copy. Either end may be on the host. */
+    og_status (*copy)(struct og_device *self, void *to, const void *from, size_t bytes,
+                      og_error *err);
+    /* Waits for all that is queued. If a call in `workspace` has met bad data, that is the error,
+     * and `*out_step` is its og_compiler.step. Both may be NULL. */
+    og_status (*finish)(struct og_device *self, void *workspace, size_t *out_step, og_error *err);
+    void (*close)(struct og_device *self);
+} og_device;
 
 /* What the planner offers an engine that compiles a group. */
 typedef struct og_compiler {
@@ -103,11 +124,17 @@ typedef struct og_compiler {
     /* Finds the result in the model's store, or makes it. It lives as long as the plan. */
     og_status (*derive)(const struct og_compiler *self, const og_operand *constant,
                         const og_derivation *derivation, const void **out_result, og_error *err);
+    og_device *device;    /* the session's; may be NULL */
+    size_t step;          /* the group's number in its plan */
 } og_compiler;
 
-/* Consecutive calls of one engine. `run` makes them one after another. */
+/* Consecutive calls on a device. `run` queues them one after another. */
 typedef struct og_sequence {
-    const void *identity; /* the same each time that these calls of this plan come up */
+    /* The first call's `params`. With the workspace, it decides all that the calls do. NULL if they
+     * are not worth remembering. */
+    const void *identity;
+    og_device *device;
+    const void *workspace;
     og_status (*run)(const struct og_sequence *self, og_error *err);
 } og_sequence;
 
@@ -142,8 +169,19 @@ typedef struct og_engine {
     og_status (*compile)(const og_compiler *compiler, og_group *group, og_call *out_call,
                          og_error *err);
 
-    /* Optional. Takes over consecutive calls: to record and replay them, say. */
+    /* The rest is for an engine with device memory. Its calls' operands all lie on the device: the
+     * planner uploads the constants, and moves tensors to and from the host. */
+
+    /* Takes over consecutive calls: to record and replay them, say. */
     og_status (*run_sequence)(const og_sequence *sequence, og_error *err);
+    /* Fails, with the reason, unless that device can be had. */
+    og_status (*find_device)(const struct og_engine *self, int index,
+                             char name[OG_DEVICE_NAME_SIZE], og_error *err);
+    og_status (*open)(const struct og_engine *self, const og_attr_value *knobs,
+                      og_device **out_device, og_error *err);
+    /* Why it does not accept a node; NULL if it does. */
+    const char *(*refusal)(const og_node *node);
+    const char *unwanted_rules; /* as in og_session_options.disabled */
 } og_engine;
 
 static inline const og_type *og_operand_type(const og_operand *operand) {

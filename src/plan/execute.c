@@ -1,3 +1,4 @@
+#include "plan/device.h"
 #include "plan/growth.h"
 
 #include <string.h>
@@ -21,6 +22,7 @@ static void release_frames(og_runner *runner, og_frame *frame) {
 
 void og_runner_release(og_runner *runner) {
     og_block_release(&runner->workspace, allocator_of(runner));
+    og_release_device_workspace(runner);
     release_frames(runner, &runner->first);
     og_arena_release(&runner->sequences);
     og_arena_release(&runner->arena);
@@ -98,6 +100,8 @@ static bool fits_lent_workspace(const og_runner *runner, const og_plan *plan) {
 }
 
 static og_status reserve_workspace(og_runner *runner, const og_plan *plan, og_error *err) {
+    if (plan->device_bytes > runner->device_workspace.size)
+        OG_TRY(og_grow_device_workspace(runner, plan->device_bytes, err));
     if (fits_lent_workspace(runner, plan))
         return OG_OK;
     return og_block_reserve(&runner->workspace, allocator_of(runner), plan->workspace_bytes, err);
@@ -133,7 +137,7 @@ og_status og_runner_prepare(og_runner *runner, const og_binding *inputs, const o
 
 /* Says where the plan is to write the result. */
 static og_status place_result(const og_runner *runner, const og_binding *own, const char *name,
-                              og_result *result, og_error *err) {
+                              bool is_made_on_host, og_result *result, og_error *err) {
     if (result->buffer != NULL && !og_same_type(&result->buffer->type, &own->type))
         return og_fail(err, OG_INVALID_ARGUMENT,
                        "output '%s' has shape %s, but its buffer has shape %s", name,
@@ -141,6 +145,7 @@ static og_status place_result(const og_runner *runner, const og_binding *own, co
     const bool appends = result->extends_past && runner->first.plan->prologue != NULL;
     const bool is_direct =
         result->buffer != NULL && (result->is_direct || appends) &&
+        !(result->buffer->is_on_device && is_made_on_host) &&
         og_same_strides(own->type.rank, own->type.dims, own->strides, result->buffer->strides);
     result->tensor = is_direct ? *result->buffer : *own;
     if (result->home != NULL) {
@@ -157,6 +162,7 @@ static og_status set_bases(const og_runner *runner, const og_frame *frame, const
     char **base = frame->bases;
     *base++ = fits_lent_workspace(runner, frame->plan) ? runner->lent_workspace.data
                                                        : runner->workspace.data;
+    *base++ = runner->device_workspace.data;
     for (size_t i = 0; i < graph->inputs.count; i++)
         *base++ = inputs[i].data;
     for (size_t i = 0; i < graph->outputs.count; i++, base++) {
@@ -169,53 +175,36 @@ static og_status set_bases(const og_runner *runner, const og_frame *frame, const
             result->tensor = inputs[output->use.value->position];
             continue;
         }
-        OG_TRY(place_result(runner, &frame->outputs[i], output->name, result, err));
+        const bool *on_host = frame->plan->is_used_on_host;
+        OG_TRY(place_result(runner, &frame->outputs[i], output->name,
+                            on_host == NULL || on_host[base - frame->bases], result, err));
         *base = result->tensor.data;
     }
     return OG_OK;
 }
 
-typedef struct step_range {
-    og_sequence sequence; /* first, so that the one leads to the other */
-    const og_step *first, *end;
-    const og_frame *frame;
-    const og_call_args *args;
-    const og_runner *runner;
-} step_range;
-
-/* Returns the next step that streams weights, or else the end. */
-static const og_step *announce_weights(const step_range *range, const og_step *after) {
-    const og_step *step = after + 1;
-    while (step < range->end && step->call.streamed == NULL)
-        step++;
-    if (step < range->end)
-        og_pool_expect(range->args->pool, step->call.streamed, step->call.streamed_bytes);
-    return step;
+og_status og_run_step(const og_frame *frame, const og_step *step, const og_call_args *args,
+                      og_error *err) {
+    for (int i = 0; i < step->group->input_count + step->group->output_count; i++) {
+        const og_address *at = &step->addresses[i];
+        frame->operands[i] =
+            at->base == OG_NO_BASE ? (void *)at->fixed : frame->bases[at->base] + at->offset;
+    }
+    const og_status status = step->call.run(step->call.params, args, err);
+    OG_TRY(og_check_cancel(args->cancel, err));
+    if (status != OG_OK && step->origin != NULL)
+        og_error_prefix(err, "%s", og_node_text(step->origin).text);
+    return status;
 }
 
-static og_status run_steps(const og_sequence *sequence, og_error *err) {
-    const step_range *range = (const step_range *)sequence;
-    const og_frame *frame = range->frame;
-    og_watcher *watcher = range->runner->watcher;
-    for (const og_step *step = range->first, *announced = step; step < range->end; step++) {
-        if (step == announced)
-            announced = announce_weights(range, step);
-        if (step->writes_variable && range->runner->spares_variables)
-            continue;
-        for (int i = 0; i < step->group->input_count + step->group->output_count; i++) {
-            const og_address *at = &step->addresses[i];
-            frame->operands[i] =
-                at->base == OG_NO_BASE ? (void *)at->fixed : frame->bases[at->base] + at->offset;
-        }
-        const og_status status = step->call.run(step->call.params, range->args, err);
-        OG_TRY(og_check_cancel(range->args->cancel, err));
-        if (status != OG_OK && step->origin != NULL)
-            og_error_prefix(err, "%s", og_node_text(step->origin).text);
-        OG_TRY(status);
-        if (watcher != NULL)
-            watcher->after_step(watcher, frame->plan, step);
-    }
-    return OG_OK;
+/* Returns the next step from `first` on that streams weights, or else the end. */
+static size_t announce_weights(const og_plan *plan, size_t first, og_pool *pool) {
+    const og_step *steps = plan->steps.items;
+    while (first < plan->steps.count && steps[first].call.streamed == NULL)
+        first++;
+    if (first < plan->steps.count)
+        og_pool_expect(pool, steps[first].call.streamed, steps[first].call.streamed_bytes);
+    return first;
 }
 
 static og_status run_plan(og_runner *runner, const og_frame *frame, const int64_t *extents,
@@ -230,14 +219,17 @@ static og_status run_plan(og_runner *runner, const og_frame *frame, const int64_
                                .pool = runner->program->options.pool,
                                .cancel = &runner->cancel,
                                .draws = &runner->program->draws};
-    for (size_t first = 0, end = 0; first < plan->steps.count; first = end) {
-        const og_step *steps = plan->steps.items;
-        const og_engine *engine = steps[first].engine;
-        while (end < plan->steps.count && steps[end].engine == engine)
-            end++;
-        const step_range range = {
-            {&steps[first], run_steps}, &steps[first], &steps[end], frame, &args, runner};
-        OG_TRY((engine->run_sequence ? engine->run_sequence : run_steps)(&range.sequence, err));
+    for (size_t next = 0, announced = 0; next < plan->steps.count;) {
+        if (next >= announced)
+            announced = announce_weights(plan, next + 1, args.pool);
+        const og_step *step = &plan->steps.items[next++];
+        if (step->writes_variable && runner->spares_variables)
+            continue;
+        OG_TRY(step->engine->memory == OG_HOST_MEMORY
+                   ? og_run_step(frame, step, &args, err)
+                   : og_run_on_device(runner, frame, &next, args, err));
+        if (runner->watcher != NULL)
+            runner->watcher->after_step(runner->watcher, plan, step);
     }
     return OG_OK;
 }
@@ -281,15 +273,20 @@ static og_status run_growing(og_runner *runner, const og_binding *inputs, og_res
 }
 
 /* Last of all, since these buffers may be inputs too. */
-static void copy_to_buffers(og_result *results, size_t count) {
+static og_status copy_to_buffers(const og_program *program, og_result *results, og_error *err) {
+    const size_t count = program->source->outputs.count;
     for (og_result *result = results; result < results + count; result++) {
         if (result->buffer == NULL || result->tensor.data == result->buffer->data)
             continue;
         const og_type *type = &result->tensor.type;
-        og_copy_tensor(type, result->buffer->data, result->buffer->strides, result->tensor.data,
-                       result->tensor.strides);
+        if (result->buffer->is_on_device)
+            OG_TRY(og_move_tensor(program->device, result->buffer->data, &result->tensor, err));
+        else
+            og_copy_tensor(type, result->buffer->data, result->buffer->strides,
+                           result->tensor.data, result->tensor.strides);
         result->tensor = *result->buffer;
     }
+    return OG_OK;
 }
 
 og_status og_runner_execute(og_runner *runner, const og_binding *inputs, og_result *results,
@@ -302,6 +299,5 @@ og_status og_runner_execute(og_runner *runner, const og_binding *inputs, og_resu
     if (!has_run)
         OG_TRY(og_run_stages(runner, &runner->first, NULL, &runner->program->first_stage, inputs,
                              results, err));
-    copy_to_buffers(results, runner->program->source->outputs.count);
-    return OG_OK;
+    return copy_to_buffers(runner->program, results, err);
 }

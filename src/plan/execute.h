@@ -31,6 +31,7 @@ typedef struct og_runner {
     size_t later_frames; /* that have a plan */
     og_arena sequences;  /* of the last execution */
     og_block workspace;
+    og_block device_workspace;
     og_block lent_workspace; /* the caller's, aligned; used instead wherever it is large enough */
     atomic_bool cancel;
     og_watcher *watcher;    /* may be NULL */

@@ -24,6 +24,10 @@ OG_NODISCARD og_status og_run_stages(og_runner *runner, og_frame *frame, og_plan
                                      const og_stage *stage, const og_binding *inputs,
                                      og_result *results, og_error *err);
 
+/* Makes the call of one of the steps of the frame's plan. */
+OG_NODISCARD og_status og_run_step(const og_frame *frame, const og_step *step,
+                                   const og_call_args *args, og_error *err);
+
 OG_NODISCARD og_status og_run_interludes(og_runner *runner, og_frame *frame,
                                          const og_binding *inputs, og_error *err);
 

@@ -25,7 +25,8 @@ static bool is_cache(const og_program *program, const og_value *input) {
 
 og_status og_find_caches(og_program *program, og_error *err) {
     const og_graph *graph = program->first_stage.graph;
-    if (!program->options.optimize || program->rules.registered.count > 0)
+    if (!program->options.optimize || program->rules.registered.count > 0 ||
+        program->device != NULL)
         return OG_OK;
     for (size_t i = 0; i < graph->outputs.count; i++) {
         const og_node *join = original_of(graph->outputs.items[i]->use.value)->producer;

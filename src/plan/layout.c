@@ -3,12 +3,14 @@
  * Going forwards, each engine sees the layouts that its inputs have and chooses its outputs', so
  * that channels-last, say, carries on through whatever can work in it. Views change strides and
  * nothing else. A value that a Concat reads is offered its slice of the result. A copy is made only
- * where an engine or a view cannot do with the strides at hand. */
+ * where an engine or a view cannot do with the strides at hand, or where a value crosses between
+ * the host and a device. */
 #include "plan/compile.h"
 
 #include "ir/evaluate.h"
 #include "ops/ops.h"
 #include "ops/params.h"
+#include "plan/device.h"
 
 #include <string.h>
 
@@ -55,6 +57,19 @@ static og_place *new_place(layout *l, og_buffer_kind kind, const og_value *value
     return place_in(l, buffer, &view);
 }
 
+static og_place *new_workspace_place(layout *l, og_memory_space memory, const og_value *value,
+                                     const int64_t *strides) {
+    og_place *place = new_place(l, OG_BUFFER_WORKSPACE, value, strides);
+    if (place != NULL)
+        place->buffer->memory = memory;
+    return place;
+}
+
+/* A constant is wherever it is wanted. */
+static bool is_in(const og_place *place, og_memory_space memory) {
+    return place->buffer->kind == OG_BUFFER_CONSTANT || place->buffer->memory == memory;
+}
+
 static void settle(layout *l, const og_value *value, og_place *place) {
     l->places[value->index] = place;
     if (place == NULL || place->buffer->kind != OG_BUFFER_INPUT)
@@ -79,8 +94,11 @@ static bool has_strides(const og_value *value, const og_place *place, const int6
 
 static void set_place(og_operand *operand, const og_place *place) {
     operand->place = place;
-    if (place != NULL)
-        memcpy(operand->strides, place->view.strides, sizeof operand->strides);
+    operand->offset = 0;
+    if (place == NULL)
+        return;
+    memcpy(operand->strides, place->view.strides, sizeof operand->strides);
+    operand->offset = place->view.offset;
 }
 
 static void add_step(layout *l, const og_engine *engine, og_group *group, const og_node *origin) {
@@ -89,8 +107,9 @@ static void add_step(layout *l, const og_engine *engine, og_group *group, const 
         l->failed = true;
 }
 
-static void add_copy(layout *l, const og_value *value, const og_place *from, const og_place *to) {
-    if (og_type_bytes(value->type) == 0)
+/* Between memories, both places must have the same strides, and `to` a buffer of its own. */
+static void add_move(layout *l, const og_value *value, const og_place *from, const og_place *to) {
+    if (og_type_bytes(value->type) == 0 || l->failed)
         return;
     og_group *group = allocate(l, 1, sizeof *group);
     og_operand *operands = allocate(l, 2, sizeof *operands);
@@ -101,19 +120,50 @@ static void add_copy(layout *l, const og_value *value, const og_place *from, con
     set_place(&operands[1], to);
     *group = (og_group){
         .inputs = operands, .outputs = operands + 1, .input_count = 1, .output_count = 1};
-    add_step(l, l->c->program->options.engines[0], group, value->producer);
+    operands[1].memory = to->buffer->memory;
+    operands[0].memory = is_in(from, to->buffer->memory) ? to->buffer->memory : from->buffer->memory;
+    const og_program_options *options = &l->c->program->options;
+    const bool is_on_host = (operands[0].memory | operands[1].memory) == OG_HOST_MEMORY;
+    add_step(l, is_on_host ? options->engines[0] : options->favourite, group, value->producer);
+}
+
+/* The place, or else a copy in the other memory of all that it spans. */
+static og_place *brought_to(layout *l, og_memory_space memory, const og_value *value,
+                            og_place *from) {
+    if (from == NULL || is_in(from, memory))
+        return from;
+    for (og_place *place = from->copy; place != NULL; place = place->copy)
+        if (is_in(place, memory) && has_strides(value, place, from->view.strides))
+            return place;
+    og_place *to = new_workspace_place(l, memory, value, from->view.strides);
+    if (to == NULL)
+        return NULL;
+    const og_span span = og_span_of(value->type, from->view.strides);
+    to->buffer->bytes = span.bytes;
+    to->view.offset = (int64_t)(span.before / og_dtype_size(value->type->dtype));
+    add_move(l, value, from, to);
+    to->copy = from->copy;
+    return from->copy = to;
+}
+
+static void add_copy(layout *l, const og_value *value, og_place *from, const og_place *to) {
+    if (!l->failed)
+        add_move(l, value, brought_to(l, to->buffer->memory, value, from), to);
 }
 
 /* The value under these strides, copied if it does not have them yet. A constant is left for the
  * store to rearrange, once. */
-static og_place *place_with_strides(layout *l, const og_value *value, const int64_t *strides) {
+static og_place *place_with_strides(layout *l, og_memory_space memory, const og_value *value,
+                                    const int64_t *strides) {
     og_place *own = place_of(l, value);
+    if (own != NULL && has_strides(value, own, strides))
+        return brought_to(l, memory, value, own);
     for (og_place *place = own; place != NULL; place = place->copy)
-        if (has_strides(value, place, strides))
+        if (is_in(place, memory) && has_strides(value, place, strides))
             return place;
     const bool is_constant = og_is_constant(value);
-    og_place *copy =
-        new_place(l, is_constant ? OG_BUFFER_CONSTANT : OG_BUFFER_WORKSPACE, value, strides);
+    og_place *copy = is_constant ? new_place(l, OG_BUFFER_CONSTANT, value, strides)
+                                 : new_workspace_place(l, memory, value, strides);
     if (own == NULL || copy == NULL)
         return NULL;
     if (is_constant) {
@@ -145,7 +195,7 @@ static void lay_out_view(layout *l, const og_node *node) {
                 continue;
             int64_t dense[OG_MAX_RANK];
             og_dense_strides(input->type->rank, input->type->dims, dense);
-            from = place_with_strides(l, input, dense);
+            from = place_with_strides(l, from->buffer->memory, input, dense);
             if (from == NULL)
                 return;
             node->op->view(node, i, dense, &view);
@@ -156,8 +206,8 @@ static void lay_out_view(layout *l, const og_node *node) {
 }
 
 /* A Concat's result has its axes in the order of `model`, the first part to need it. */
-static og_place *concat_place(layout *l, const og_node *concat, const og_type *model,
-                              const int64_t *model_strides) {
+static og_place *concat_place(layout *l, const og_node *concat, og_memory_space memory,
+                              const og_type *model, const int64_t *model_strides) {
     const og_value *result = concat->outputs[0];
     if (l->places[result->index] == NULL) {
         int order[OG_MAX_RANK];
@@ -165,7 +215,7 @@ static og_place *concat_place(layout *l, const og_node *concat, const og_type *m
         og_stride_order(model->rank, model->dims, model_strides, order);
         og_ordered_strides(result->type->rank, result->type->dims, order, strides);
         l->places[result->index] =
-            new_place(l, OG_BUFFER_WORKSPACE, result, result->output_uses > 0 ? NULL : strides);
+            new_workspace_place(l, memory, result, result->output_uses > 0 ? NULL : strides);
     }
     return l->places[result->index];
 }
@@ -186,12 +236,16 @@ static void lay_out_concat(layout *l, const og_node *concat) {
     const og_place *model = place_of(l, largest);
     if (model == NULL)
         return;
-    const og_place *whole = concat_place(l, concat, largest->type, model->view.strides);
+    og_memory_space memory = OG_HOST_MEMORY; /* unless a part is on the device */
+    for (int i = 0; i < concat->input_count; i++)
+        if (l->places[og_input(concat, i)->index] != NULL)
+            memory |= l->places[og_input(concat, i)->index]->buffer->memory;
+    const og_place *whole = concat_place(l, concat, memory, largest->type, model->view.strides);
     const int axis = og_axis_of(concat);
     int64_t start = 0;
     for (int i = 0; i < concat->input_count; i++) {
         const og_value *part = og_input(concat, i);
-        const og_place *from = place_of(l, part), *to = concat_slice(l, whole, axis, start);
+        og_place *from = place_of(l, part), *to = concat_slice(l, whole, axis, start);
         if (from == NULL || to == NULL)
             return;
         if (from->buffer != to->buffer || from->view.offset != to->view.offset ||
@@ -212,8 +266,10 @@ static og_place *slice_for(layout *l, const og_operand *output) {
         int64_t start = 0;
         for (const og_use *earlier = concat->inputs; earlier != use; earlier++)
             start += earlier->value->type->dims[axis];
-        const og_place *whole = concat_place(l, concat, og_operand_type(output), output->strides);
-        return concat_slice(l, whole, axis, start);
+        const og_place *whole =
+            concat_place(l, concat, output->memory, og_operand_type(output), output->strides);
+        if (whole == NULL || is_in(whole, output->memory))
+            return concat_slice(l, whole, axis, start);
     }
     return NULL;
 }
@@ -300,19 +356,22 @@ static void offer_slice(layout *l, const og_engine *engine, og_group *group) {
     output->is_placed = true;
     ask_for_layouts(l, engine, group);
     if (!has_strides(output->value, slice, output->strides))
-        output->place = NULL;
+        set_place(output, NULL);
 }
 
 static void lay_out_group(layout *l, og_group *group) {
     const og_engine *engine = og_engine_for(l->c->program, group->nodes[0]);
     const bool has_work = og_node_has_work(group->nodes[group->node_count - 1]);
     gather_operands(l, group);
+    for (int i = 0; i < group->input_count + group->output_count; i++)
+        group->inputs[i].memory = engine->memory;
     if (has_work && !l->failed) {
         ask_for_layouts(l, engine, group);
         offer_slice(l, engine, group);
         for (og_operand *input = group->inputs; input < group->outputs; input++)
             if (input->value != NULL)
-                set_place(input, place_with_strides(l, input->value, input->strides));
+                set_place(input,
+                          place_with_strides(l, engine->memory, input->value, input->strides));
         add_step(l, engine, group, group->nodes[0]);
     }
     for (int i = 0; i < group->output_count; i++) {
@@ -320,7 +379,7 @@ static void lay_out_group(layout *l, og_group *group) {
         if (output->value == NULL)
             continue;
         if (output->place == NULL)
-            output->place = new_place(l, OG_BUFFER_WORKSPACE, output->value, output->strides);
+            output->place = new_workspace_place(l, engine->memory, output->value, output->strides);
         l->places[output->value->index] = (og_place *)output->place;
     }
 }
@@ -337,6 +396,11 @@ static bool is_dense_in_some_order(const og_type *type, const int64_t *strides) 
 static void lay_out_output(layout *l, const og_value *value, int port) {
     const og_type *type = value->type;
     const og_place *from = place_of(l, value);
+    if (from != NULL && !is_in(from, OG_HOST_MEMORY)) {
+        int64_t dense[OG_MAX_RANK];
+        og_dense_strides(type->rank, type->dims, dense);
+        from = place_with_strides(l, from->buffer->memory, value, dense);
+    }
     if (from == NULL)
         return;
     og_buffer *buffer = from->buffer;
@@ -346,11 +410,11 @@ static void lay_out_output(layout *l, const og_value *value, int port) {
                            : og_is_dense(type->rank, type->dims, strides);
     const bool is_cache = value->producer != NULL && value->producer->op == &og_op_append;
     if (buffer->kind != OG_BUFFER_WORKSPACE || buffer->bytes != og_type_bytes(type) ||
-        from->view.offset != 0 || !(suits || is_cache)) {
+        !is_in(from, OG_HOST_MEMORY) || from->view.offset != 0 || !(suits || is_cache)) {
         const og_place *to = new_place(l, OG_BUFFER_OUTPUT, value, NULL);
         if (to == NULL)
             return;
-        add_copy(l, value, from, to);
+        add_move(l, value, from, to);
         buffer = to->buffer;
         strides = to->view.strides;
     }

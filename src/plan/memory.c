@@ -16,6 +16,7 @@ typedef struct space {
     gap *gaps;
     size_t gap_count;
     size_t peak;
+    bool is_on_device;
 } space;
 
 static void remove_gap(space *s, size_t index) {
@@ -57,59 +58,77 @@ static int operand_count(const og_step *step) {
     return step->group->input_count + step->group->output_count;
 }
 
-/* NULL unless the operand takes up room in the workspace. */
-static og_buffer *workspace_buffer(const og_step *step, int operand) {
+static size_t room_for(const space *s, size_t bytes) {
+    return s->is_on_device
+               ? (bytes + OG_DEVICE_ALIGNMENT - 1) / OG_DEVICE_ALIGNMENT * OG_DEVICE_ALIGNMENT
+               : og_aligned_size(bytes);
+}
+
+/* NULL unless the operand takes up room in this workspace. */
+static og_buffer *workspace_buffer(const space *s, const og_step *step, int operand) {
     const og_place *place = step->group->inputs[operand].place;
-    return place != NULL && place->buffer->kind == OG_BUFFER_WORKSPACE && place->buffer->bytes > 0
+    return place != NULL && place->buffer->kind == OG_BUFFER_WORKSPACE && place->buffer->bytes > 0 &&
+                   (place->buffer->memory != OG_HOST_MEMORY) == s->is_on_device
                ? place->buffer
                : NULL;
 }
 
 static og_status place_buffers(space *s, const og_step *step, size_t position, og_error *err) {
     for (int i = 0; i < operand_count(step); i++) {
-        og_buffer *buffer = workspace_buffer(step, i);
+        og_buffer *buffer = workspace_buffer(s, step, i);
         if (buffer == NULL || buffer->is_live)
             continue;
-        buffer->offset = take(s, og_aligned_size(buffer->bytes));
+        buffer->offset = take(s, room_for(s, buffer->bytes));
         buffer->is_live = true;
         if (s->peak > LARGEST_WORKSPACE)
             return og_fail(err, OG_NO_MEMORY, "the workspace would be over 2^60 bytes");
     }
     for (int i = 0; i < operand_count(step); i++) {
-        og_buffer *buffer = workspace_buffer(step, i);
+        og_buffer *buffer = workspace_buffer(s, step, i);
         if (buffer == NULL || !buffer->is_live || buffer->last_step != position)
             continue;
-        give_back(s, (gap){buffer->offset, buffer->offset + og_aligned_size(buffer->bytes)});
+        give_back(s, (gap){buffer->offset, buffer->offset + room_for(s, buffer->bytes)});
         buffer->is_live = false;
     }
     return OG_OK;
 }
 
-og_status og_plan_memory(og_compilation *c) {
+static og_status plan_space(og_compilation *c, space *s) {
     og_plan *plan = c->plan;
     size_t outputs = 0;
     int64_t scratch = 0, thread_scratch = 0;
     for (size_t position = 0; position < plan->steps.count; position++) {
         const og_step *step = &plan->steps.items[position];
         for (int i = 0; i < operand_count(step); i++)
-            if (workspace_buffer(step, i) != NULL)
-                workspace_buffer(step, i)->last_step = position;
+            if (workspace_buffer(s, step, i) != NULL)
+                workspace_buffer(s, step, i)->last_step = position;
         outputs += (size_t)step->group->output_count;
-        scratch = og_max(scratch, (int64_t)step->call.scratch_bytes);
+        if ((step->engine->memory != OG_HOST_MEMORY) == s->is_on_device)
+            scratch = og_max(scratch, (int64_t)step->call.scratch_bytes);
         thread_scratch = og_max(thread_scratch, (int64_t)step->call.thread_scratch_bytes);
     }
-    space s = {.gaps = OG_NEW(&c->scratch, gap, outputs + 2), .gap_count = 1};
-    if (s.gaps == NULL)
+    if ((s->gaps = OG_NEW(&c->scratch, gap, outputs + 2)) == NULL)
         return og_fail_no_memory(c->err);
-    s.gaps[0] = (gap){0, SIZE_MAX};
+    s->gaps[s->gap_count++] = (gap){s->peak, SIZE_MAX};
     for (size_t position = 0; position < plan->steps.count; position++)
-        OG_TRY(place_buffers(&s, &plan->steps.items[position], position, c->err));
+        OG_TRY(place_buffers(s, &plan->steps.items[position], position, c->err));
 
-    plan->scratch_offset = s.peak;
-    plan->thread_scratch_offset = s.peak + og_aligned_size((size_t)scratch);
+    if (s->is_on_device) {
+        plan->device_scratch_offset = s->peak;
+        plan->device_bytes = s->peak + (size_t)scratch;
+        return OG_OK;
+    }
+    plan->scratch_offset = s->peak;
+    plan->thread_scratch_offset = s->peak + og_aligned_size((size_t)scratch);
     plan->thread_scratch_stride = og_aligned_size((size_t)thread_scratch);
     plan->workspace_bytes =
         plan->thread_scratch_offset +
         plan->thread_scratch_stride * (size_t)og_pool_threads(c->program->options.pool);
     return OG_OK;
+}
+
+og_status og_plan_memory(og_compilation *c) {
+    if (c->program->device != NULL)
+        OG_TRY(plan_space(c, &(space){.peak = OG_DEVICE_ALIGNMENT, .is_on_device = true}));
+    return plan_space(c, &(space){0});
 }

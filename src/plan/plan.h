@@ -44,6 +44,7 @@ typedef enum og_buffer_kind {
 
 typedef struct og_buffer {
     og_buffer_kind kind;
+    og_memory_space memory; /* only one in the workspace can be on a device */
     int port;              /* of an input or an output */
     const og_value *owner; /* the value that fills it */
     /* For a constant that an engine wants under other strides: those, and where it has its own. */
@@ -64,9 +65,9 @@ typedef struct og_place {
     struct og_place *copy; /* the same value in another layout */
 } og_place;
 
-/* An operand's address is `offset` bytes from one of a run's bases: the workspace, the plan's
+/* An operand's address is `offset` bytes from one of a run's bases: the two workspaces, the plan's
  * inputs, and then its outputs. Constants and absent operands have none, and are at `fixed`. */
-enum { OG_NO_BASE = -1, OG_WORKSPACE_BASE = 0, OG_FIRST_PORT_BASE = 1 };
+enum { OG_NO_BASE = -1, OG_WORKSPACE_BASE, OG_DEVICE_BASE, OG_FIRST_PORT_BASE };
 
 typedef struct og_address {
     int base;
@@ -106,6 +107,10 @@ typedef struct og_plan {
     /* The workspace holds the tensors, the scratch, and then each thread's scratch. */
     size_t workspace_bytes, scratch_offset, thread_scratch_offset, thread_scratch_stride;
     OG_ARRAY(og_stored *) constants;
+    /* The same for the device, which has no threads' scratch. */
+    size_t device_bytes, device_scratch_offset;
+    OG_ARRAY(og_stored *) uploads;
+    bool *is_used_on_host; /* by base: whether a step on the host has an operand there */
     size_t *rules_fired;   /* by number in the program's rulebook */
     const char **refusals; /* by index of a group's last node: why it joined no other group */
     const int64_t **output_strides; /* dense in some order of the axes */
@@ -172,11 +177,13 @@ typedef struct og_program {
     OG_ARRAY(og_cache) caches;
     atomic_llong first_length; /* that they had in a run */
     atomic_bool has_grown;
+    og_device *device; /* the favourite's, if that has device memory */
 
     atomic_size_t later_stages; /* the most that a runner has had, those of bodies included */
 
     pthread_mutex_t mutex; /* guards all below, the arena, and the freeing of plans */
     og_store store;
+    og_map uploads; /* of og_stored, whose data is on the device */
     og_map plans;
     og_plan *newest, *oldest;
 } og_program;

@@ -4,6 +4,7 @@
 #include "base/context.h"
 #include "base/fork.h"
 #include "ops/ops.h"
+#include "plan/device.h"
 
 /* Copies the source through the builder, which folds constants and merges equal nodes. */
 static og_status simplify(const og_graph *source, og_graph *graph, og_arena *scratch,
@@ -29,19 +30,23 @@ og_status og_program_init(og_program *program, const og_graph *source,
                             .source = source,
                             .arena = {.allocator = source->arena->allocator},
                             .store = {.entries = {.arena = &program->arena}},
+                            .uploads = {.arena = &program->arena},
                             .plans = {.arena = &program->arena}};
     pthread_mutex_init(&program->mutex, NULL);
     for (int i = 0; i < options->engine_count; i++) {
         const og_engine *engine = options->engines[i];
-        if (engine->version != OG_ENGINE_VERSION || engine->memory != OG_HOST_MEMORY)
+        const bool lacks_device = engine->memory != OG_HOST_MEMORY &&
+                                  (engine != options->favourite || engine->open == NULL);
+        if (engine->version != OG_ENGINE_VERSION || lacks_device)
             return og_fail(err, OG_UNSUPPORTED, "engine '%s' %s", engine->name,
-                           engine->memory != OG_HOST_MEMORY ? "needs device memory"
+                           lacks_device ? "needs device memory"
                                                             : "has another interface version");
     }
     if (!og_rulebook_init(&program->rules, options->context, &program->arena))
         return og_fail_no_memory(err);
     program->rules.tracer = options->tracer;
     OG_TRY(og_read_settings(program, err));
+    OG_TRY(og_open_device(program, err));
     og_graph *graph = og_ir_create(&program->arena);
     int *results = OG_NEW(&program->arena, int, source->outputs.count);
     if (graph == NULL || results == NULL)
@@ -65,6 +70,7 @@ static void drop(og_program *program, og_plan *plan) {
         og_plan *parent = plan->parent;
         for (size_t i = 0; i < plan->constants.count; i++)
             og_store_drop(&program->store, plan->constants.items[i]);
+        og_release_calls(program, plan);
         og_arena_release(&plan->arena);
         og_release(program->arena.allocator, plan, sizeof *plan);
         plan = parent;
@@ -116,6 +122,8 @@ static size_t capacity_of(const og_program *program) {
 
 void og_program_release(og_program *program) {
     trim_cache(program, 0);
+    if (program->device != NULL)
+        program->device->close(program->device);
     pthread_mutex_destroy(&program->mutex);
     og_arena_release(&program->arena);
 }

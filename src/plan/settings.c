@@ -100,10 +100,9 @@ static bool disable(og_program *program, const char *name, size_t length) {
     return found;
 }
 
-og_status og_read_settings(og_program *program, og_error *err) {
+static og_status disable_all(og_program *program, const char *names, og_error *err) {
     static const char separators[] = ", ";
-    OG_TRY(read_knobs(program, err));
-    for (const char *name = program->options.disabled; name != NULL && *name != '\0';) {
+    for (const char *name = names; name != NULL && *name != '\0';) {
         const size_t length = strcspn(name, separators);
         if (length > 0 && !disable(program, name, length))
             return og_fail(err, OG_INVALID_ARGUMENT,
@@ -112,4 +111,11 @@ og_status og_read_settings(og_program *program, og_error *err) {
         name += length + strspn(name + length, separators);
     }
     return OG_OK;
+}
+
+og_status og_read_settings(og_program *program, og_error *err) {
+    const og_engine *favourite = program->options.favourite;
+    OG_TRY(read_knobs(program, err));
+    OG_TRY(disable_all(program, favourite != NULL ? favourite->unwanted_rules : NULL, err));
+    return disable_all(program, program->options.disabled, err);
 }
