@@ -205,10 +205,9 @@ static void set_plain_option(options *opts, option_id id, const char *value) {
         [TRACE] = &opts->trace,          [TRACE_RULES] = &opts->traced_rules,
         [REPRODUCER] = &opts->reproducer};
     bool *const switches[OPTION_COUNT] = {
-        [GROUPS] = &opts->groups, [GPU] = &opts->gpu,         [JSON] = &opts->json,
-        [OPTIMIZE] = &opts->optimize,     [PREPACK] = &opts->prepack,
-        [NO_WEIGHTS] = &opts->no_weights, [FLAT] = &opts->flat,
-        [PROFILE] = &opts->profile,       [HELP] = &opts->help};
+        [GROUPS] = &opts->groups,     [GPU] = &opts->gpu,         [JSON] = &opts->json,
+        [OPTIMIZE] = &opts->optimize, [PREPACK] = &opts->prepack, [NO_WEIGHTS] = &opts->no_weights,
+        [FLAT] = &opts->flat,         [PROFILE] = &opts->profile, [HELP] = &opts->help};
     if (texts[id] != NULL)
         *texts[id] = value;
     if (switches[id] != NULL)

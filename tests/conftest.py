@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+os.environ["CUDA_VISIBLE_DEVICES"] = ""  # the tests expect no GPU: `make gpu-check` is for those
 sys.path.insert(0, str(Path(__file__).parent))
 pytest.register_assert_rewrite("support")
 sys.path.insert(0, str(importlib.import_module("support").PYTHON_BUILD))

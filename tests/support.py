@@ -12,7 +12,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 from onnx import ModelProto, ValueInfoProto, helper, numpy_helper
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -197,6 +196,8 @@ def info(model, inputs=None, *, isa=None, **options):
 
 def run_onnxruntime(model, inputs):
     """ONNX Runtime's outputs, with its graph optimisations off."""
+    import onnxruntime  # here, since `make gpu-check` does without it
+
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1

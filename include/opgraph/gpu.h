@@ -26,7 +26,8 @@ OG_API OG_NODISCARD og_status og_gpu_find_device(const char *engine, int index,
 
 /* As og_run_bind_input and og_run_bind_output, for elements in the memory of the session's device:
  * a CUDA pointer, or shared virtual memory of the OpenCL queue's context. An input must be neither
- * a variable, a constant, a sequence nor passed by value. An output must be dense and row-major. */
+ * a variable, a constant, a sequence, an optional nor passed by value. An output must be dense and
+ * row-major. */
 OG_API OG_NODISCARD og_status og_run_bind_device_input(og_run *run, const char *name,
                                                        const og_tensor *tensor, og_error *err);
 OG_API OG_NODISCARD og_status og_run_bind_device_output(og_run *run, const char *name,

@@ -68,7 +68,11 @@ bool view_array(PyObject *value, og_dtype dtype, PyObject *held, array_view *out
 /* The same for an array that is to be written, which is never copied. */
 bool view_writable_array(PyObject *value, PyObject *held, array_view *out_view);
 
-/* The same for the arrays of a sequence. `dtype` is that of their elements. */
+/* Whether it is a DeviceTensor, and the description of one that is. */
+bool is_on_device(PyObject *value);
+bool view_device_tensor(PyObject *value, PyObject *held, array_view *out_view);
+
+/* As view_array, for the arrays of a sequence. `dtype` is that of their elements. */
 bool view_sequence(PyObject *value, og_dtype dtype, PyObject *held, array_view *out_view);
 
 /* A new array with a tensor's type and shape; and one with a dense tensor's elements too. */

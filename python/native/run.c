@@ -76,6 +76,8 @@ static bool blame(const char *what, const og_port *port) {
 
 static bool view_input(const og_port *port, PyObject *value, PyObject *held, array_view *view) {
     const og_dtype dtype = port->dtype & ~(OG_SEQUENCE | OG_OPTIONAL);
+    if (is_on_device(value))
+        return view_device_tensor(value, held, view);
     if (port->dtype & OG_SEQUENCE)
         return view_sequence(value, dtype, held, view);
     return port->is_variable ? view_writable_array(value, held, view)
@@ -90,7 +92,8 @@ static bool bind_input(const call *c, const og_port *port, PyObject *value) {
     if (is_given && !view_input(port, value, c->held, &view))
         return blame("input", port);
     const og_tensor *tensor = is_given ? &view.tensor : NULL;
-    return succeeded(og_run_bind_input(c->runner->run, port->name, tensor, &err), &err);
+    binder *bind = is_given && is_on_device(value) ? og_run_bind_device_input : og_run_bind_input;
+    return succeeded(bind(c->runner->run, port->name, tensor, &err), &err);
 }
 
 /* Every port is bound or unbound anew, since the arrays of the last call may be gone. */
@@ -129,9 +132,11 @@ static bool bind_outputs(const call *c, PyObject *out) {
         if (!find_output(c, name, &index))
             return false;
         const og_port *port = og_session_output(core, index);
-        if (!view_writable_array(value, c->held, &view))
+        if (!(is_on_device(value) ? view_device_tensor : view_writable_array)(value, c->held,
+                                                                              &view))
             return blame("output", port);
-        if (!succeeded(og_run_bind_output(run, port->name, &view.tensor, &err), &err))
+        binder *bind = is_on_device(value) ? og_run_bind_device_output : og_run_bind_output;
+        if (!succeeded(bind(run, port->name, &view.tensor, &err), &err))
             return false;
     }
     return true;

@@ -96,4 +96,15 @@ FUNCTION(trim) {
     Py_RETURN_NONE;
 }
 
-PyMethodDef session_methods[] = {METHOD(open_session), METHOD(ports), METHOD(trim), {NULL}};
+FUNCTION(find_device) {
+    const char *engine;
+    int index;
+    if (!PyArg_ParseTuple(args, "si", &engine, &index))
+        return NULL;
+    og_error err;
+    char name[OG_DEVICE_NAME_SIZE];
+    return succeeded(og_gpu_find_device(engine, index, name, &err), &err) ? text_of(name) : NULL;
+}
+
+PyMethodDef session_methods[] = {
+    METHOD(find_device), METHOD(open_session), METHOD(ports), METHOD(trim), {NULL}};

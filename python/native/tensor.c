@@ -8,7 +8,7 @@
 enum { DTYPE_LIMIT = 64 };
 
 static PyObject *arrays; /* the module opgraph._arrays */
-static PyObject *ndarray, *empty, *dtype_word;
+static PyObject *ndarray, *empty, *device_tensor, *dtype_word;
 
 /* What has been met so far, each way. */
 static PyObject *numbers_of_dtypes, *numpy_dtypes[DTYPE_LIMIT];
@@ -18,6 +18,7 @@ bool import_numpy(void) {
     const bool is_whole = numpy != NULL && (ndarray = PyObject_GetAttrString(numpy, "ndarray")) &&
                           (empty = PyObject_GetAttrString(numpy, "empty")) &&
                           (arrays = PyImport_ImportModule("opgraph._arrays")) &&
+                          (device_tensor = PyObject_GetAttrString(arrays, "DeviceTensor")) &&
                           (dtype_word = PyUnicode_InternFromString("dtype")) &&
                           (numbers_of_dtypes = PyDict_New());
     Py_XDECREF(numpy);
@@ -119,6 +120,37 @@ bool view_writable_array(PyObject *value, PyObject *held, array_view *out_view) 
     const og_dtype dtype = out_view->tensor.dtype;
     return (dtype != OG_DTYPE_UNSET && !is_packed(dtype)) ||
            succeeded(OG_INVALID_ARGUMENT, &refusal);
+}
+
+bool is_on_device(PyObject *value) {
+    return Py_IS_TYPE(value, (PyTypeObject *)device_tensor);
+}
+
+bool view_device_tensor(PyObject *value, PyObject *held, array_view *out_view) {
+    static const og_error refusal = {.message = "the tensor has too many axes"};
+    PyObject *address, *shape, *strides, *owner;
+    int dtype;
+    if (!hold(held, Py_NewRef(value)) ||
+        !PyArg_ParseTuple(value, "OiO!O!O", &address, &dtype, &PyTuple_Type, &shape, &PyTuple_Type,
+                          &strides, &owner))
+        return false;
+    const Py_ssize_t rank = PyTuple_Size(shape);
+    const bool has_strides = PyTuple_Size(strides) == rank;
+    if (rank > MAX_RANK)
+        return succeeded(OG_INVALID_ARGUMENT, &refusal);
+    for (Py_ssize_t axis = 0; axis < rank && !PyErr_Occurred(); axis++) {
+        out_view->strides[axis] =
+            has_strides ? PyLong_AsLongLong(PyTuple_GetItem(strides, axis)) : 0;
+        out_view->dims[axis] = PyLong_AsLongLong(PyTuple_GetItem(shape, axis));
+    }
+    void *data = PyErr_Occurred() ? NULL : PyLong_AsVoidPtr(address);
+    out_view->tensor = (og_tensor){sizeof(og_tensor),
+                                   dtype,
+                                   (int)rank,
+                                   out_view->dims,
+                                   has_strides ? out_view->strides : NULL,
+                                   data};
+    return !PyErr_Occurred();
 }
 
 bool view_sequence(PyObject *value, og_dtype dtype, PyObject *held, array_view *out_view) {

@@ -2,7 +2,7 @@
 
 import contextlib
 import importlib
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,16 @@ from numpy.typing import NDArray
 from opgraph._errors import InvalidArgument, Unsupported
 
 Array = NDArray[Any]
+
+
+class DeviceTensor(NamedTuple):
+    """Elements in the memory of a session's device."""
+
+    address: int
+    dtype: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...] = ()  # in elements; none if it is dense
+    owner: object = None
 
 
 def dtype_named(name: str) -> np.dtype[Any]:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from opgraph import _types
-from opgraph._arrays import Array
+from opgraph._arrays import Array, DeviceTensor
 from opgraph._errors import InvalidArgument, Unsupported
 from opgraph._options import RunOptions
 
@@ -42,7 +42,7 @@ def _array_at(address: int, element_type: DTypeLike | int, shape: Sequence[int])
 class OrtValue:
     """An array, whose memory it shares; or, as an output, a sequence or an empty optional."""
 
-    def __init__(self, content: Array | list[Array] | None) -> None:
+    def __init__(self, content: Array | DeviceTensor | list[Array] | None) -> None:
         self._content = content
 
     @classmethod
@@ -74,7 +74,7 @@ class OrtValue:
 
     def numpy(self) -> Array:
         if not isinstance(self._content, np.ndarray):
-            raise InvalidArgument("the value is not a tensor")
+            raise InvalidArgument("the value is not a tensor on the host")
         return self._content
 
     def update_inplace(self, data: "Array | OrtValue") -> None:
@@ -122,8 +122,22 @@ class IOBinding:
 
     def __init__(self, session: "InferenceSession") -> None:
         self._inputs: dict[str, Any] = {}
-        self._buffers: dict[str, Array | None] = {}
+        self._buffers: dict[str, Array | DeviceTensor | None] = {}
         self._results: list[Any] = []
+        self._device = session._device
+
+    def _is_on_device(self, device_type: str, device_id: int) -> bool:
+        if self._device is not None and (device_type.lower(), device_id) == self._device[:2]:
+            return True
+        _check_device(device_type)
+        return False
+
+    def _tensor_at(
+        self, on_device: bool, address: int, element_type: DTypeLike | int, shape: Sequence[int]
+    ) -> Array | DeviceTensor:
+        if on_device:
+            return DeviceTensor(address, _types.number_of(element_type), tuple(shape))
+        return _array_at(address, element_type, shape)
 
     def bind_cpu_input(self, name: str, arr_on_cpu: Array) -> None:
         self._inputs[name] = arr_on_cpu
@@ -141,8 +155,8 @@ class IOBinding:
         buffer_ptr: int,
     ) -> None:
         """The memory must stay valid for as long as it is bound."""
-        _check_device(device_type)
-        self._inputs[name] = _array_at(buffer_ptr, element_type, shape)
+        on_device = self._is_on_device(device_type, device_id)
+        self._inputs[name] = self._tensor_at(on_device, buffer_ptr, element_type, shape)
 
     def bind_ortvalue_output(self, name: str, ortvalue: OrtValue) -> None:
         self._buffers[name] = ortvalue.numpy()
@@ -156,14 +170,14 @@ class IOBinding:
         shape: Sequence[int] | None = None,
         buffer_ptr: int | None = None,
     ) -> None:
-        """Without an address, each run makes a new array."""
-        _check_device(device_type)
+        """Without an address, each run makes a new array, which is on the host."""
+        on_device = self._is_on_device(device_type, device_id)
         if buffer_ptr is None:
             self._buffers[name] = None
         elif element_type is None or shape is None:
             raise InvalidArgument("a buffer needs an element type and a shape")
         else:
-            self._buffers[name] = _array_at(buffer_ptr, element_type, shape)
+            self._buffers[name] = self._tensor_at(on_device, buffer_ptr, element_type, shape)
 
     def clear_binding_inputs(self) -> None:
         self._inputs.clear()
@@ -173,15 +187,17 @@ class IOBinding:
         self._results = []
 
     def synchronize_inputs(self) -> None:
-        """On the CPU there is nothing to wait for."""
+        """A run is queued behind what its stream holds."""
 
     def synchronize_outputs(self) -> None:
-        """On the CPU there is nothing to wait for."""
+        """A run returns only once it has finished."""
 
     def get_outputs(self) -> list[OrtValue]:
         return [OrtValue(result) for result in self._results]
 
     def copy_outputs_to_cpu(self) -> list[Any]:
+        if any(isinstance(result, DeviceTensor) for result in self._results):
+            raise Unsupported("an output is in the caller's device memory, and is not copied back")
         return copy.deepcopy(self._results)
 
     def _run(self, session: "InferenceSession", options: RunOptions | None) -> None:

@@ -97,6 +97,7 @@ def create_openmp_context(
 def refusals(graph: Graph, /) -> list[tuple[str, str]]: ...  # a node's name, and the cause
 
 # session.c
+def find_device(engine: str, index: int, /) -> str: ...
 def open_session(
     held: list[Any],
     graph: Graph,
@@ -116,7 +117,7 @@ def run(
     names: tuple[str, ...],
     feed: dict[str, Any],
     options: object,
-    out: dict[str, Array] | None,
+    out: dict[str, Any] | None,
     /,
 ) -> list[Any]: ...
 def run_at(session: Session, layouts: bytes, addresses: list[int], /) -> None: ...

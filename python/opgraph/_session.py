@@ -8,15 +8,14 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
-from opgraph import _attributes, _native, _types
-from opgraph._arrays import Array
+from opgraph import _attributes, _devices, _native, _types
 from opgraph._binding import IOBinding, OrtValue
 from opgraph._errors import InvalidArgument
 from opgraph._files import FilePath, viewing
 from opgraph._graph import Graph, Source
 from opgraph._options import RunOptions, SessionOptions
 from opgraph._parts import CONSTANT, INPUT
-from opgraph._runtime import ProviderOptions, Providers, choose_providers
+from opgraph._runtime import CUDA, Chosen, ProviderOptions, Providers, choose_providers, cuda_knobs
 
 T = TypeVar("T")
 
@@ -86,22 +85,35 @@ class InferenceSession:
             raise InvalidArgument(f"precision is 'f32' or 'bf16', not {options.precision!r}")
         if options.enable_profiling:
             warnings.warn("enable_profiling has no effect: use `opgraph profile`", stacklevel=2)
-        self._providers = choose_providers(providers, provider_options)
+        chosen = choose_providers(providers, provider_options)
         graph = _private_graph(path_or_bytes, options)
         self._graph_name, self._metadata = graph.name, dict(graph.metadata)
-        self._handle = _native.open_session(
-            [],
-            graph._handle,
-            options.engine,
-            ",".join(options.disabled),
-            options.max_plans,
-            _attributes.encode(options.knobs, {}),
-            options.precision == "bf16",
-        )
+        self._open(graph, options, chosen)
         self._output_names = tuple(output.name for output in self.get_outputs())
         if options.optimized_model_filepath:
             graph.save(options.optimized_model_filepath, "onnx", optimize=True)
         self._origin = graph, copy.deepcopy(options)  # the caller may change them for another
+
+    def _open(self, graph: Graph, options: SessionOptions, providers: Chosen) -> None:
+        engine, knobs = options.engine, dict(options.knobs)
+        if CUDA in providers:
+            if engine not in (None, "cuda"):
+                raise InvalidArgument(f"the engine is {engine!r}, but the provider is {CUDA}")
+            engine, knobs = "cuda", {**cuda_knobs(providers[CUDA]), **knobs}
+        self._handle = _native.open_session(
+            [],
+            graph._handle,
+            engine,
+            ",".join(options.disabled),
+            options.max_plans,
+            _attributes.encode(knobs, {}),
+            options.precision == "bf16",
+        )
+        self._providers = {CUDA: {}, **providers} if engine == "cuda" else providers
+        self._device = None
+        if engine in ("cuda", "opencl"):
+            number, stream = (int(knobs.get(f"{engine}.{x}", 0)) for x in ("device", "stream"))
+            self._device = _devices.Device(engine, number, stream)
 
     def __getstate__(self) -> tuple[Any, ...]:
         """The whole model is in it, so that it needs no file wherever it is opened again."""
@@ -123,13 +135,19 @@ class InferenceSession:
         input_feed: Mapping[str, Any],
         run_options: RunOptions | None = None,
         *,
-        out: Mapping[str, Array] | None = None,
+        out: Mapping[str, Any] | None = None,
     ) -> list[Any]:
         """Returns the named outputs or, without names, all.
 
         Those that `out` has an array for are written to it, and the others are new. A sequence is
-        a list of arrays, and an empty optional is None.
+        a list of arrays, and an empty optional is None. With CUDA, an input or an `out` may be
+        any tensor on the session's device that has `__dlpack__`.
         """
+        if self._device is not None:
+            names = tuple(output_names) if output_names else self._output_names
+            feed, buffers = (_devices.locate(x, self._device) for x in (input_feed, out or {}))
+            results = _native.run(self._handle, names, feed, run_options, buffers or None)
+            return [(out or {}).get(name, x) for name, x in zip(names, results, strict=True)]
         return _native.run(
             self._handle,
             tuple(output_names) if output_names else self._output_names,
@@ -231,12 +249,14 @@ class InferenceSession:
         return list(self._providers)
 
     def get_provider_options(self) -> dict[str, dict[str, str]]:
-        return {name: {} for name in self._providers}
+        return copy.deepcopy(self._providers)
 
     def set_providers(
         self, providers: Providers | None = None, provider_options: ProviderOptions | None = None
     ) -> None:
-        self._providers = choose_providers(providers, provider_options)
+        chosen = choose_providers(providers, provider_options)
+        if chosen != self._providers:
+            self._open(*self._origin, chosen)
 
     def disable_fallback(self) -> None:
         """A run that fails is never tried on another provider."""

@@ -54,8 +54,9 @@ og_status og_find_gpu_engine(const char *name, const og_engine **out_engine, og_
     *out_engine = symbol != NULL ? entry(og_companion_stamp(), &host, name) : NULL;
     dlclose(library);
     if (*out_engine == NULL)
-        return og_fail(err, OG_UNSUPPORTED,
-                       "engine '%s': " OG_COMPANION_FILE " belongs to another build or copy of opgraph", name);
+        return og_fail(
+            err, OG_UNSUPPORTED,
+            "engine '%s': " OG_COMPANION_FILE " belongs to another build or copy of opgraph", name);
     return OG_OK;
 }
 
@@ -102,9 +103,9 @@ og_status og_run_bind_device_input(og_run *run, const char *name, const og_tenso
     if (session->program.device == NULL)
         return refuse("input", name, no_device, err);
     if (port->is_variable || value->is_by_value || value->role == OG_ROLE_CONSTANT ||
-        (port->dtype & OG_SEQUENCE))
-        return refuse("input", name,
-                      "it is a variable, a constant, a sequence or passed by value", err);
+        og_is_container(port->dtype))
+        return refuse("input", name, "it is a variable, a constant, a container or passed by value",
+                      err);
     OG_TRY(og_run_bind_input(run, name, tensor, err));
     run->inputs[index].is_on_device = run->has_device_inputs = true;
     return OG_OK;

@@ -29,7 +29,7 @@ OG_NODISCARD og_status og_choose_engines(const og_graph *graph, const og_session
 
 typedef struct og_run_input {
     bool is_bound;
-    og_block copy; /* of a scalar passed by value, or of one of the run's own outputs */
+    og_block copy;     /* of a scalar passed by value, or of one of the run's own outputs */
     void *device_data; /* while `copy` stands in for a tensor that is on the device */
     /* A sequence's copy. The last one that was executed stays, as outputs may share its tensors. */
     og_arena bound_sequence, used_sequence;

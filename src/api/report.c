@@ -208,7 +208,7 @@ og_status og_report_plans(og_run *run, const og_plan_report **out_report, og_err
                 .rules = OG_NEW(&run->report, og_tally, program->rules.count),
                 .rule_count = program->rules.count,
                 .stopwatch = run->stopwatch,
- .device_engine = program->device != NULL ? program->options.favourite : NULL};
+                .device_engine = program->device != NULL ? program->options.favourite : NULL};
     if (s.report == NULL || s.partition_is_used == NULL || s.rules == NULL)
         return og_fail_no_memory(err);
     *s.report = (og_plan_report){.struct_size = sizeof *s.report,

@@ -166,7 +166,7 @@ og_status og_run_on_device(const og_runner *runner, const og_frame *frame, size_
     og_device *device = runner->program->device;
     while (runner->watcher == NULL && *next < plan->steps.count &&
            steps[*next].engine == first->engine &&
- !(steps[*next].writes_variable && runner->spares_variables))
+           !(steps[*next].writes_variable && runner->spares_variables))
         ++*next;
     args.device_workspace = frame->bases[OG_DEVICE_BASE];
     args.scratch = frame->bases[OG_DEVICE_BASE] + plan->device_scratch_offset;

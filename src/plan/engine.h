@@ -124,8 +124,8 @@ typedef struct og_compiler {
     /* Finds the result in the model's store, or makes it. It lives as long as the plan. */
     og_status (*derive)(const struct og_compiler *self, const og_operand *constant,
                         const og_derivation *derivation, const void **out_result, og_error *err);
-    og_device *device;    /* the session's; may be NULL */
-    size_t step;          /* the group's number in its plan */
+    og_device *device; /* the session's; may be NULL */
+    size_t step;       /* the group's number in its plan */
 } og_compiler;
 
 /* Consecutive calls on a device. `run` queues them one after another. */

@@ -177,7 +177,9 @@ static og_status set_bases(const og_runner *runner, const og_frame *frame, const
         }
         const bool *on_host = frame->plan->is_used_on_host;
         OG_TRY(place_result(runner, &frame->outputs[i], output->name,
-                            on_host == NULL || on_host[base - frame->bases], result, err));
+                            on_host == NULL || on_host[base - frame->bases] ||
+                                frame->plan->next.graph != NULL,
+                            result, err));
         *base = result->tensor.data;
     }
     return OG_OK;
@@ -282,8 +284,8 @@ static og_status copy_to_buffers(const og_program *program, og_result *results, 
         if (result->buffer->is_on_device)
             OG_TRY(og_move_tensor(program->device, result->buffer->data, &result->tensor, err));
         else
-            og_copy_tensor(type, result->buffer->data, result->buffer->strides,
-                           result->tensor.data, result->tensor.strides);
+            og_copy_tensor(type, result->buffer->data, result->buffer->strides, result->tensor.data,
+                           result->tensor.strides);
         result->tensor = *result->buffer;
     }
     return OG_OK;

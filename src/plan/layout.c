@@ -121,7 +121,8 @@ static void add_move(layout *l, const og_value *value, const og_place *from, con
     *group = (og_group){
         .inputs = operands, .outputs = operands + 1, .input_count = 1, .output_count = 1};
     operands[1].memory = to->buffer->memory;
-    operands[0].memory = is_in(from, to->buffer->memory) ? to->buffer->memory : from->buffer->memory;
+    operands[0].memory =
+        is_in(from, to->buffer->memory) ? to->buffer->memory : from->buffer->memory;
     const og_program_options *options = &l->c->program->options;
     const bool is_on_host = (operands[0].memory | operands[1].memory) == OG_HOST_MEMORY;
     add_step(l, is_on_host ? options->engines[0] : options->favourite, group, value->producer);

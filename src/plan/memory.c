@@ -67,7 +67,8 @@ static size_t room_for(const space *s, size_t bytes) {
 /* NULL unless the operand takes up room in this workspace. */
 static og_buffer *workspace_buffer(const space *s, const og_step *step, int operand) {
     const og_place *place = step->group->inputs[operand].place;
-    return place != NULL && place->buffer->kind == OG_BUFFER_WORKSPACE && place->buffer->bytes > 0 &&
+    return place != NULL && place->buffer->kind == OG_BUFFER_WORKSPACE &&
+                   place->buffer->bytes > 0 &&
                    (place->buffer->memory != OG_HOST_MEMORY) == s->is_on_device
                ? place->buffer
                : NULL;

@@ -45,8 +45,8 @@ typedef enum og_buffer_kind {
 typedef struct og_buffer {
     og_buffer_kind kind;
     og_memory_space memory; /* only one in the workspace can be on a device */
-    int port;              /* of an input or an output */
-    const og_value *owner; /* the value that fills it */
+    int port;               /* of an input or an output */
+    const og_value *owner;  /* the value that fills it */
     /* For a constant that an engine wants under other strides: those, and where it has its own. */
     const int64_t *strides;
     const struct og_place *rearranged_from;

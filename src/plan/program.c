@@ -39,8 +39,7 @@ og_status og_program_init(og_program *program, const og_graph *source,
                                   (engine != options->favourite || engine->open == NULL);
         if (engine->version != OG_ENGINE_VERSION || lacks_device)
             return og_fail(err, OG_UNSUPPORTED, "engine '%s' %s", engine->name,
-                           lacks_device ? "needs device memory"
-                                                            : "has another interface version");
+                           lacks_device ? "needs device memory" : "has another interface version");
     }
     if (!og_rulebook_init(&program->rules, options->context, &program->arena))
         return og_fail_no_memory(err);

@@ -143,7 +143,8 @@ static void define_operand(og_writer *w, const attention *a, int operand, og_cou
 static void define_scores(og_writer *w, const attention *a) {
     static const char *const names[] = {"MASK", "FACTOR", "FILL"};
     const og_attention *form = &a->form;
-    const og_course scores = course_of(a, a->queries, a->keys, false), matrices = {1, {a->batch}, 1};
+    const og_course scores = course_of(a, a->queries, a->keys, false),
+                    matrices = {1, {a->batch}, 1};
     for (int i = OG_ATTENTION_MASK; i <= OG_ATTENTION_FILL; i++) {
         if (form->inputs[i] == NULL)
             continue;

@@ -25,9 +25,9 @@ typedef struct og_companion_host {
 /* Tells builds apart that do not agree on the structs which they share. */
 static inline uint64_t og_companion_stamp(void) {
     static const size_t facts[] = {
-        OG_ENGINE_VERSION, sizeof(og_companion_host), sizeof(og_engine),    sizeof(og_compiler),
-        sizeof(og_device), sizeof(og_call),           sizeof(og_call_args), sizeof(og_operand),
-        sizeof(og_node),   sizeof(og_value),          sizeof(og_graph),     sizeof(og_op_def),
+        OG_ENGINE_VERSION,   sizeof(og_companion_host), sizeof(og_engine),    sizeof(og_compiler),
+        sizeof(og_device),   sizeof(og_call),           sizeof(og_call_args), sizeof(og_operand),
+        sizeof(og_node),     sizeof(og_value),          sizeof(og_graph),     sizeof(og_op_def),
         sizeof(og_attention)};
     return og_key_add_bytes(og_key_of_text(OG_VERSION), facts, sizeof facts).low;
 }

@@ -50,7 +50,8 @@ static const og_gpu_lowering *find_lowering(const og_node *node) {
 /* Of the node's inputs and then its outputs; NULL if no kernel would touch it. */
 static const og_type *port_type(const og_node *node, int port) {
     const bool is_input = port < node->input_count;
-    const og_value *value = is_input ? node->inputs[port].value : node->outputs[port - node->input_count];
+    const og_value *value =
+        is_input ? node->inputs[port].value : node->outputs[port - node->input_count];
     return value == NULL || (is_input && og_is_shape_input(node, port)) ? NULL : value->type;
 }
 
@@ -242,8 +243,7 @@ static const og_knob *const knobs[] = {
     [OG_GPU_LIBRARIES] =
         KNOB("libraries", "cuBLASLt and cuDNN, where they are found", OG_KIND_BOOL, {.b = true}),
     [OG_GPU_GRAPHS] = KNOB("graphs", "replay a plan as a CUDA graph", OG_KIND_BOOL, {.b = true}),
-    [OG_GPU_TF32] =
-        KNOB("tf32", "let the libraries round float32 operands to TF32", OG_KIND_BOOL)};
+    [OG_GPU_TF32] = KNOB("tf32", "let the libraries round float32 operands to TF32", OG_KIND_BOOL)};
 
 /* The rules that are unwanted make ops for the CPU's caches and dot products. */
 #define ENGINE(own_name, own_description, own_knob_count)                                          \

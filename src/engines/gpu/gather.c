@@ -42,15 +42,16 @@ static void define_start(og_writer *w, const gathering *g) {
     for (int i = 0; i < g->tuple_length; i++) {
         const int axis = g->first_axis + i;
         const int length = og_add_number(w, og_operand_type(data)->dims[axis]);
-        og_write(w, " \\\n    INDEX(index, N(%d), i, 0, 0);", og_add_number(w, i * g->tuple_stride));
+        og_write(w, " \\\n    INDEX(index, N(%d), i, 0, 0);",
+                 og_add_number(w, i * g->tuple_stride));
         og_write(w, " \\\n    if (index[0] < -N(%d) || index[0] >= N(%d)) {", length, length);
         og_write(w, " \\\n        if (atomic_cmpxchg(p%d, 0, STEP) == 0)", fault);
         og_write(w, " \\\n            p%d[1] = N(%d), p%d[2] = N(%d),", fault,
                  og_add_number(w, axis), fault, length);
         og_write(w, " p%d[3] = (int)index[0], p%d[4] = (int)(index[0] >> 32);", fault, fault);
         og_write(w, " \\\n        index[0] = 0; }");
-        og_write(w, " \\\n    shift += ((int)index[0] + (index[0] < 0 ? N(%d) : 0)) * N(%d);", length,
-                 og_add_number(w, data->strides[axis]));
+        og_write(w, " \\\n    shift += ((int)index[0] + (index[0] < 0 ? N(%d) : 0)) * N(%d);",
+                 length, og_add_number(w, data->strides[axis]));
     }
     og_write(w, " \\\n    DATA(values, shift, i, 0, 0); }\n");
 }

@@ -9,7 +9,14 @@ typedef enum og_task_kind { OG_TASK_PRODUCT, OG_TASK_CONV, OG_TASK_ATTENTION } o
 typedef enum og_activation { OG_NO_ACTIVATION, OG_RELU, OG_TANH_GELU } og_activation;
 
 /* The tensors of a task. All have one type. */
-enum { OG_TASK_LEFT, OG_TASK_RIGHT, OG_TASK_VALUES, OG_TASK_BIAS, OG_TASK_RESIDUAL, OG_TASK_RESULT };
+enum {
+    OG_TASK_LEFT,
+    OG_TASK_RIGHT,
+    OG_TASK_VALUES,
+    OG_TASK_BIAS,
+    OG_TASK_RESIDUAL,
+    OG_TASK_RESULT
+};
 enum { OG_TASK_TENSORS = OG_TASK_RESULT + 1 };
 
 /* result = activation(scale * left x right + bias + residual), or for attention

@@ -7,11 +7,10 @@ void og_follow_layout(og_group *group, bool first_only) {
     og_operand *output = group->outputs;
     const og_type *type = og_operand_type(output);
     for (const og_operand *input = group->inputs; input < output && !output->is_placed; input++) {
-        const bool is_model = input->value != NULL &&
-                              og_operand_type(input)->rank == type->rank &&
-                              (first_only || (!og_is_constant(input->value) &&
-                                              og_type_count(og_operand_type(input)) ==
-                                                  og_type_count(type)));
+        const bool is_model =
+            input->value != NULL && og_operand_type(input)->rank == type->rank &&
+            (first_only || (!og_is_constant(input->value) &&
+                            og_type_count(og_operand_type(input)) == og_type_count(type)));
         if (is_model) {
             int order[OG_MAX_RANK];
             og_stride_order(type->rank, og_operand_type(input)->dims, input->strides, order);
@@ -101,7 +100,8 @@ static void take_run(og_route *from, const int64_t *strides, const og_route *spa
     int count = 0;
     for (int64_t stride = 1, i = from->count - 1; i >= 0; i--) {
         const og_leg leg = from->legs[i];
-        if (strides[leg.axis] != stride || (spared != NULL && leg.axis == spared->legs[spared->count - 1].axis))
+        if (strides[leg.axis] != stride ||
+            (spared != NULL && leg.axis == spared->legs[spared->count - 1].axis))
             continue;
         run[count++] = leg;
         stride *= leg.length;

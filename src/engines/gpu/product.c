@@ -90,8 +90,11 @@ static product read_matmul(const og_writer *w) {
     const og_type *a = og_input_type(node, 0), *b = og_input_type(node, 1), *y = og_result_type(w);
     const int batch_rank = y->rank - (a->rank > 1) - (b->rank > 1);
     int64_t rows, columns;
-    product p = {matrices_of(w, 0, batch_rank, &rows), matrices_of(w, 1, batch_rank, &columns),
-                 {OG_ROUTES}, {OG_ROUTES}, {OG_ROUTES}};
+    product p = {matrices_of(w, 0, batch_rank, &rows),
+                 matrices_of(w, 1, batch_rank, &columns),
+                 {OG_ROUTES},
+                 {OG_ROUTES},
+                 {OG_ROUTES}};
     /* Where the right operand is the same throughout, a batch is just more rows. */
     const bool has_one_right = b->rank <= 2 || og_product(b->dims, b->rank - 2) == 1;
     const og_route batch = og_route_over(y, og_axes_between(0, batch_rank), NULL);
@@ -118,7 +121,9 @@ static product read_matmul(const og_writer *w) {
 
 static bool offer_matmul(og_writer *w, const product *p) {
     static const int routes[][OG_ROUTES] = {{BATCH, ACROSS, ALONG}, {BATCH, ALONG, ACROSS}};
-    og_library_task task = {OG_TASK_PRODUCT, OG_ROUTES, {p->left, p->right},
+    og_library_task task = {OG_TASK_PRODUCT,
+                            OG_ROUTES,
+                            {p->left, p->right},
                             .scale = p->affine.is_scaled ? p->affine.alpha : 1};
     for (int side = OG_TASK_LEFT; side <= OG_TASK_RIGHT; side++) {
         for (int axis = 0; axis < OG_ROUTES; axis++) {
@@ -173,8 +178,9 @@ static product read_conv(const og_writer *w, const og_affine *bias) {
     const bool is_transposed = og_is_op(node, "ConvTranspose");
     const int64_t groups = og_host->attr_get(node, "group").i;
     const int64_t inputs = og_input_type(node, 0)->dims[1] / groups, outputs = y->dims[1] / groups;
-    product p = {og_own_array(w, 0), og_own_array(w, 1), {OG_ROUTES}, {OG_ROUTES},
-                 {OG_ROUTES},        *bias,              is_transposed};
+    product p = {og_own_array(w, 0), og_own_array(w, 1), {OG_ROUTES},
+                 {OG_ROUTES},        {OG_ROUTES},        *bias,
+                 is_transposed};
     for (const og_window_axis *a = window.axes; a < window.axes + window.rank; a++)
         p.has_window |= a->pad_before > 0 ||
                         (a->output - 1) * a->stride + (a->kernel - 1) * a->dilation >= a->input;
@@ -199,11 +205,8 @@ static product read_conv(const og_writer *w, const og_affine *bias) {
 static bool offer_conv(og_writer *w, const product *p) {
     const og_node *node = w->group->nodes[0];
     const og_type *y = og_result_type(w);
-    og_library_task task = {OG_TASK_CONV,
-                            y->rank,
-                            {p->left, p->right},
-                            .scale = 1,
-                            .window = og_host->window_of(node)};
+    og_library_task task = {
+        OG_TASK_CONV, y->rank, {p->left, p->right}, .scale = 1, .window = og_host->window_of(node)};
     og_route frame[OG_MAX_RANK];
     for (int axis = 0; axis < y->rank; axis++) {
         frame[axis] = og_route_over(y, 1U << axis, NULL);

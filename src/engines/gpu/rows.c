@@ -121,10 +121,10 @@ static og_status write_norm(og_writer *w, og_error *err) {
     const og_type *type = og_result_type(w);
     const bool has_groups = og_is_op(node, "GroupNormalization");
     const bool is_by_channel = has_groups || og_is_op(node, "InstanceNormalization");
-    og_course course =
-        is_by_channel
-            ? rows_of_groups(w, has_groups ? og_host->attr_get(node, "num_groups").i : type->dims[1])
-            : rows_along(w, og_axes_between(og_host->axis_of(node), type->rank));
+    og_course course = is_by_channel
+                           ? rows_of_groups(w, has_groups ? og_host->attr_get(node, "num_groups").i
+                                                          : type->dims[1])
+                           : rows_along(w, og_axes_between(og_host->axis_of(node), type->rank));
     spread_rows(w, &course, OG_GPU_THREADS);
     og_define_real(w, "EPSILON", og_host->attr_get(node, "epsilon").f);
     og_define_fixed(w, "CENTRES", !og_is_op(node, "RMSNormalization"));
@@ -152,7 +152,8 @@ const og_gpu_lowering og_gpu_norm = {OG_GPU_FLOATS, .gives_more_outputs = true,
 static int summed_axis(const og_node *node) {
     const og_value *given = og_input(node, 1);
     const int rank = og_input_type(node, 0)->rank;
-    const int64_t axis = given->data != NULL ? og_load_int(given->data, given->type->dtype, 0) : rank;
+    const int64_t axis =
+        given->data != NULL ? og_load_int(given->data, given->type->dtype, 0) : rank;
     return axis < -rank || axis >= rank ? -1 : (int)(axis + rank) % rank;
 }
 

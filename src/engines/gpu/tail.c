@@ -103,10 +103,12 @@ void og_define_finish(og_writer *w, const og_course *course, const og_affine *af
     if (has_addend)
         og_write(w, "    float addend_[LANES]; ADDEND(addend_, 0, i, j, k); \\\n");
     if (tail.start != NULL)
-        og_write(w, "    %s own_[LANES]; EACH(l_, LANES) own_[l_] = %s_cut(ALPHA * (values)[l_]%s);"
+        og_write(w,
+                 "    %s own_[LANES]; EACH(l_, LANES) own_[l_] = %s_cut(ALPHA * (values)[l_]%s);"
                  " \\\n",
                  og_computed_name(tail.start->type->dtype), og_stored_name(tail.start->type->dtype),
                  has_addend ? " + BETA * addend_[l_]" : "");
-    og_write(w, "    %s result_[LANES]; TAIL(result_, own_, i, j, k); RESULT(result_, 0, i, j, k); }\n",
-             og_computed_name(result.dtype));
+    og_write(
+        w, "    %s result_[LANES]; TAIL(result_, own_, i, j, k); RESULT(result_, 0, i, j, k); }\n",
+        og_computed_name(result.dtype));
 }

@@ -165,7 +165,8 @@ static og_status write_resize(og_writer *w, og_error *err) {
         write_position(w, &course.routes[0], axis, og_host->resize_tap_count(node, axis), "i");
         og_write(w, " + ");
         write_position(w, &taps, axis, 1, "j");
-        og_write(w, "); \\\n    shift += p%d[at_]; weight *= as_float(p%d[at_ + 1]);", table, table);
+        og_write(w, "); \\\n    shift += p%d[at_]; weight *= as_float(p%d[at_ + 1]);", table,
+                 table);
         count += table_length(node, axis);
         input.offset_bits |= input.strides[axis];
         input.strides[axis] = 0;

@@ -169,8 +169,9 @@ void og_write_offset(og_writer *w, const og_route *route, const int64_t *strides
         const bool is_real = i < p.count;
         divisor *= is_real ? p.lengths[i - 1] : 1;
         const int slot = og_add_divisor(w, divisor);
-        og_write(w, " + TIMES(QUOTIENT(%s, %d), %d)", index, slot,
-                 og_add_number(w, is_real ? p.strides[i] - p.lengths[i - 1] * p.strides[i - 1] : 0));
+        og_write(
+            w, " + TIMES(QUOTIENT(%s, %d), %d)", index, slot,
+            og_add_number(w, is_real ? p.strides[i] - p.lengths[i - 1] * p.strides[i - 1] : 0));
     }
 }
 

@@ -43,7 +43,8 @@ og_status og_load_cuda_library(const char *stem, int major, const char *const *n
                                void *functions, og_error *err) {
     char toolkit[PATH_MAX], file[64];
     const char *home = secure_getenv("CUDA_HOME");
-    snprintf(toolkit, sizeof toolkit, "%s/lib64", home && home[0] == '/' ? home : "/usr/local/cuda");
+    snprintf(toolkit, sizeof toolkit, "%s/lib64",
+             home && home[0] == '/' ? home : "/usr/local/cuda");
     const int newest = major > 0 ? major : driver_version / 1000;
     og_status status = OG_UNSUPPORTED;
     for (int version = newest; status != OG_OK && version >= (major > 0 ? major : OLDEST_CUDA);
@@ -90,8 +91,10 @@ static og_status add_chip(int index, const char *name, og_error *err) {
     CUcontext context;
     int major, minor, versions[3] = {driver_version};
     OG_TRY(CHECKED(cuDeviceGet, &device, index));
-    OG_TRY(CHECKED(cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device));
-    OG_TRY(CHECKED(cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device));
+    OG_TRY(CHECKED(cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+                   device));
+    OG_TRY(CHECKED(cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
+                   device));
     OG_TRY(CHECKED(cuDevicePrimaryCtxRetain, &context, device));
     og_chip *chip = og_add_chip(&chips[index], NULL, context);
     if (chip == NULL)
@@ -222,8 +225,8 @@ static og_status launch_kernel(og_gpu *gpu, og_launch *launch, og_error *err) {
     for (int i = 0; i < launch->pointer_count; i++)
         arguments[i] = &launch->pointers[i];
     arguments[launch->pointer_count] = (void *)launch->numbers;
-    return CHECKED(cuLaunchKernel, launch->kernel, (unsigned)launch->blocks, 1, 1, OG_GPU_THREADS, 1,
-                   1, 0, og_current_stream(gpu), arguments, NULL);
+    return CHECKED(cuLaunchKernel, launch->kernel, (unsigned)launch->blocks, 1, 1, OG_GPU_THREADS,
+                   1, 1, 0, og_current_stream(gpu), arguments, NULL);
 }
 
 /* A sequence is run plainly at first, when the libraries may still load code, and then recorded.
@@ -256,7 +259,8 @@ static og_status record(const og_sequence *sequence, CUgraphExec *out_graph) {
     CUstream stream = NULL;
     CUgraph graph = NULL;
     OG_TRY(CHECKED(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING));
-    og_status status = CHECKED(cuStreamBeginCapture_v2, stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+    og_status status =
+        CHECKED(cuStreamBeginCapture_v2, stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
     if (status == OG_OK) {
         recording_stream = stream;
         const og_status queued = sequence->run(sequence, err);

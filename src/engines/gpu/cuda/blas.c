@@ -36,9 +36,8 @@ static og_status run(og_gpu *gpu, const og_library_call *self, void *const *tens
     const void *residual = tensors[OG_TASK_RESIDUAL];
     const float beta = residual != NULL;
     pthread_mutex_lock(&cuda->mutex); /* the bias is part of the description */
-    cublasStatus_t code =
-        blas.cublasLtMatmulDescSetAttribute(c->product, CUBLASLT_MATMUL_DESC_BIAS_POINTER,
-                                            &tensors[OG_TASK_BIAS], sizeof(void *));
+    cublasStatus_t code = blas.cublasLtMatmulDescSetAttribute(
+        c->product, CUBLASLT_MATMUL_DESC_BIAS_POINTER, &tensors[OG_TASK_BIAS], sizeof(void *));
     if (code == CUBLAS_STATUS_SUCCESS)
         code = blas.cublasLtMatmul(cuda->blas, c->product, &c->alpha, tensors[OG_TASK_RIGHT],
                                    c->layouts[A], tensors[OG_TASK_LEFT], c->layouts[B], &beta,
@@ -87,7 +86,8 @@ static bool describe_matrix(blas_call *c, const og_library_task *task, int matri
                                            (uint64_t)dims[outer], pitch) == CUBLAS_STATUS_SUCCESS &&
            SET(MatrixLayout, *layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT,
                (int32_t){(int32_t)dims[BATCH]}) &&
-           SET(MatrixLayout, *layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, strides[BATCH]) &&
+           SET(MatrixLayout, *layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET,
+               strides[BATCH]) &&
            (matrix >= C ||
             SET(MatmulDesc, c->product,
                 matrix == A ? CUBLASLT_MATMUL_DESC_TRANSA : CUBLASLT_MATMUL_DESC_TRANSB,
@@ -109,7 +109,8 @@ static bool describe(const og_gpu *gpu, blas_call *c, const og_library_task *tas
         if (!describe_matrix(c, task, i))
             return false;
     /* Choosing an algorithm reads nothing but the alignment from the bias's address. */
-    const intptr_t bias = has_bias ? og_alignment_of(&task->arrays[OG_TASK_BIAS], MOST_ALIGNMENT) : 0;
+    const intptr_t bias =
+        has_bias ? og_alignment_of(&task->arrays[OG_TASK_BIAS], MOST_ALIGNMENT) : 0;
     return SET(MatmulDesc, c->product, CUBLASLT_MATMUL_DESC_EPILOGUE,
                epilogues[task->activation][has_bias]) &&
            SET(MatmulDesc, c->product, CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias);
@@ -136,11 +137,10 @@ static bool choose_algorithm(const og_cuda *cuda, blas_call *c, const og_library
     int count = 0;
     if (blas.cublasLtMatmulPreferenceCreate(&needs) != CUBLAS_STATUS_SUCCESS)
         return false;
-    const bool has_answer =
-        state_needs(needs, task) &&
-        blas.cublasLtMatmulAlgoGetHeuristic(cuda->blas, c->product, c->layouts[A], c->layouts[B],
-                                            c->layouts[C], c->layouts[D], needs, 1, &best,
-                                            &count) == CUBLAS_STATUS_SUCCESS;
+    const bool has_answer = state_needs(needs, task) &&
+                            blas.cublasLtMatmulAlgoGetHeuristic(
+                                cuda->blas, c->product, c->layouts[A], c->layouts[B], c->layouts[C],
+                                c->layouts[D], needs, 1, &best, &count) == CUBLAS_STATUS_SUCCESS;
     blas.cublasLtMatmulPreferenceDestroy(needs);
     c->algorithm = best.algo;
     c->call.workspace_bytes = best.workspaceSize;

@@ -214,13 +214,13 @@ static void build_convolution(builder *b) {
                 (task->activation != OG_NO_ACTIVATION);
     descriptor window = describe_window(b), x = add_own(b, OG_TASK_LEFT);
     descriptor weights = add_own(b, OG_TASK_RIGHT), y = next_result(b, &steps);
-    b->operations[b->operation_count++] =
-        MAKE(b->pool, OPERATION_CONVOLUTION_FORWARD,
-             LINK(OPERATION_CONVOLUTION_FORWARD_CONV_DESC, window),
-             LINK(OPERATION_CONVOLUTION_FORWARD_X, x), LINK(OPERATION_CONVOLUTION_FORWARD_W, weights),
-             LINK(OPERATION_CONVOLUTION_FORWARD_Y, y),
-             ONE(OPERATION_CONVOLUTION_FORWARD_ALPHA, FLOAT, float, 1),
-             ONE(OPERATION_CONVOLUTION_FORWARD_BETA, FLOAT, float, 0));
+    b->operations[b->operation_count++] = MAKE(
+        b->pool, OPERATION_CONVOLUTION_FORWARD,
+        LINK(OPERATION_CONVOLUTION_FORWARD_CONV_DESC, window),
+        LINK(OPERATION_CONVOLUTION_FORWARD_X, x), LINK(OPERATION_CONVOLUTION_FORWARD_W, weights),
+        LINK(OPERATION_CONVOLUTION_FORWARD_Y, y),
+        ONE(OPERATION_CONVOLUTION_FORWARD_ALPHA, FLOAT, float, 1),
+        ONE(OPERATION_CONVOLUTION_FORWARD_BETA, FLOAT, float, 0));
     for (int term = OG_TASK_RESIDUAL; term >= OG_TASK_BIAS; term--)
         if (og_task_has(task, term))
             y = pointwise(b, CUDNN_POINTWISE_ADD, y, add_own(b, term), next_result(b, &steps));
@@ -259,7 +259,8 @@ static bool suits(const og_library_task *task) {
         const int inner = !is_attention ? 1 : i == OG_TASK_RIGHT ? 2 : 3;
         int64_t bits = task->arrays[i].offset_bits;
         for (int axis = 0; axis < task->rank; axis++) {
-            if (strides[axis] < 0 || (strides[axis] == 0 && task->dims[i][axis] > 1 && i != OG_TASK_BIAS))
+            if (strides[axis] < 0 ||
+                (strides[axis] == 0 && task->dims[i][axis] > 1 && i != OG_TASK_BIAS))
                 return false;
             bits |= axis != inner ? strides[axis] : 0;
         }
@@ -288,7 +289,8 @@ static bool is_exact_enough(pool *p, descriptor config, bool may_use_tensor_core
         if ((notes[i] == CUDNN_NUMERICAL_NOTE_TENSOR_CORE && !may_use_tensor_cores) ||
             (notes[i] == CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS && !may_round) ||
             notes[i] == CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION ||
-            notes[i] == CUDNN_NUMERICAL_NOTE_FFT || notes[i] == CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC)
+            notes[i] == CUDNN_NUMERICAL_NOTE_FFT ||
+            notes[i] == CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC)
             return false;
     return true;
 }
@@ -350,10 +352,12 @@ static bool make_plan(const og_gpu *gpu, og_dnn_plan *plan, const og_library_tas
 
 static og_key key_of(const og_library_task *task) {
     og_key key = og_key_add(og_key_add((og_key){0}, task->kind), task->activation);
-    key = og_key_add_bytes(key, task->window.axes, (size_t)task->window.rank * sizeof(og_window_axis));
+    key = og_key_add_bytes(key, task->window.axes,
+                           (size_t)task->window.rank * sizeof(og_window_axis));
     for (int i = 0; i < OG_TASK_TENSORS; i++) {
         const og_array *array = &task->arrays[i];
-        key = og_key_add(og_key_add(key, array->dtype), (uint64_t)og_alignment_of(array, MOST_ALIGNMENT));
+        key = og_key_add(og_key_add(key, array->dtype),
+                         (uint64_t)og_alignment_of(array, MOST_ALIGNMENT));
         key = og_key_add_bytes(key, array->strides, (size_t)task->rank * sizeof *array->strides);
         key = og_key_add_bytes(key, task->dims[i], (size_t)task->rank * sizeof *task->dims[i]);
     }
