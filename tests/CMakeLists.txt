@@ -48,3 +48,10 @@ foreach(source IN LISTS examples)
   get_filename_component(name ${source} NAME_WE)
   add_test(NAME examples/${name} COMMAND example_${name})
 endforeach()
+
+# For tests/models/gpu, which links NVIDIA's libraries' names to it.
+file(GLOB stand_in_sources CONFIGURE_DEPENDS models/gpu/stand_in/*.c)
+add_library(cuda_stand_in MODULE EXCLUDE_FROM_ALL ${stand_in_sources})
+target_include_directories(cuda_stand_in PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_compile_options(cuda_stand_in PRIVATE -Wno-unused-parameter)
+target_link_libraries(cuda_stand_in PRIVATE opgraph_static m)

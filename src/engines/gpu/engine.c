@@ -242,7 +242,9 @@ static const og_knob *const knobs[] = {
                          OG_KIND_STRING, {.string = ""}),
     [OG_GPU_LIBRARIES] =
         KNOB("libraries", "cuBLASLt and cuDNN, where they are found", OG_KIND_BOOL, {.b = true}),
-    [OG_GPU_GRAPHS] = KNOB("graphs", "replay a plan as a CUDA graph", OG_KIND_BOOL, {.b = true}),
+    [OG_GPU_GRAPHS] =
+        KNOB("graphs", "whether a plan is replayed as a CUDA graph", OG_KIND_STRING,
+             {.string = "on"}, .choices = (const char *const[]){"on", "off", "required", NULL}),
     [OG_GPU_TF32] = KNOB("tf32", "let the libraries round float32 operands to TF32", OG_KIND_BOOL)};
 
 /* The rules that are unwanted make ops for the CPU's caches and dot products. */

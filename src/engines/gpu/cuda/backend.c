@@ -254,8 +254,7 @@ static og_recording *find_recording(og_cuda *cuda, const og_sequence *sequence) 
 }
 
 /* It is on a stream of its own, since other threads may be queueing on the session's. */
-static og_status record(const og_sequence *sequence, CUgraphExec *out_graph) {
-    og_error *const err = NULL;
+static og_status record(const og_sequence *sequence, CUgraphExec *out_graph, og_error *err) {
     CUstream stream = NULL;
     CUgraph graph = NULL;
     OG_TRY(CHECKED(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING));
@@ -265,7 +264,8 @@ static og_status record(const og_sequence *sequence, CUgraphExec *out_graph) {
         recording_stream = stream;
         const og_status queued = sequence->run(sequence, err);
         recording_stream = NULL;
-        const og_status ended = CHECKED(cuStreamEndCapture, stream, &graph);
+        const og_status ended = check(driver.cuStreamEndCapture(stream, &graph),
+                                      "cuStreamEndCapture", queued == OG_OK ? err : NULL);
         status = queued != OG_OK ? queued : ended;
     }
     if (status == OG_OK)
@@ -277,16 +277,17 @@ static og_status record(const og_sequence *sequence, CUgraphExec *out_graph) {
 }
 
 static og_status replay(og_gpu *gpu, const og_sequence *sequence, og_error *err) {
-    og_recording *r = sequence->identity != NULL && gpu->knobs[OG_GPU_GRAPHS].b
+    const char *wish = gpu->knobs[OG_GPU_GRAPHS].string;
+    og_recording *r = sequence->identity != NULL && strcmp(wish, "off") != 0
                           ? find_recording(gpu->extra, sequence)
                           : NULL;
     if (r == NULL)
         return sequence->run(sequence, err);
     if (r->has_run && r->graph == NULL && !r->cannot_be_recorded) {
         CUgraphExec graph = NULL;
-        const og_status status = record(sequence, &graph);
-        if (status == OG_CANCELLED)
-            return og_fail(err, OG_CANCELLED, "the run was cancelled");
+        const og_status status = record(sequence, &graph, err);
+        if (status == OG_CANCELLED || (status != OG_OK && strcmp(wish, "required") == 0))
+            return og_error_wrap(err, status, "recording a CUDA graph");
         r->graph = status == OG_OK ? graph : NULL;
         r->cannot_be_recorded = status != OG_OK;
     }
