@@ -11,6 +11,9 @@
 # make bench-graphs   time and memory for graphs of a million nodes
 # make bench-ray      throughput in one and in two of Ray's actors
 # make bench-server   cancelling, idling, and memory over 10,000 runs
+# make gpu-check  on a CUDA machine: the differential suite, and that the fast path ran; takes ENGINE
+# make gpu-bench  there, beside PyTorch; MODEL is resnet50 or bert_base. These two install nothing
+# make gpu-zoo    four of the zoo's models on a GPU or PoCL, against the CPU engine; takes ENGINE
 # make abi        add what is new in the public headers to the list that they must keep
 # make docs       write docs/ops.md from the registry
 # make backend-failures   list anew the cases of ONNX's backend suite that fail
@@ -31,10 +34,14 @@ ROUNDS ?= 3
 FUZZ ?= $(BUILD)-fuzz
 FORMATS ?= onnx og json onednn hipdnn npy
 MINUTES ?= 20
+ENGINE ?= cuda
+MODEL ?= resnet50
+PYTHON ?= python3
 
 BUILD_PACKAGES := gcc libc6-dev cmake ninja-build libjson-c-dev
 TEST_PACKAGES := $(BUILD_PACKAGES) g++ libcmocka-dev locales python3-dev graphviz groff-base pkgconf zsh
 BROWSER_PACKAGES := chromium chromium-driver iproute2 util-linux
+GPU_PACKAGES := pocl-opencl-icd ocl-icd-libopencl1 opencl-c-headers
 CLANG_PACKAGES := clang libclang-rt-dev
 LINT_PACKAGES := $(TEST_PACKAGES) clang-format clang-tidy shellcheck
 CONFIGURE := cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
@@ -49,6 +56,7 @@ export OG_ORACLE := $(abspath $(ORACLE))
 
 .PHONY: all demo test-packages lint-packages test test-models test-all test-large zoo oracle neon bench bench-real bench-graphs backend-failures docs lint format clean
 .PHONY: abi fuzz test-embedded bench-ray bench-server
+.PHONY: gpu-build gpu-check gpu-bench gpu-zoo
 .NOTPARALLEL:
 
 all:
@@ -72,10 +80,10 @@ test: test-packages
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
 	env $$(cat $(BUILD)/python/environment) $(VENV)/bin/pytest tests --ignore tests/models
 
-test-models: zoo oracle neon $(VENV)/netron.installed $(VENV)/ray.installed
-	@scripts/install-packages $(TEST_PACKAGES) $(BROWSER_PACKAGES)
+test-models: zoo oracle neon $(VENV)/cuda.installed $(VENV)/netron.installed $(VENV)/ray.installed
+	@scripts/install-packages $(TEST_PACKAGES) $(BROWSER_PACKAGES) $(GPU_PACKAGES)
 	$(CONFIGURE) -DOG_BUILD_TESTS=ON
-	$(COMPILE) --target opgraph python_package
+	$(COMPILE) --target opgraph python_package cuda_stand_in
 	$(VENV)/bin/pytest tests/models --numprocesses 2 --dist loadfile
 
 test-all: test test-models
@@ -175,6 +183,19 @@ bench-server: zoo
 	$(CONFIGURE) -DOG_BUILD_TESTS=ON
 	$(COMPILE) --target python_package
 	$(VENV)/bin/python -m bench.server --build $(BUILD) --zoo $(ZOO) $(MODELS)
+
+gpu-build:
+	$(CONFIGURE) -DOG_PYTHON=ON -DPython_EXECUTABLE="$$(command -v $(PYTHON))"
+	$(COMPILE) --target opgraph python_package
+
+gpu-check: gpu-build
+	$(PYTHON) tests/models/gpu/check.py $(ENGINE)
+
+gpu-bench: gpu-build
+	$(PYTHON) -m bench.gpu --build $(BUILD) $(MODEL)
+
+gpu-zoo: zoo gpu-build
+	$(PYTHON) tests/models/gpu/check.py $(ENGINE) --zoo $(ZOO)
 
 abi:
 	@scripts/install-packages $(CLANG_PACKAGES) python3

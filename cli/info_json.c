@@ -86,6 +86,8 @@ static void print_plan(const og_plan_report *plan) {
     }
     printf("], \"stages\": %zu, \"partitions\": %zu, \"workspace_bytes\": %zu, ", plan->stage_count,
            plan->partition_count, plan->workspace_bytes);
+    if (plan->device_workspace_bytes > 0)
+        printf("\"device_workspace_bytes\": %zu, ", plan->device_workspace_bytes);
     printf("\"flops\": %.0f, \"isa\": \"%s\", \"threads\": %d", plan->flops, plan->isa,
            plan->threads);
 }

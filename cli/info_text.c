@@ -120,7 +120,8 @@ static void print_left_on_host(const og_plan_report *plan) {
     puts(has_any ? "" : ": nothing");
 }
 
-static void print_plan(const og_plan_report *plan, bool each_group, bool has_gpu) {
+static void print_plan(const og_plan_report *plan, bool each_group) {
+    const bool has_gpu = plan->device_workspace_bytes > 0;
     printf("\nFused groups: %zu\n", plan->group_count);
     printf("%7s  %-10s %-20s %11s  ops\n", each_group ? "step" : "count", "engine", "kernel",
            "work");
@@ -132,6 +133,9 @@ static void print_plan(const og_plan_report *plan, bool each_group, bool has_gpu
     print_tallies(plan->rules, plan->rule_count);
     printf("FLOPs: %.0f (%s)\n", plan->flops, with_prefix(plan->flops, "FLOP").text);
     printf("Workspace: %s\n", with_prefix((double)plan->workspace_bytes, "B").text);
+    if (has_gpu)
+        printf("Workspace on the device: %s\n",
+               with_prefix((double)plan->device_workspace_bytes, "B").text);
     printf("Stages: %zu\nPartitions: %zu\n", plan->stage_count, plan->partition_count);
     printf("Instruction set: %s\nThreads: %d\n", plan->isa, plan->threads);
 }
@@ -145,10 +149,7 @@ void print_info_text(const workload *work, const og_plan_report *plan, const cha
     printf("Parameters: %" PRIu64 " (%s)\n", model->parameter_count,
            with_prefix((double)model->parameter_bytes, "B").text);
     if (plan != NULL) {
-        og_attr_value device;
-        print_plan(plan, work->opts->groups,
-                   og_session_get_knob(work->session, "cuda.device", &device) ||
-                       og_session_get_knob(work->session, "opencl.device", &device));
+        print_plan(plan, work->opts->groups);
         return;
     }
     fputs("\nNo plan without --shape or --inputs: ", stdout);

@@ -73,7 +73,8 @@ typedef struct og_plan_report {
     size_t group_count;
     const og_group_report *const *groups; /* in order of execution */
     size_t rule_count;
-    const og_tally *rules; /* the rewrite rules that fired, and how often */
+    const og_tally *rules;         /* the rewrite rules that fired, and how often */
+    size_t device_workspace_bytes; /* on a GPU; else 0 */
 } og_plan_report;
 
 /* The result lives as long as the session. */

@@ -176,6 +176,8 @@ static og_status survey_plan(void *state, const og_plan *plan, og_error *err) {
     report->stage_count++;
     if (plan->workspace_bytes > report->workspace_bytes)
         report->workspace_bytes = plan->workspace_bytes;
+    if (plan->device_bytes > report->device_workspace_bytes)
+        report->device_workspace_bytes = plan->device_bytes;
     for (size_t i = 0; i < s->rule_count; i++)
         s->rules[i].count += plan->rules_fired[i];
     for (size_t i = 0; i < plan->steps.count;) {

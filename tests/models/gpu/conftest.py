@@ -11,10 +11,10 @@ from models.gpu import nvrtc
 STAND_IN = support.OPGRAPH.parent / "tests" / "libcuda_stand_in.so"
 
 
-@pytest.fixture(scope="package", autouse=True)
+@pytest.fixture(scope="module", autouse=True)
 def caches(tmp_path_factory):
     """Nearly all the time goes into PoCL's compiler, so it is told to do as little as it can."""
-    folder = tmp_path_factory.mktemp("caches")
+    folder = tmp_path_factory.getbasetemp() / "gpu caches"
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(folder))
         patch.setenv("POCL_WORK_GROUP_SPECIALIZATION", "0")

@@ -81,7 +81,7 @@ def bytes_and_bools(s):
 
 @group("transpose", F32, F16)
 def transposition(s):
-    return s.Transpose(s.input(3, 37, 19, 21), perm=[0, 2, 3, 1])
+    return s.Transpose(s.Relu(s.input(3, 37, 19, 21)), perm=[0, 2, 3, 1])
 
 
 @group("gather")
@@ -176,7 +176,7 @@ def conv_with_an_epilogue(s):
 
 @group("conv", library="cudnn")
 def grouped_conv_with_a_tail(s):
-    options = {"group": 2, "strides": [2, 1], "dilations": [1, 2], "pads": [1, 0, 2, 1]}
+    options = {"group": 2, "strides": [2, 1], "dilations": [1, 2], "pads": [2, 1, 2, 1]}
     return s.Sigmoid(
         s.Conv(s.input(2, 24, 30, 21), s.weight(40, 12, 3, 2), s.weight(40), **options)
     )
@@ -185,6 +185,11 @@ def grouped_conv_with_a_tail(s):
 @group("conv", library="cudnn")
 def conv_over_one_axis(s):
     return s.Conv(s.input(1, 20, 700), s.weight(36, 20, 3), strides=[1])
+
+
+@group("conv")
+def conv_with_uneven_padding(s):
+    return s.Conv(s.input(2, 6, 30, 21), s.weight(40, 6, 3, 2), pads=[1, 0, 2, 1])
 
 
 @group("conv")

@@ -30,6 +30,7 @@ def compile_for(source, architecture):
     """Returns the log. The options are the engine's."""
     nvrtc, program, size = library(), ctypes.c_void_p(), ctypes.c_size_t()
     options = [f"--gpu-architecture={architecture}", "--fmad=false", "--ptxas-options=-v", "-w"]
+    options.append("--no-cache")
     texts = (ctypes.c_char_p * len(options))(*map(str.encode, options))
     assert (
         nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.encode(), b"k.cu", 0, None, None)

@@ -177,9 +177,14 @@ static og_status wait_for_stream(og_gpu *gpu, og_error *err) {
 }
 
 static nvrtcResult compile(const og_gpu *gpu, nvrtcProgram program, og_build_result *out) {
-    /* A product is fused into a sum only where a kernel says so. The log has the registers. */
-    const char *const options[] = {gpu->chip->options, "--fmad=false", "--ptxas-options=-v", "-w"};
-    nvrtcResult code = nvrtc.nvrtcCompileProgram(program, OG_COUNT_OF(options), options);
+    /* A product is fused into a sum only where a kernel says so. The log has the registers, unless
+     * the driver's own cache answers, which the last option prevents. */
+    const char *const options[] = {gpu->chip->options, "--fmad=false", "--ptxas-options=-v", "-w",
+                                   "--no-cache"};
+    int major = 0;
+    nvrtc.nvrtcVersion(&major, &(int){0});
+    nvrtcResult code =
+        nvrtc.nvrtcCompileProgram(program, (int)OG_COUNT_OF(options) - (major < 13), options);
     size_t log_size = 0;
     if (nvrtc.nvrtcGetProgramLogSize(program, &log_size) == NVRTC_SUCCESS &&
         (out->log = calloc(log_size + 1, 1)) != NULL)
