@@ -138,7 +138,7 @@ def compare(arguments: argparse.Namespace, batch: int, dtype: torch.dtype) -> No
     feed = {f"x{i}": x for i, x in enumerate(inputs)}
     out = {"y": result if device == "cuda" else result.numpy()}
 
-    model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    model.to(memory_format=torch.channels_last)
     inputs = [
         x.contiguous(memory_format=torch.channels_last) if x.dim() == 4 else x for x in inputs
     ]

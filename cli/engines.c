@@ -18,15 +18,16 @@ bool open_context(const options *opts, og_context **out_context, og_error *err) 
     return true;
 }
 
-static const char *const gpu_engines[] = {"cuda", "opencl", NULL};
+static const char *const gpu_engines[] = {"cuda", "opencl"};
 
 /* The context's engines, and then those for GPUs if their plugin is there. */
 static bool get_engine(og_context *context, size_t index, og_engine_info *out_info) {
     size_t count = 0;
     while (count <= index && og_engine_get_info(context, count, out_info))
         count++;
-    return index < count || (gpu_engines[index - count] != NULL &&
-                             og_gpu_get_info(gpu_engines[index - count], out_info, NULL) == OG_OK);
+    const size_t place = index - count;
+    return index < count || (place < sizeof gpu_engines / sizeof *gpu_engines &&
+                             og_gpu_get_info(gpu_engines[place], out_info, NULL) == OG_OK);
 }
 
 /* NULL if no engine has it. */
@@ -146,12 +147,12 @@ static void print_devices(const char *engine) {
 }
 
 static bool print_gpu_engines(og_error *err) {
-    for (const char *const *name = gpu_engines; *name != NULL; name++) {
+    for (size_t i = 0; i < sizeof gpu_engines / sizeof *gpu_engines; i++) {
         og_engine_info engine = {sizeof engine};
-        if (og_gpu_get_info(*name, &engine, err) != OG_OK)
+        if (og_gpu_get_info(gpu_engines[i], &engine, err) != OG_OK)
             return false;
         print_engine(&engine);
-        print_devices(*name);
+        print_devices(engine.name);
     }
     return true;
 }

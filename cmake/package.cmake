@@ -16,8 +16,11 @@ include(CMakePackageConfigHelpers)
 install(TARGETS opgraph)
 install(TARGETS opgraph_shared opgraph_static EXPORT opgraph
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-if(OG_GPU) # where both the library and the command look
+if(OG_GPU) # the library looks beside itself, and the command in ../lib
   install(TARGETS opgraph_gpu DESTINATION ${CMAKE_INSTALL_LIBDIR})
+  if(NOT CMAKE_INSTALL_LIBDIR STREQUAL lib)
+    install(TARGETS opgraph_gpu DESTINATION lib)
+  endif()
 endif()
 install(DIRECTORY include/opgraph TYPE INCLUDE)
 

@@ -47,6 +47,12 @@ def test_the_libraries_are_versioned(prefix, libraries):
     assert found.strip() == version
 
 
+def test_the_command_finds_the_gpu_plugin(prefix):
+    command = prefix / "bin" / "opgraph", "info", ROOT / "examples" / "digits" / "model.onnx"
+    process = subprocess.run([*command, "--knob=cuda.tf32=maybe"], capture_output=True, text=True)
+    assert "knob 'cuda.tf32' takes true or false" in process.stderr
+
+
 def test_the_library_needs_only_libc_libm_and_json_c(libraries):
     needed = re.findall(r"NEEDED.*\[(\w+)", call("readelf", "-d", libraries / "libopgraph.so"))
     parts_of_libc = {"ld", "libdl", "libpthread"}

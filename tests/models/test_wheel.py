@@ -53,6 +53,9 @@ def test_the_wheel_from_the_source_archive(wheel, tmp_path):
     call(command, "convert", "model.onnx", "model.json", cwd=tmp_path)
     program = "import opgraph; print(opgraph.InferenceSession('model.json').get_outputs()[0].name)"
     assert call(command.with_name("python"), "-c", program, cwd=tmp_path) == "y\n"
+    assert "opencl.device" in call(command, "engines", "--gpu", cwd=tmp_path)
+    program = "import opgraph; opgraph._native.find_device('opencl', 0)"
+    call(command.with_name("python"), "-c", program, cwd=tmp_path)
 
 
 def test_the_wheel_has_types_and_needs_only_the_c_library(wheel, tmp_path):

@@ -123,7 +123,10 @@ def brings_device_tensors_to_the_cpu_where_it_needs_them():
         results = build(s, s.given(data))
         model = s.model(*results).SerializeToString()
         expected = opgraph.InferenceSession(model).run(None, s.inputs)
-        buffers = {y.name: OnDevice(np.zeros_like(x), stream) for y, x in zip(results, expected, strict=True)}
+        buffers = {
+            y.name: OnDevice(np.zeros_like(x), stream)
+            for y, x in zip(results, expected, strict=True)
+        }
         session = opgraph.InferenceSession(model, providers=[CUDA])
         outputs = session.run(None, {"x0": OnDevice(data, stream)}, out=buffers)
         for output, wanted in zip(outputs, expected, strict=True):

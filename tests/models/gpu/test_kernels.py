@@ -43,10 +43,29 @@ def test_the_demo_model_runs_wholly_on_the_device(dump):
     check.assert_all_on_device(check.groups_of(model, feeds, "opencl"), "opencl")
 
 
-def assert_no_spills(source, log):
-    assert re.search(r"\d+ bytes spill stores", log), log
-    if "#define THREAD_ROWS" in source:  # products, convolutions and attention
-        assert " 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads" in log, log
+def has_tiles(source):
+    """As products, convolutions and attention do."""
+    return "#define THREAD_ROWS" in source
+
+
+def assert_no_spills(log, kernel_count=1):
+    assert log.count(" 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill") == kernel_count, (
+        log
+    )
+
+
+def as_one_program(sources):
+    """Starting NVRTC takes longer than compiling a small kernel does."""
+    parts = []
+    for number, source in enumerate(sources):
+        macros = "".join(f"#undef {name}\n" for name in re.findall(r"^#define (\w+)", source, re.M))
+        parts += [
+            f"namespace k{number} {{",
+            source.replace(" entry(", f" entry{number}("),
+            "}",
+            macros,
+        ]
+    return "\n".join(parts)
 
 
 @pytest.mark.parametrize("sm", ["80", "90"])
@@ -63,12 +82,19 @@ def test_the_engine_compiles_the_zoo_with_nvrtc(sm, with_stand_in, tmp_path):
     for path in sources:
         log = path.with_suffix(".log").read_text()
         assert f"sm_{sm}" in log
-        assert_no_spills(path.read_text(), log)
+        if has_tiles(path.read_text()):
+            assert_no_spills(log)
 
 
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
 def test_nvrtc_compiles_every_kernel(architecture, dump):
     sources = [path.read_text() for path in Path(dump).glob("*.cl")]
-    assert sources
-    for source in sources:
-        assert_no_spills(source, nvrtc.compile_for(source, architecture))
+    for tiled in (True, False):
+        kind = [source for source in sources if has_tiles(source) == tiled]
+        assert len(kind) > 50
+        for start in range(0, len(kind), 20):
+            batch = kind[start : start + 20]
+            log = nvrtc.compile_for(as_one_program(batch), architecture)
+            assert log.count("Compiling entry function") == len(batch)
+            if tiled:
+                assert_no_spills(log, len(batch))

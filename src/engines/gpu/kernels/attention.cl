@@ -1,5 +1,8 @@
 /* Attention in one pass. A block takes a tile of queries through the keys with a running softmax,
  * so the scores never leave it, and gives TILE_COLUMNS columns of their results. */
+#undef BOUNDS
+#define BOUNDS THREADS, 1
+
 #define FETCH_QUERIES(to, across, along)                            \
     if (row + across < QUERIES && depth + along < DEPTH)            \
         Q(to, batch, row + across, depth + along);

@@ -1,12 +1,13 @@
 /* What every kernel starts with. It makes one language of CUDA C and OpenCL C. */
 #define THREADS 256
+#define BOUNDS THREADS
 
 #ifdef __CUDACC__
 typedef unsigned char uchar;
 typedef unsigned short ushort;
 typedef unsigned int uint;
 typedef unsigned long ulong;
-#define KERNEL extern "C" __global__ __launch_bounds__(THREADS) void entry(PARAMETERS)
+#define KERNEL extern "C" __global__ __launch_bounds__(BOUNDS) void entry(PARAMETERS)
 #define FUNCTION static __device__ __forceinline__
 #define GLOBAL
 #define RESTRICT __restrict__

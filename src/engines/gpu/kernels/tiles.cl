@@ -5,6 +5,10 @@
 #define TILE_COLUMNS 64
 #define PAD 4 /* keeps the lines aligned, and spreads a column over the banks */
 
+/* Left to itself, NVIDIA's compiler would spill a few registers to fit in more than two blocks. */
+#undef BOUNDS
+#define BOUNDS THREADS, 2
+
 /* Fills a tile that is `width` wide with zeros, or by FETCH(to, across, along). Neighbouring
  * threads and lanes go along the sum if `is_by_depth`, and else across it. */
 #define STAGE(tile, width, FETCH, lanes, is_by_depth)                                   \

@@ -98,7 +98,7 @@ CUresult cuDeviceGetName(char *name, int size, CUdevice device) {
 }
 
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute which, CUdevice device) {
-    const char *sm = getenv("STAND_IN_SM") != NULL ? getenv("STAND_IN_SM") : "80";
+    const char *given = getenv("STAND_IN_SM"), *sm = given != NULL ? given : "80";
     return *value = sm[which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR] - '0', 0;
 }
 
@@ -237,9 +237,10 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec *out, CUgraph g, unsigned long 
 
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream s) {
     const graph *g = executable;
+    assert(depth > 0 && ((stream *)s)->captured == NULL);
     note("replay");
     for (int i = 0; i < g->count; i++)
-        submit(s, g->jobs[i].run, g->jobs[i].job, 0);
+        g->jobs[i].run(g->jobs[i].job);
     return 0;
 }
 

@@ -17,7 +17,7 @@
 void *on_host(const void *device_address);
 
 /* Runs the job now, or keeps a copy if the stream is being captured. */
-void submit(CUstream stream, void (*run)(const void *job), const void *job, size_t size);
+void submit(CUstream on, void (*run)(const void *job), const void *job, size_t size);
 
 /* Appends a line to the file $STAND_IN_LOG, if that is set. */
 void note(const char *line);
