@@ -21,7 +21,7 @@ OPTIONS = {
     "verify": COMMON | {"--tolerance", "--reproducer"},
     "convert": ALWAYS | {"--to", "--optimize", "--prepack"},
     "quantize": COMMON | {"--mode", "--group-size", "--exclude"},
-    "engines": ALWAYS,
+    "engines": ALWAYS | {"--gpu"},
     "rules": COMMON,
 }
 

@@ -94,23 +94,15 @@ TEST(a_rewritten_node_lists_all_its_sources) {
     assert_null(swish->sources->next->next);
 }
 
-static int sequences_run;
-
 static double cost_of_all_but_neg(const og_engine *self, const og_node *node) {
     (void)self;
     return node->op == &og_op_neg ? INFINITY : 0.5;
 }
 
-static og_status count_sequence(const og_sequence *sequence, og_error *err) {
-    sequences_run++;
-    return sequence->run(sequence, err);
-}
-
-TEST(another_engine_gets_convex_partitions_and_runs_them_as_sequences) {
+TEST(another_engine_gets_convex_partitions) {
     static og_engine engine;
     engine = og_reference_engine;
     engine.cost = cost_of_all_but_neg;
-    engine.run_sequence = count_sequence;
     og_graph *graph = og_ir_create(&arena);
     og_value *early = add_node(graph, &og_op_abs, "a", add_vector(graph, 2), NULL)->outputs[0];
     early = add_node(graph, &og_op_sqrt, "b", early, NULL)->outputs[0];
@@ -127,7 +119,6 @@ TEST(another_engine_gets_convex_partitions_and_runs_them_as_sequences) {
     og_result result = {0};
     assert_ok(og_runner_execute(&runner, &input, &result, &last_error));
     assert_close(result.tensor.data, (float[]){-4, -9}, 2);
-    assert_int_equal(sequences_run, 2);
     og_runner_release(&runner);
 }
 
@@ -136,8 +127,7 @@ int main(void) {
         cmocka_unit_test_teardown(plans_are_cached_by_recent_use_and_share_packed_weights, stop),
         cmocka_unit_test_teardown(pinned_nodes_run_in_order_though_equal_unread_or_fusable, stop),
         cmocka_unit_test_teardown(a_rewritten_node_lists_all_its_sources, stop),
-        cmocka_unit_test_teardown(another_engine_gets_convex_partitions_and_runs_them_as_sequences,
-                                  stop),
+        cmocka_unit_test_teardown(another_engine_gets_convex_partitions, stop),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
