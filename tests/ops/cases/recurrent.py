@@ -31,8 +31,14 @@ def layer(op, inputs, kind=Stored, **settings):
     return Case(op, x, kind(w), kind(r), *rest, **settings)
 
 
-def onnxruntime_on(op, inputs, **attributes):
-    return list(layer(op, inputs, **attributes).expected().values())
+def onnxruntime_on(op, inputs, then=list, **attributes):
+    """An expectation. Listing the cases must not need ONNX Runtime."""
+    return lambda *_: then(list(layer(op, inputs, **attributes).expected().values()))
+
+
+def with_batch_first(results):
+    states, *last = results
+    return [states.transpose(2, 0, 1, 3), *(x.swapaxes(0, 1) for x in last)]
 
 
 def shapes_and_directions():
@@ -68,15 +74,16 @@ def what_onnxruntime_lacks():
     both = {"direction": "bidirectional"}
     for op in GATES:
         inputs = operands(op, 4, 3, 6, lengths=[2, 4, 1], **both)
-        states, *last = onnxruntime_on(op, inputs, **both)
         swapped = [x.swapaxes(0, 1).copy() if i in (0, 5, 6) else x for i, x in enumerate(inputs)]
-        expect = [states.transpose(2, 0, 1, 3), *(x.swapaxes(0, 1) for x in last)]
+        expect = onnxruntime_on(op, inputs, with_batch_first, **both)
         yield layer(op, swapped, layout=1, expect=expect, **both)
-        yield layer(op, inputs, opset=1, output_sequence=1, expect=[states, *last], **both)
+        expect = onnxruntime_on(op, inputs, **both)
+        yield layer(op, inputs, opset=1, output_sequence=1, expect=expect, **both)
 
     halves = [x if x is None else x.astype(np.float16) for x in operands("LSTM", 4, 3, 6)]
-    expect = onnxruntime_on("LSTM", [x if x is None else x.astype(np.float32) for x in halves])
-    yield layer("LSTM", halves, expect=[y.astype(np.float16) for y in expect])
+    widened = [x if x is None else x.astype(np.float32) for x in halves]
+    expect = onnxruntime_on("LSTM", widened, lambda ys: [y.astype(np.float16) for y in ys])
+    yield layer("LSTM", halves, expect=expect)
 
 
 def doubles():
