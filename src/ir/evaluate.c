@@ -9,7 +9,10 @@ bool og_node_has_work(const og_node *node) {
     return (node->op->traits & OG_TRAIT_EFFECT) && !og_is_write(node);
 }
 
-static void copy_view(const og_node *node, int output, const void *from, void *to) {
+/* It goes in slabs along the first long axis, so that transposing large weights can be cancelled. */
+static void copy_view(const og_kernel_args *args, int output) {
+    enum { SLAB_ELEMENTS = 1 << 18 };
+    const og_node *node = args->node;
     const og_type *input = og_input_type(node, 0), *type = og_output_type(node, output);
     if (og_type_count(type) == 0)
         return;
@@ -18,8 +21,23 @@ static void copy_view(const og_node *node, int output, const void *from, void *t
     og_dense_strides(type->rank, type->dims, strides);
     og_view view = {0};
     node->op->view(node, output, input_strides, &view);
-    const int64_t start = view.offset * (int64_t)og_dtype_size(type->dtype);
-    og_copy_tensor(type, to, strides, (const char *)from + start, view.strides);
+    const int64_t size = (int64_t)og_dtype_size(type->dtype);
+    const char *from = (const char *)args->inputs[0] + view.offset * size;
+    char *to = args->outputs[output];
+    if (og_type_count(type) <= SLAB_ELEMENTS || og_dtype_is_packed(type->dtype)) {
+        og_copy_tensor(type, to, strides, from, view.strides);
+        return;
+    }
+    int axis = 0;
+    while (type->dims[axis] == 1)
+        axis++;
+    og_type slab = *type;
+    const int64_t step = og_ceil_div(SLAB_ELEMENTS, strides[axis]);
+    for (int64_t first = 0; first < type->dims[axis] && !og_is_cancelled(args); first += step) {
+        slab.dims[axis] = og_min(step, type->dims[axis] - first);
+        og_copy_tensor(&slab, to + first * strides[axis] * size, strides,
+                       from + first * view.strides[axis] * size, view.strides);
+    }
 }
 
 og_status og_evaluate_node(const og_kernel_args *args, og_error *err) {
@@ -30,7 +48,7 @@ og_status og_evaluate_node(const og_kernel_args *args, og_error *err) {
         return node->op->reference(args, err);
     for (int i = 0; i < node->output_count; i++)
         if (node->outputs[i] != NULL)
-            copy_view(node, i, args->inputs[0], args->outputs[i]);
+            copy_view(args, i);
     return OG_OK;
 }
 

@@ -43,7 +43,7 @@ static void multiply_row(const og_kernel_args *args, int64_t depth, int64_t colu
                          int64_t b, int64_t y) {
     enum { BLOCK = 512 };
     const og_dtype dtype = og_input_type(args->node, 0)->dtype;
-    for (int64_t first = 0; first < columns; first += BLOCK) {
+    for (int64_t first = 0; first < columns && !og_is_cancelled(args); first += BLOCK) {
         const int64_t width = og_min(columns - first, BLOCK);
         og_scalar sums[BLOCK];
         memset(sums, 0, (size_t)width * sizeof *sums);

@@ -38,6 +38,7 @@ def transposes():
         yield Case("Transpose", random(3, 17, 33), perm=list(perm))
     for dtype in WIDTHS:
         yield Case("Transpose", sample(dtype, 67, 131))
+    yield Case("Transpose", random(1, 601, 503), perm=[0, 2, 1])  # over one slab of the reference
     yield Case("Transpose", random(2, 33, 7, 9), perm=[0, 2, 3, 1])
     yield Case("Transpose", random(2, 7, 9, 33), perm=[0, 3, 1, 2])
     yield Case("Transpose", random(2, 3, 1, 2, 3, 2, 2), perm=[6, 0, 4, 2, 1, 5, 3])
