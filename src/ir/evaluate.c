@@ -9,7 +9,8 @@ bool og_node_has_work(const og_node *node) {
     return (node->op->traits & OG_TRAIT_EFFECT) && !og_is_write(node);
 }
 
-/* It goes in slabs along the first long axis, so that transposing large weights can be cancelled. */
+/* It goes in slabs along the first long axis, so that transposing large weights can be cancelled.
+ */
 static void copy_view(const og_kernel_args *args, int output) {
     enum { SLAB_ELEMENTS = 1 << 18 };
     const og_node *node = args->node;

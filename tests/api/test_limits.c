@@ -18,7 +18,8 @@ static og_status run_network(og_limits limits, ledger *book) {
     if (status == OG_OK)
         status = og_run_create(session, &run, &last_error);
     if (status == OG_OK) {
-        bind_input(run, "x", FLOATS((float[NETWORK_INPUT]){0}, 1, 3, 6, 6));
+        static float x[NETWORK_INPUT];
+        bind_input(run, "x", FLOATS(x, 1, 3, 6, 6));
         status = og_run_prepare(run, &last_error);
     }
     og_run_destroy(run);
@@ -69,14 +70,14 @@ TEST(whichever_allocation_meets_the_memory_limit_names_it) {
 
 TEST(a_run_that_is_over_the_memory_limit_leaves_room_for_the_next) {
     enum { SIDE = 1024 };
-    static float x[SIDE * SIDE];
+    static float x[SIDE * SIDE], small[] = {1, 2, 3, 4};
     const og_limits limits = {sizeof limits, .memory_bytes = 1 << 20};
     const og_context_options options = {sizeof options, 2, .limits = &limits};
     fixture *f = open_fixture_in(options, "square.onnx", NULL);
     for (int lap = 0; lap < 100; lap++) {
         bind_input(f->run, "x", FLOATS(x, SIDE, SIDE));
         assert_refused(og_run_execute(f->run, &last_error), OG_NO_MEMORY, "memory_bytes");
-        bind_input(f->run, "x", FLOATS(((float[]){1, 2, 3, 4}), 2, 2));
+        bind_input(f->run, "x", FLOATS(small, 2, 2));
         execute(f->run);
         assert_output(f->run, 0, FLOATS(((float[]){7, 10, 15, 22}), 2, 2));
     }

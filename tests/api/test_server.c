@@ -111,7 +111,8 @@ TEST(trimming_frees_the_plans_that_no_run_holds) {
 static void reshape_to(og_run *run, int64_t rows, int64_t columns) {
     static float x[1 << 12];
     bind_input(run, "x", FLOATS(x, rows * columns));
-    bind_input(run, "shape", INT64S(rows, columns));
+    const og_tensor *shape = INT64S(rows, columns);
+    bind_input(run, "shape", shape);
     execute(run);
 }
 
