@@ -5,9 +5,14 @@ if(NOT OG_GPU)
 endif()
 
 file(GLOB_RECURSE gpu_sources CONFIGURE_DEPENDS src/engines/gpu/*.c)
-foreach(name error file key number strides)
-  list(APPEND gpu_sources src/base/${name}.c)
-endforeach()
+set(borrowed error file key number strides)
+list(TRANSFORM borrowed REPLACE ".+" "src/base/\\0.c")
+add_library(og_gpu_base OBJECT ${borrowed})
+target_include_directories(og_gpu_base PRIVATE include src)
+target_compile_options(og_gpu_base PRIVATE -ffunction-sections)
+# clang-tidy checks a file once for each entry, and from the second on it misreads va_start.
+set_target_properties(og_gpu_base PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+list(APPEND gpu_sources $<TARGET_OBJECTS:og_gpu_base>)
 
 # Each template becomes the string og_<name>_text.
 file(GLOB templates CONFIGURE_DEPENDS src/engines/gpu/kernels/*.cl)
