@@ -2,7 +2,7 @@
 # make demo       classify handwritten digits
 # make test       the C tests and the light Python suites
 # make test-all   those, and then make test-models: the zoo, pretrained models, corpora and NEON
-# make test-large oneDNN's test graphs that have over 50 MB of inputs; not part of test-all
+# make test-large oneDNN's test graphs with over 50 MB of inputs, and verify on the largest models; not part of test-all
 # make test-embedded   build with clang inside another project, and run under TSan; not part of test-all
 # make fuzz       fuzz the readers of FORMATS, for MINUTES each
 # make bench      compare with ONNX Runtime, OpenVINO and others; takes MODELS, THREADS, ROUNDS and SUITES
@@ -88,11 +88,12 @@ test-models: zoo oracle neon $(VENV)/cuda.installed $(VENV)/netron.installed $(V
 
 test-all: test test-models
 
-test-large: oracle $(VENV)/test.installed
+test-large: zoo oracle
 	@scripts/install-packages $(BUILD_PACKAGES)
 	$(CONFIGURE)
 	$(COMPILE) --target opgraph
-	OG_LARGE_FILES=1 $(VENV)/bin/pytest tests/models/onednn/test_corpus.py
+	OG_LARGE_FILES=1 $(VENV)/bin/pytest tests/models/onednn/test_corpus.py \
+	    tests/models/test_zoo.py::test_verify_passes
 
 test-embedded: test-packages
 	@scripts/install-packages $(CLANG_PACKAGES) util-linux
@@ -240,5 +241,5 @@ $(VENV)/bin/pip:
 $(VENV)/models.installed: requirements/test.txt
 $(VENV)/openvino.installed: PIP_FLAGS := --no-deps
 $(VENV)/%.installed: requirements/%.txt | $(VENV)/bin/pip
-	$(VENV)/bin/pip install --quiet $(PIP_FLAGS) --requirement $<
+	$(VENV)/bin/pip install --quiet --no-compile $(PIP_FLAGS) --requirement $<
 	@touch $@

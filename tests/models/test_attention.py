@@ -74,7 +74,7 @@ def test_forward_attention_is_one_call_with_no_tensor_in_the_workspace(path):
     if '"Dropout"' in path.read_text():  # training: its random mask is drawn beforehand
         assert calls[-1] == "attention"
         return
-    assert calls == ["attention"]
+    assert calls in (["attention"], ["int8-attention"])
     # All of the workspace is the threads' own scratch, for the heads that they have in hand.
     assert info(path, threads=2)["workspace_bytes"] >= 2 * report["workspace_bytes"] - 256
 

@@ -24,6 +24,8 @@ from support import (
 )
 
 ZOO = Path(os.environ.get("OG_ZOO", ROOT / ".zoo"))
+LARGE = ["bert_base", "gpt2_prefill", "vit_b_16", "whisper_encoder"]  # for the reference engine
+SMALL = [name for name in MODELS if name not in LARGE]
 
 
 @pytest.fixture(scope="module", params=MODELS)
@@ -46,10 +48,12 @@ def test_runs_on_the_tuned_path(case, assert_tuned):
     assert_tuned(case.model, case.inputs)
 
 
-def test_verify_passes(case):
-    process = command("verify", case.model, "--inputs", case.model.with_name("inputs"))
+@pytest.mark.parametrize("name", LARGE if "OG_LARGE_FILES" in os.environ else SMALL)
+def test_verify_passes(name):
+    model = ZOO / name / "model.onnx"
+    process = command("verify", model, "--inputs", model.with_name("inputs"))
     assert process.returncode == 0, process.stdout + process.stderr
-    assert process.stdout.count(" matches, ") == len(case.expected)
+    assert process.stdout.count(" matches, ") == len(onnx.load(model).graph.output)
 
 
 def test_accepts_seeded_inputs(case):
