@@ -241,5 +241,5 @@ $(VENV)/bin/pip:
 $(VENV)/models.installed: requirements/test.txt
 $(VENV)/openvino.installed: PIP_FLAGS := --no-deps
 $(VENV)/%.installed: requirements/%.txt | $(VENV)/bin/pip
-	$(VENV)/bin/pip install --quiet --no-compile $(PIP_FLAGS) --requirement $<
+	$(VENV)/bin/pip install --quiet $(PIP_FLAGS) --requirement $<
 	@touch $@
