@@ -11,6 +11,12 @@ void og_dense_strides(int rank, const int64_t *dims, int64_t *strides) {
     }
 }
 
+void og_channels_last_order(int rank, int *order) {
+    order[0] = 0;
+    for (int i = 1; i < rank; i++)
+        order[i] = i + 1 < rank ? i + 1 : 1;
+}
+
 void og_ordered_strides(int rank, const int64_t *dims, const int *order, int64_t *strides) {
     int64_t stride = 1;
     for (int i = rank - 1; i >= 0; i--) {

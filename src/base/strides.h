@@ -12,6 +12,9 @@ void og_dense_strides(int rank, const int64_t *dims, int64_t *strides);
 /* Dense, with the axes in memory as `order` lists them, the outermost first. */
 void og_ordered_strides(int rank, const int64_t *dims, const int *order, int64_t *strides);
 
+/* The order of channels-last: 0, 2, 3, ..., 1. */
+void og_channels_last_order(int rank, int *order);
+
 /* Lists the axes by falling stride. Axes that say nothing, being of length 1 or broadcast, stay
  * where they are. */
 void og_stride_order(int rank, const int64_t *dims, const int64_t *strides, int *order);

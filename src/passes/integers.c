@@ -123,11 +123,10 @@ static og_value *integer_product(og_builder *b, const og_node *root) {
         !og_varies_along(&w, w.parts.zero_point, columns) || !has_byte_zero_point(&x) ||
         !has_byte_zero_point(&w))
         return NULL;
-    /* Longer sums might not fit an int32. */
     const og_type *weights = og_input_type(root, 1);
     const int64_t depth = convolves ? og_product(weights->dims + 1, weights->rank - 1)
                                     : weights->dims[weights->rank - 2];
-    if (depth > INT32_MAX / (UINT8_MAX * UINT8_MAX))
+    if (depth > OG_MOST_BYTE_TERMS)
         return NULL;
     const bool is_on_planes = convolves && keeps_planes(root, &x, &w);
     const int spatial_axes = is_on_planes ? 1 : convolves ? weights->rank - 2 : 0;

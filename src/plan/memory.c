@@ -59,9 +59,8 @@ static int operand_count(const og_step *step) {
 }
 
 static size_t room_for(const space *s, size_t bytes) {
-    return s->is_on_device
-               ? (bytes + OG_DEVICE_ALIGNMENT - 1) / OG_DEVICE_ALIGNMENT * OG_DEVICE_ALIGNMENT
-               : og_aligned_size(bytes);
+    return s->is_on_device ? (size_t)og_round_up((int64_t)bytes, OG_DEVICE_ALIGNMENT)
+                           : og_aligned_size(bytes);
 }
 
 /* NULL unless the operand takes up room in this workspace. */

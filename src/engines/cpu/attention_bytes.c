@@ -1,5 +1,6 @@
 #include "engines/cpu/attention_bytes.h"
 
+#include "ops/quantized/narrow.h"
 #include "passes/dequantized.h"
 
 #include <math.h>
@@ -47,7 +48,7 @@ bool og_match_byte_product(const og_compiler *compiler, const og_node *node, og_
     const og_type right = og_attention_operand_type(node, operand);
     const int64_t depth = right.dims[right.rank - 2];
     coding a, b;
-    if (!og_uses_byte_dots(compiler) || depth == 0 || depth > INT32_MAX / (UINT8_MAX * UINT8_MAX) ||
+    if (!og_uses_byte_dots(compiler) || depth == 0 || depth > OG_MOST_BYTE_TERMS ||
         !match_coding(node, left, &a) || !match_coding(node, (og_adjustment)operand, &b))
         return false;
     const og_dtype a_dtype = a.bytes->type->dtype, b_dtype = b.bytes->type->dtype;

@@ -21,12 +21,6 @@ void og_require_innermost(og_operand *operand, int axis) {
     og_require_order(operand, order);
 }
 
-void og_channels_last_order(int rank, int *order) {
-    order[0] = 0;
-    for (int i = 1; i < rank; i++)
-        order[i] = i + 1 < rank ? i + 1 : 1;
-}
-
 void og_require_channels_last(og_operand *operand) {
     const og_type *type = og_operand_type(operand);
     int64_t pixel_stride;

@@ -121,7 +121,4 @@ void og_require_order(og_operand *operand, const int *order);
 /* Axis 1 has the stride 1, and the axes after it can be walked as one. */
 void og_require_channels_last(og_operand *operand);
 
-/* The order of channels-last: 0, 2, 3, ..., 1. */
-void og_channels_last_order(int rank, int *order);
-
 #endif

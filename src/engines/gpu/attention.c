@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-enum { MOST_CAPTURES = 12, LEAST_LARGE_WORK = 1 << 20, LARGEST_BAND = 1 << 29 };
+enum { MOST_CAPTURES = 12, LARGEST_BAND = 1 << 29 };
 
 /* How far a search goes, counting all its branches. */
 enum { MOST_VISITS = 24 };
@@ -86,10 +86,11 @@ typedef struct attention {
 static attention read_attention(const og_writer *w) {
     const og_node *node = w->group->nodes[0];
     const og_type *y = og_result_type(w), scores = og_host->attention_scores_type(node);
-    const og_graph *adjusted = og_host->attention_of(node).adjustments[OG_ADJUST_QUERIES];
+    const og_attention form = og_host->attention_of(node);
+    const og_graph *adjusted = form.adjustments[OG_ADJUST_QUERIES];
     const og_type *q =
         adjusted != NULL ? adjusted->outputs.items[0]->use.value->type : og_input_type(node, 0);
-    return (attention){og_host->attention_of(node),
+    return (attention){form,
                        y->rank,
                        y->dims[y->rank - 2],
                        scores.dims[scores.rank - 1],
@@ -232,7 +233,7 @@ static og_status write_attention(og_writer *w, og_error *err) {
                         (double)(a.depth + a.width);
     if (og_wants_library(w, work) && offer_attention(w, &a))
         return OG_OK;
-    w->is_small = work < LEAST_LARGE_WORK;
+    w->is_small = work < OG_LEAST_LARGE_WORK;
     define_operand(w, &a, OG_ATTENTION_QUERIES, course_of(&a, a.queries, a.depth, false));
     define_operand(w, &a, OG_ATTENTION_KEYS, course_of(&a, a.keys, a.depth, true));
     define_operand(w, &a, OG_ATTENTION_VALUES, course_of(&a, a.width, a.keys, true));

@@ -95,6 +95,9 @@ void og_write_depthwise(og_writer *w, const og_affine *bias);
 
 /* Tiles (product.c). */
 
+/* With fewer multiply-adds than this, a kernel of tiles is small. */
+enum { OG_LEAST_LARGE_WORK = 1 << 20 };
+
 /* Chooses the direction and the lanes in which a tile is read, and defines
  * NAME_BY_DEPTH. The course's routes go through the batch, across the sum, and along it. */
 void og_choose_staging(og_writer *w, const char *name, const og_array *array, og_course *course);

@@ -34,9 +34,8 @@ void og_lay_rows(og_group *group) {
 
 void og_make_channels_last(og_operand *operand) {
     const og_type *type = og_operand_type(operand);
-    int order[OG_MAX_RANK] = {0};
-    for (int i = 1; i < type->rank; i++)
-        order[i] = i + 1 < type->rank ? i + 1 : 1;
+    int order[OG_MAX_RANK];
+    og_channels_last_order(type->rank, order);
     og_ordered_strides(type->rank, type->dims, order, operand->strides);
 }
 

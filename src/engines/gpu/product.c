@@ -6,7 +6,7 @@
 
 enum { BATCH, ACROSS, ALONG };  /* an operand's routes */
 enum { ROWS = 1, COLUMNS = 2 }; /* and the result's, after BATCH */
-enum { TILE_COLUMNS = 64, ENOUGH_BLOCKS = 128, LEAST_LARGE_WORK = 1 << 20 };
+enum { TILE_COLUMNS = 64, ENOUGH_BLOCKS = 128 };
 
 void og_choose_staging(og_writer *w, const char *name, const og_array *array, og_course *course) {
     int64_t across, along;
@@ -48,7 +48,7 @@ static double work_of(const product *p) {
 }
 
 static void write_product(og_writer *w, product *p) {
-    w->is_small = work_of(p) < LEAST_LARGE_WORK;
+    w->is_small = work_of(p) < OG_LEAST_LARGE_WORK;
     og_choose_staging(w, "LEFT", &p->left, &p->lefts);
     og_choose_staging(w, "RIGHT", &p->right, &p->rights);
     if (p->has_window) {

@@ -13,6 +13,9 @@
 enum { OG_NARROW_BIAS = 2, OG_NARROW_A_ZERO, OG_NARROW_B_ZERO, OG_NARROW_INPUTS };
 extern const og_op_def og_op_narrow_matmul, og_op_narrow_conv;
 
+/* A longer sum of products of bytes might not fit an int32. */
+enum { OG_MOST_BYTE_TERMS = INT32_MAX / (UINT8_MAX * UINT8_MAX) };
+
 /* `conv` has Conv's attributes, or is NULL for a matrix product. Scales are not applied. */
 og_value *og_build_narrow_product(og_builder *b, const og_node *conv, og_quantized left,
                                   og_quantized right, og_value *bias, bool is_whole);
