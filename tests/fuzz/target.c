@@ -112,19 +112,31 @@ static void *bind_input(og_run *run, const og_port *port, uint32_t seed) {
     return tensor.data;
 }
 
+static void view(og_run *run, og_view_format format) {
+    const og_view_options options = {sizeof options, format};
+    void *bytes = NULL;
+    succeeds(og_run_view_memory(run, &options, &bytes, &(size_t){0}, &err));
+    og_bytes_free(bytes);
+}
+
+/* To keep it quick, the file's checksum picks the precision and the kind of view. */
 static bool run_model(og_context *context, og_bytes file, const char *engine) {
-    const og_session_options options = {sizeof options, engine};
+    const uint32_t seed = og_crc32c(0, file.data, file.size);
+    const og_session_options options = {sizeof options, engine,
+                                        .precision = seed % 5 == 0 ? OG_BF16 : OG_F32};
     og_session *session = NULL;
     og_run *run = NULL;
     void *elements[MOST_INPUTS] = {NULL};
     if (!succeeds(og_session_open_memory(context, file.data, file.size, &options, &session, &err)))
         return false;
     if (succeeds(og_run_create(session, &run, &err))) {
-        const uint32_t seed = og_crc32c(0, file.data, file.size);
         for (size_t i = 0; i < og_session_input_count(session) && i < MOST_INPUTS; i++)
             elements[i] = bind_input(run, og_session_input(session, i), seed + (uint32_t)i);
         current_run = run;
-        finished_runs += succeeds(og_run_execute(run, &err));
+        const bool has_finished = succeeds(og_run_execute(run, &err));
+        finished_runs += has_finished;
+        if (has_finished && engine == NULL)
+            view(run, (og_view_format)(seed / 5 % (OG_VIEW_DOT + 1)));
         current_run = NULL;
     }
     og_run_destroy(run);
