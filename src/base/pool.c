@@ -63,6 +63,12 @@ static int64_t claim(worker *owner, bool from_front) {
     }
 }
 
+/* Takes what is left of a share, and returns how many tasks that is. */
+static int64_t claim_all(worker *owner) {
+    const uint64_t share = atomic_exchange(&owner->share, 0);
+    return (uint32_t)(share >> 32) - (uint32_t)share;
+}
+
 static bool is_cancelled(const atomic_bool *cancel) {
     return atomic_load_explicit(cancel, memory_order_relaxed);
 }
@@ -74,7 +80,9 @@ static void work(og_pool *pool, int thread) {
         for (int64_t index; (index = claim(owner, step == 0)) >= 0; done++) {
             if (done == 0 && thread > 0 && og_get_float_mode() != pool->mode)
                 og_set_float_mode(pool->mode);
-            if (!is_cancelled(pool->cancel))
+            if (is_cancelled(pool->cancel))
+                done += claim_all(owner);
+            else
                 pool->task(pool->job, pool->first_index + index, thread);
         }
     }
@@ -271,7 +279,7 @@ void og_pool_run(og_pool *pool, int64_t count, og_task *task, const void *job,
     pool->job = job;
     pool->cancel = cancel;
     pool->mode = og_get_float_mode();
-    for (int64_t first = 0; first < count; first += INT32_MAX) {
+    for (int64_t first = 0; first < count && !is_cancelled(cancel); first += INT32_MAX) {
         pool->first_index = first;
         run_shared(pool, og_min(count - first, INT32_MAX));
     }

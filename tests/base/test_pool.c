@@ -59,6 +59,21 @@ TEST(cancelling_skips_the_tasks_that_are_left) {
     og_pool_destroy(pool);
 }
 
+static void cancel_job(const void *cancel, int64_t index, int thread) {
+    (void)index, (void)thread;
+    *(atomic_bool *)cancel = true;
+}
+
+/* Skipping them one by one would take years. */
+TEST(a_cancelled_job_ends_however_many_tasks_it_has) {
+    og_pool *pool = og_pool_create(&og_system_allocator, THREADS);
+    atomic_bool cancel = false;
+    og_pool_run(pool, INT64_C(1) << 60, cancel_job, &cancel, &cancel);
+    assert_true(cancel);
+    assert_non_null(run_jobs(pool));
+    og_pool_destroy(pool);
+}
+
 TEST(the_pool_works_after_a_fork) {
     og_pool *pool = og_pool_create(&og_system_allocator, THREADS);
     assert_non_null(run_jobs(pool));
@@ -135,6 +150,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_task_runs_once_while_callers_compete),
         cmocka_unit_test(cancelling_skips_the_tasks_that_are_left),
+        cmocka_unit_test(a_cancelled_job_ends_however_many_tasks_it_has),
         cmocka_unit_test(the_pool_works_after_a_fork),
         cmocka_unit_test(a_fork_during_a_job_leaves_the_child_a_whole_pool),
         cmocka_unit_test(idle_workers_sleep),
