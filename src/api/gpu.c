@@ -149,6 +149,8 @@ static og_status download_inputs(og_run *run, og_error *err) {
 
 og_status og_execute_with_device_inputs(og_run *run, og_error *err) {
     og_status status = download_inputs(run, err);
+    if (status == OG_OK) /* the execution starts by forgetting it */
+        status = og_check_cancel(&run->runner.cancel, err);
     if (status == OG_OK)
         status = og_runner_execute(&run->runner, run->inputs, run->results, err);
     for (size_t i = 0; i < run->session->inputs.count; i++) {

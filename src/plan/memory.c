@@ -121,9 +121,10 @@ static og_status plan_space(og_compilation *c, space *s) {
     plan->scratch_offset = s->peak;
     plan->thread_scratch_offset = s->peak + og_aligned_size((size_t)scratch);
     plan->thread_scratch_stride = og_aligned_size((size_t)thread_scratch);
-    plan->workspace_bytes =
-        plan->thread_scratch_offset +
-        plan->thread_scratch_stride * (size_t)og_pool_threads(c->program->options.pool);
+    const size_t threads = (size_t)og_pool_threads(c->program->options.pool);
+    if (plan->thread_scratch_stride > LARGEST_WORKSPACE / threads)
+        return og_fail(c->err, OG_NO_MEMORY, "the threads' scratch would be over 2^60 bytes");
+    plan->workspace_bytes = plan->thread_scratch_offset + plan->thread_scratch_stride * threads;
     return OG_OK;
 }
 

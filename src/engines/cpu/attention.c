@@ -162,10 +162,12 @@ static void plan_scratch(og_attention_call *a, int64_t keys, og_call *call) {
     const og_kernels *kernels = a->kernels;
     const int64_t rows = og_min(a->queries, OG_TASK_QUERIES), width = a->tail.columns,
                   depth = a->depth;
-    const bool are_few = a->queries <= OG_TILE_ROWS / 2 && !a->sums_queries;
-    a->keys.is_in_place = are_few && a->adjusters[OG_ATTENTION_KEYS].length == 0 &&
+    /* In place, one tile takes all the columns, which it counts in an int. */
+    const bool may_stay = a->queries <= OG_TILE_ROWS / 2 && !a->sums_queries &&
+                          og_max(a->normalises_first ? keys : 0, width) <= INT_MAX;
+    a->keys.is_in_place = may_stay && a->adjusters[OG_ATTENTION_KEYS].length == 0 &&
                           a->inputs[OG_ATTENTION_KEYS].row_stride == 1;
-    a->values.is_in_place = are_few && a->adjusters[OG_ATTENTION_VALUES].length == 0 &&
+    a->values.is_in_place = may_stay && a->adjusters[OG_ATTENTION_VALUES].length == 0 &&
                             a->inputs[OG_ATTENTION_VALUES].column_stride == 1;
     count_keys(a, keys);
     plan_packing(a, OG_ATTENTION_KEYS, a->keys.panels.floats, call, &a->keys);

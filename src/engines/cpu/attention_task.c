@@ -367,7 +367,7 @@ static void sum_over_queries(task *t) {
 static void weigh_by_zeros(const task *t, float *result) {
     const og_matrix values = fetch_matrix(t, VALUES);
     fill_floats(result, t->a->tail.columns, 0);
-    for (int64_t key = 0; key < t->live_keys; key++)
+    for (int64_t key = 0; key < t->live_keys && !og_must_stop(t->args); key++)
         for (int64_t column = 0; column < t->a->tail.columns; column++)
             result[column] += 0 * (float)og_load_double(values.data, t->a->inputs[VALUES].dtype,
                                                         values.offset + key * values.row_stride +
@@ -452,7 +452,7 @@ static void attend(task *t, og_range rows) {
                        ((const header *)t->scratch)->values_are_finite;
     og_range needed = skips ? seen_by(t, rows) : (og_range){0, t->live_keys};
     needed.first -= needed.first % og_per_word(a->values.arithmetic.form);
-    for (int64_t stretch = 0; stretch < a->stretch_count; stretch++) {
+    for (int64_t stretch = 0; stretch < a->stretch_count && !og_must_stop(t->args); stretch++) {
         const og_range keys = compute_scores(t, stretch, needed);
         if (length_of(keys) == 0)
             continue;
@@ -498,7 +498,7 @@ static void run_task(const void *context, int64_t index, int thread) {
     t.result_stride = tile.operands[0].row_stride;
     pack_keys(&t, (header *)t.scratch);
     if (a->sums_queries) {
-        for (int64_t part = 0; part < a->query_parts; part++)
+        for (int64_t part = 0; part < a->query_parts && !og_must_stop(t.args); part++)
             attend(&t, queries_of_part(a, part));
     } else {
         pack_values(&t, (header *)t.scratch);

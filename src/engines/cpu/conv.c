@@ -67,19 +67,22 @@ static phase_axis transposed_axis(const og_window_axis *w, int64_t start) {
                        .output_start = start,
                        .output_step = w->stride,
                        .input_step = 1};
-    for (int64_t k = 0; k < w->kernel; k++) {
+    /* The taps are evenly spaced, at most a stride apart, so two of them tell all. */
+    for (int64_t k = 0; k < og_min(w->kernel, 2 * w->stride) && axis.taps < 2; k++) {
         const int64_t distance = start + w->pad_before - k * w->dilation;
         if (distance % w->stride != 0)
             continue;
         if (axis.taps == 0) {
             axis.first_tap = k;
             axis.input_start = distance / w->stride;
-        } else if (axis.taps == 1) {
+        } else {
             axis.tap_step = k - axis.first_tap;
             axis.tap_reach = distance / w->stride - axis.input_start;
         }
         axis.taps++;
     }
+    if (axis.taps == 2)
+        axis.taps = og_ceil_div(w->kernel - axis.first_tap, axis.tap_step);
     return axis;
 }
 
@@ -99,7 +102,9 @@ static bool accepts(const og_node *node) {
             (node->op != &og_op_conv_transpose ? 0 : 2 * (double)w->dilation * (double)w->kernel);
         real *= (double)og_max(w->input, w->output);
     }
-    return phases <= MOST_PHASES && padded <= 64 * real + 65536;
+    const double copied = (double)og_product(og_input_type(node, 0)->dims, 2) * padded;
+    return phases <= MOST_PHASES && padded <= 64 * real + 65536 &&
+           copied <= (double)OG_MAX_ELEMENTS;
 }
 
 bool og_conv_is_depthwise(const og_node *node) {

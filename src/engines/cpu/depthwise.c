@@ -7,6 +7,9 @@
 /* Over wider ones, a padded copy and the loops in conv.c are faster. */
 enum { WIDEST_KERNEL = 7 };
 
+/* A row cannot be interrupted, and under a taller one it could take hours. */
+enum { TALLEST_KERNEL = 256 };
+
 typedef struct depthwise {
     og_depthwise filter;
     og_tail tail;
@@ -18,8 +21,8 @@ static bool accepts(const og_node *node) {
     if (x->rank > 4 || x->dims[1] >= INT_MAX / 2 || !og_conv_is_depthwise(node))
         return false;
     const og_window window = og_window_of(node);
-    const og_window_axis *width = &window.axes[window.rank - 1];
-    return width->kernel <= WIDEST_KERNEL;
+    return window.axes[window.rank - 1].kernel <= WIDEST_KERNEL &&
+           window.axes[0].kernel <= TALLEST_KERNEL;
 }
 
 static void choose_layouts(og_group *group) {

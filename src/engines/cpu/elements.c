@@ -8,6 +8,7 @@ typedef struct elements {
     /* The data's, in bytes. That of the indexed axis is kept apart, and is 0 here. */
     int64_t strides[OG_MAX_RANK], indexed_stride;
     int64_t size, rows, task_count;
+    bool rows_are_apart;
 } elements;
 
 static void choose_layouts(og_group *group) {
@@ -43,7 +44,10 @@ static og_status run(const void *params, const og_call_args *args, og_error *err
     OG_TRY(og_check_tuples(&e->tuples, args->operands[1], e->data, err));
     if (e->transfer != OG_GATHER)
         memcpy(args->operands[3], args->operands[0], og_type_bytes(e->data));
-    og_run_tasks(e, args, NULL, e->task_count, run_task);
+    if (e->rows_are_apart)
+        og_run_tasks(e, args, NULL, e->task_count, run_task);
+    else
+        og_run_tasks_in_order(e, args, e->task_count, run_task);
     return OG_OK;
 }
 
@@ -67,10 +71,10 @@ static og_status compile(const og_compiler *compiler, og_group *group, og_call *
         *(axis == along ? &e->indexed_stride : &e->strides[axis]) = picked->strides[axis] * e->size;
     /* Updates of one element must keep their order, and only along the last axis do they share a
      * row. */
-    const bool rows_are_apart = e->transfer == OG_GATHER || along == data->rank - 1;
-    e->task_count = rows_are_apart ? og_ceil_div(e->rows, og_items_per_task(4 * columns)) : 1;
+    e->rows_are_apart = e->transfer == OG_GATHER || along == data->rank - 1;
+    e->task_count = og_ceil_div(e->rows, og_items_per_task(4 * columns));
     *call = (og_call){run, e, e->transfer == OG_GATHER ? "gather" : "scatter",
-                      .task_count = e->task_count};
+                      .task_count = e->rows_are_apart ? e->task_count : 1};
     return OG_OK;
 }
 

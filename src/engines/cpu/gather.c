@@ -32,10 +32,7 @@ static gather describe(const og_group *group) {
     g.slice_bytes = g.size * og_product(data->dims + inner, data->rank - inner);
     g.slices = g.tuples.count * (g.shares_tuples ? outers : 1);
     g.outer_slices = g.slices / outers;
-    /* Updates of one slice must keep their order. */
-    g.task_count = g.transfer != OG_GATHER
-                       ? 1
-                       : og_ceil_div(g.slices, og_items_per_task(8 + g.slice_bytes / 4));
+    g.task_count = og_ceil_div(g.slices, og_items_per_task(8 + g.slice_bytes / 4));
     return g;
 }
 
@@ -77,9 +74,12 @@ static void run_task(const void *context, int64_t task, int thread) {
 static og_status run(const void *params, const og_call_args *args, og_error *err) {
     const gather *g = params;
     OG_TRY(og_check_tuples(&g->tuples, args->operands[1], g->data, err));
-    if (g->transfer != OG_GATHER)
+    if (g->transfer == OG_GATHER) {
+        og_run_tasks(g, args, NULL, g->task_count, run_task);
+    } else { /* updates of one slice must keep their order */
         memcpy(args->operands[3], args->operands[0], og_type_bytes(g->data));
-    og_run_tasks(g, args, NULL, g->task_count, run_task);
+        og_run_tasks_in_order(g, args, g->task_count, run_task);
+    }
     return OG_OK;
 }
 
@@ -90,8 +90,8 @@ static og_status compile(const og_compiler *compiler, og_group *group, og_call *
         return og_fail_no_memory(err);
     *g = describe(group);
     group->inputs->access = OG_ACCESS_ANY_ALIGNMENT;
-    *call = (og_call){run, g, g->transfer == OG_GATHER ? "gather" : "scatter",
-                      .task_count = g->task_count};
+    *call = g->transfer == OG_GATHER ? (og_call){run, g, "gather", .task_count = g->task_count}
+                                     : (og_call){run, g, "scatter"};
     return OG_OK;
 }
 

@@ -257,8 +257,8 @@ static void run_chunk(const og_gemm *gemm, const task_rows *rows, chunk *c, og_t
     tile->finish = NULL;
 }
 
-static void run_panel(const og_gemm *gemm, const task_rows *rows, og_panel panel, const float *b,
-                      og_tail_tile *at) {
+static void run_panel(const og_gemm *gemm, const og_call_args *args, const task_rows *rows,
+                      og_panel panel, const float *b, og_tail_tile *at) {
     const bool is_by_columns = panel.column_stride != 0;
     const int64_t row_stride = gemm->panels.row_stride != 0 ? gemm->panels.row_stride : panel.width;
     chunk c = {{.columns = panel.columns,
@@ -268,7 +268,7 @@ static void run_panel(const og_gemm *gemm, const task_rows *rows, og_panel panel
                 .first_column = panel.first_column}};
     if (og_is_pairable(&gemm->panels, panel) && !isnan(c.tile.b[-OG_PAIRED_HEAD * panel.width]))
         c.head = c.tile.b - OG_PAIRED_HEAD * panel.width;
-    for (int64_t number = 0; number < gemm->chunk_count; number++) {
+    for (int64_t number = 0; number < gemm->chunk_count && !og_must_stop(args); number++) {
         const int64_t first = gemm->chunk_starts[number], end = gemm->chunk_starts[number + 1];
         c.span = (og_depth_block){c.span.offset + c.span.depth, 0};
         for (int64_t i = first; i < end; i++)
@@ -349,7 +349,7 @@ static void run_task(const void *context, int64_t index, int thread) {
             og_run_strips(&(og_strip_task){gemm, job->args, rows.starts, rows.count, group}, panel,
                           b, &at);
         else
-            run_panel(gemm, &rows, panel, b, &at);
+            run_panel(gemm, job->args, &rows, panel, b, &at);
     }
 }
 

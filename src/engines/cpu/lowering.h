@@ -48,6 +48,19 @@ static inline void og_run_tasks(const void *params, const og_call_args *args, co
     og_pool_run(args->pool, count, task, &(og_job){params, args, shared}, args->cancel);
 }
 
+/* The pool looks between tasks. A task looks too if it may go over its operands many times. Once
+ * this is true it stays so, and the run has no results. */
+static inline bool og_must_stop(const og_call_args *args) {
+    return atomic_load_explicit(args->cancel, memory_order_relaxed);
+}
+
+/* For tasks that may write the same elements. */
+static inline void og_run_tasks_in_order(const void *params, const og_call_args *args,
+                                         int64_t count, og_task *task) {
+    for (int64_t index = 0; index < count && !og_must_stop(args); index++)
+        task(&(og_job){params, args}, index, 0);
+}
+
 /* For a call that is just one batch of tasks: its params start with this, and it runs by
  * og_run_batch. */
 typedef struct og_batch {
@@ -96,6 +109,9 @@ static inline og_range og_part(int64_t count, int64_t parts, int64_t index) {
     const int64_t first = index * size + og_min(index, larger);
     return (og_range){first, first + size + (index < larger)};
 }
+
+/* Whether the value is a float32 constant of one finite element. */
+bool og_read_scalar(const og_value *value, float *out);
 
 /* Stands for a spatial axis that a tensor lacks. */
 #define OG_POINT_WINDOW                                                                            \

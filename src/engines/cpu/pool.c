@@ -27,7 +27,7 @@ static bool accepts(const og_node *node) {
     for (int i = 0; i < window.rank; i++)
         if (node->op == &og_op_sum_pool_backward && window.axes[i].dilation != 1)
             return false;
-    return window.rank <= AXES;
+    return window.rank <= AXES && og_window_planes(&window).kernel <= OG_MAX_ELEMENTS;
 }
 
 static int column_axis(const og_node *node) {
@@ -111,7 +111,7 @@ static void pool_lines(const og_job *job, og_range lines, float *y, int64_t y_st
             (const float *)job->args->operands[0] + line % p->channels * p->channel_stride;
         int64_t index[1 + AXES] = {0};
         og_index_at(AXES, p->dims, line / p->channels, index);
-        while (index[AXES] < axis->output) {
+        while (index[AXES] < axis->output && !og_must_stop(job->args)) {
             const int64_t count =
                 og_clamp(whole_windows(axis, index[AXES]), 1, axis->output - index[AXES]);
             pool_box(p, index, x, (count - 1) * axis->stride + 1, stretch);
@@ -145,7 +145,8 @@ static og_status compile(const og_compiler *compiler, og_group *group, og_call *
         p->axes[i] = axis < 0 ? OG_POINT_WINDOW : window.axes[axis];
         p->dims[1 + i] = axis < 0 ? 1 : type->dims[2 + axis];
         p->x_strides[1 + i] = axis < 0 ? 0 : group->inputs->strides[2 + axis];
-        cost *= og_min(p->axes[i].kernel, axis < 0 ? 1 : og_input_type(node, 0)->dims[2 + axis]);
+        cost = og_dim_mul(
+            cost, og_min(p->axes[i].kernel, axis < 0 ? 1 : og_input_type(node, 0)->dims[2 + axis]));
     }
     call->kernel = "pool";
     const bool goes_by_lines = column_axis(node) != 1;

@@ -124,7 +124,7 @@ static void run_stream(const og_job *job, int64_t index, bool divides) {
                 .direction = index / r->batch_parts,
                 .sequences = og_part(sizes->batch, r->batch_parts, index % r->batch_parts)};
     s.weights = (const float *)job->shared + s.direction * sizes->gates * r->panels.floats;
-    for (; s.step < sizes->steps && !atomic_load(job->args->cancel); s.step++) {
+    for (; s.step < sizes->steps && !og_must_stop(job->args); s.step++) {
         s.is_resetting = sizes->cells[0].resets_first;
         if (s.is_resetting)
             run_panels(&s, divides);

@@ -93,7 +93,8 @@ static void compute_rows(const og_job *job, og_range rows, float *y, int64_t y_s
     og_index_at(count, r->dims, rows.first, index);
     blend over[OG_MAX_RANK]; /* over the first i of the other axes */
     over[0] = (blend){1, {job->args->operands[0]}, {1}};
-    for (int64_t row = rows.first; row < rows.end; row++, y += y_stride) {
+    for (int64_t row = rows.first; row < rows.end && !og_must_stop(job->args);
+         row++, y += y_stride) {
         const bool is_fresh = row == rows.first || index[count - 1] == 0;
         for (int i = is_fresh ? 0 : count - 1; i < count; i++)
             spread(r, i + (i >= r->row_axis), index[i], &over[i], &over[i + 1]);

@@ -7,7 +7,7 @@
 
 static const og_scaling identity = {.factor = 1, .low = -INFINITY, .high = INFINITY};
 
-static bool read_scalar(const og_value *value, float *out) {
+bool og_read_scalar(const og_value *value, float *out) {
     if (value->data == NULL || og_type_count(value->type) != 1 || value->type->dtype != OG_F32)
         return false;
     *out = (float)og_load_double(value->data, OG_F32, 0);
@@ -96,7 +96,7 @@ static bool take_operand(og_tail_draft *d, og_scaling *s, bool multiplies,
 static const og_value *step_back(const og_value *value, const og_op_def *op, float *scalar) {
     const og_node *node = value->producer;
     const bool fits = node != NULL && node->op == op && og_sole_reader(value) != NULL &&
-                      read_scalar(og_input(node, 1), scalar);
+                      og_read_scalar(og_input(node, 1), scalar);
     return fits ? og_input(node, 0) : value;
 }
 
@@ -128,7 +128,7 @@ static bool take_arithmetic(og_tail_draft *d, og_scaling *s, const og_node *node
     float scalar;
     if (other == d->result || (!commutes && side == 0))
         return false;
-    if (read_scalar(other, &scalar))
+    if (og_read_scalar(other, &scalar))
         return op == &og_op_mul   ? scale(s, scalar)
                : op == &og_op_div ? scale(s, 1.0 / scalar)
                                   : add_scalar(s, op == &og_op_add ? scalar : -scalar);

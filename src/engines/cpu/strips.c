@@ -62,7 +62,8 @@ void og_run_strips(const og_strip_task *task, og_panel panel, const float *b, og
         strip.zeros = arithmetic->zeros != NULL ? arithmetic->zeros + offset : NULL;
     }
     alignas(OG_CACHE_LINE) float sums[OG_STRIP_WORDS];
-    for (int64_t first = 0; first < task->row_count; first += strip.rows) {
+    for (int64_t first = 0; first < task->row_count && !og_must_stop(task->args);
+         first += strip.rows) {
         const int64_t left = task->row_count - first;
         /* The last strip takes a tile from the one before, rather than be very short. */
         const bool spares = left < OG_STRIP_ROWS + OG_TILE_ROWS;

@@ -12,7 +12,7 @@ typedef struct og_strip_task {
     int64_t group;
 } og_strip_task;
 
-/* `at` ends where it began. */
+/* `at` ends where it began, unless the run is cancelled, after which this does nothing. */
 void og_run_strips(const og_strip_task *task, og_panel panel, const float *b, og_tail_tile *at);
 
 #endif

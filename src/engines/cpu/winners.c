@@ -127,7 +127,8 @@ static void winners_task(const void *context, int64_t task, int thread) {
     int64_t index[1 + AXES];
     og_index_at(1 + AXES, dims, range.first, index);
     void *winners = job->args->operands[1];
-    for (int64_t i = range.first; i < range.end; i++, og_next_index(1 + AXES, dims, index)) {
+    for (int64_t i = range.first; i < range.end && !og_must_stop(job->args);
+         i++, og_next_index(1 + AXES, dims, index)) {
         const float *x = (const float *)job->args->operands[0] + index[0] * p->cells * p->channels;
         const cells in = cells_of(p, index + 1);
         if (p->channels > 1)
