@@ -1,5 +1,6 @@
 # The plugin for CUDA and OpenCL. It loads the vendors' libraries as it runs, so it needs none of
-# their files to build. It has its own copy of the few parts of the core that keep no state.
+# their files to build. It has its own copy of a few parts of src/base, and shares no state
+# with the library through them.
 if(NOT OG_GPU)
   return()
 endif()

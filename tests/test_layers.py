@@ -23,7 +23,7 @@ def may_include(source, header):
         return False
     if source.startswith("src/engines/") and header.startswith("src/engines/"):
         return source.split("/")[2] == header.split("/")[2]
-    if source.startswith("src/engines/") and header.startswith("src/plan/"):
+    if source.startswith("src/engines/") and layer_of(header) > layer_of("src/ops/"):
         return header == "src/plan/engine.h"
     return layer_of(header) <= layer_of(source)
 
@@ -59,6 +59,7 @@ def test_includes_point_only_down():
         ("cli/main.c", "src/base/error.h"),
         ("src/api/run.c", "cli/text.h"),
         ("src/engines/cpu/gemm.c", "src/plan/plan.h"),
+        ("src/engines/cpu/gemm.c", "src/passes/match.h"),
         ("src/engines/cpu/gemm.c", "src/engines/reference/engine.h"),
     ],
 )

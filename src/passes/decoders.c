@@ -12,7 +12,7 @@ enum { HEADS = -3, MOST_VIEWS = 12 };
 static const og_node *expand_behind(const og_value *value) {
     for (int i = 0; i < MOST_VIEWS && value->producer != NULL; i++) {
         const og_node *node = value->producer;
-        if (node->op != &og_op_transpose && !(node->op->traits & OG_TRAIT_RESHAPE))
+        if (!og_is_reversible_view(node))
             return og_match(value, &og_op_expand);
         value = og_input(node, 0);
     }

@@ -1,10 +1,10 @@
 /* Rules that keep quantised tensors 8 bits wide. */
 #include "passes/rules.h"
 
+#include "ops/quantized/dequantized.h"
 #include "ops/quantized/narrow.h"
 #include "ops/quantized/quantized.h"
 #include "ops/window.h"
-#include "passes/dequantized.h"
 
 #include <math.h>
 

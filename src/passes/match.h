@@ -42,6 +42,10 @@ bool og_match_product(og_value *value, const og_value *whole, og_factors *out_fa
 /* Whether a constant from a model is `wanted`, as exporters write it. */
 bool og_is_about(double scalar, double wanted);
 
+static inline bool og_is_reversible_view(const og_node *node) {
+    return node->op == &og_op_transpose || (node->op->traits & OG_TRAIT_RESHAPE);
+}
+
 static inline bool og_is_f32(const og_node *node) {
     return og_output_type(node, 0)->dtype == OG_F32;
 }

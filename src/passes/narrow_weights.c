@@ -2,8 +2,8 @@
 #include "passes/rules.h"
 
 #include "ops/params.h"
+#include "ops/quantized/dequantized.h"
 #include "ops/quantized/narrow.h"
-#include "passes/dequantized.h"
 
 static bool match_halves(og_value *value, og_dtypes dtypes, og_dequantized *x) {
     return og_match_dequantized(value, dtypes, x) && x->parts.scale == NULL &&

@@ -52,10 +52,6 @@ const og_rule og_rule_cancel_transposes = {
 enum { MOST_VISITS = 256, MOST_VIEWS = 6, MOST_READERS = 16, NO_PRODUCT = 100 };
 enum { MOST_INPUTS = 3, DEEPEST_OPERAND = 8 };
 
-static bool is_reversible_view(const og_node *node) {
-    return node->op == &og_op_transpose || (node->op->traits & OG_TRAIT_RESHAPE);
-}
-
 /* Matrix products and convolutions, and the other ops that a channels-last tensor is transposed
  * for. */
 static bool is_product(const og_node *node) {
@@ -90,7 +86,7 @@ static int views_from_product(const og_value *value, int views_left, int *visits
         return NO_PRODUCT;
     if (is_product(node))
         return 0;
-    if (is_reversible_view(node) && views_left > 0)
+    if (og_is_reversible_view(node) && views_left > 0)
         return 1 + views_from_product(og_input(node, 0), views_left - 1, visits_left);
     if (!og_is_elementwise(node) || node->input_count > MOST_INPUTS)
         return NO_PRODUCT;
@@ -222,7 +218,7 @@ const og_rule og_rule_elementwise_before_view = {.name = "elementwise-before-vie
 
 /* Whether the value is an input of the graph, or a view of one. */
 static bool is_given(const og_value *value) {
-    while (value->producer != NULL && is_reversible_view(value->producer))
+    while (value->producer != NULL && og_is_reversible_view(value->producer))
         value = og_input(value->producer, 0);
     return value->producer == NULL;
 }
@@ -244,7 +240,7 @@ static og_value *cast_after_reshape(og_builder *b, const og_node *reshape) {
 static og_value *cast_before_view(og_builder *b, const og_node *cast) {
     const og_value *viewed = og_input(cast, 0);
     const og_node *view = viewed->producer;
-    if (view == NULL || !og_is_rewritable(view) || !is_reversible_view(view) ||
+    if (view == NULL || !og_is_rewritable(view) || !og_is_reversible_view(view) ||
         og_sole_reader(viewed) == NULL)
         return NULL;
     const og_node *source = og_input(view, 0)->producer;

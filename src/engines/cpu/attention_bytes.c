@@ -1,7 +1,7 @@
 #include "engines/cpu/attention_bytes.h"
 
+#include "ops/quantized/dequantized.h"
 #include "ops/quantized/narrow.h"
-#include "passes/dequantized.h"
 
 #include <math.h>
 #include <stdalign.h>
@@ -9,15 +9,15 @@
 /* An adjustment that ends in (bytes - zero) * scale. */
 typedef struct coding {
     const og_value *bytes;
-    double scale, zero;
+    float scale, zero;
 } coding;
 
 /* `parameter` is a value of the adjustment, or NULL, which leaves `out` as it is. */
 static bool read_parameter(const og_node *node, const og_graph *adjustment,
-                           const og_value *parameter, double *out) {
+                           const og_value *parameter, float *out) {
     for (size_t i = 1; i < adjustment->inputs.count; i++)
         if (adjustment->inputs.items[i].value == parameter)
-            return og_match_scalar(node->inputs[OG_ATTENTION_INPUTS + i - 1].value, out);
+            return og_read_scalar(node->inputs[OG_ATTENTION_INPUTS + i - 1].value, out);
     return parameter == NULL;
 }
 
@@ -33,13 +33,13 @@ static bool match_coding(const og_node *node, og_adjustment which, coding *c) {
         !read_parameter(node, adjustment, x.parts.zero_point, &c->zero))
         return false;
     c->bytes = x.parts.tensor;
-    const double low = c->bytes->type->dtype == OG_I8 ? INT8_MIN : 0;
+    const float low = c->bytes->type->dtype == OG_I8 ? INT8_MIN : 0;
     const bool has_bytes =
         which == OG_ADJUST_WEIGHTS
             ? c->bytes->producer != NULL
             : c->bytes == adjustment->inputs.items[0].value && a.splits[which] == OG_SPLIT_NONE;
-    return has_bytes && c->zero == floor(c->zero) && c->zero >= low && c->zero <= low + UINT8_MAX &&
-           fabs(c->scale) > 0x1p-40 && fabs(c->scale) < 0x1p40;
+    return has_bytes && c->zero == floorf(c->zero) && c->zero >= low &&
+           c->zero <= low + UINT8_MAX && fabsf(c->scale) > 0x1p-40F && fabsf(c->scale) < 0x1p40F;
 }
 
 bool og_match_byte_product(const og_compiler *compiler, const og_node *node, og_adjustment left,
@@ -54,9 +54,9 @@ bool og_match_byte_product(const og_compiler *compiler, const og_node *node, og_
     const og_dtype a_dtype = a.bytes->type->dtype, b_dtype = b.bytes->type->dtype;
     *out_arithmetic = (og_arithmetic){
         og_kernels_for(compiler->isa), OG_FORM_BYTES, a_dtype, a_dtype, b_dtype, true};
-    *out_product = (og_byte_product){a.bytes, (uint8_t)(int)a.zero,
-                                     (int32_t)b.zero + (b_dtype == OG_U8 ? INT8_MIN : 0),
-                                     (float)(a.scale * b.scale)};
+    *out_product =
+        (og_byte_product){a.bytes, (uint8_t)(int)a.zero,
+                          (int32_t)b.zero + (b_dtype == OG_U8 ? INT8_MIN : 0), a.scale * b.scale};
     return true;
 }
 

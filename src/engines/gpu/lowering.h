@@ -28,9 +28,8 @@ static inline const og_type *og_result_type(const og_writer *w) {
 
 /* Layouts (map.c). */
 
-/* Gives the result, unless it is placed, the order of axes of the first input of its shape or, with
- * `first_only`, of the first input if that has its rank. */
-void og_follow_layout(og_group *group, bool first_only);
+/* Gives the result, unless it is placed, the order of axes of the first input if that has its rank.
+ */
 void og_follow_first_layout(og_group *group);
 
 /* Unless it is placed, the result gets its last axis innermost. */

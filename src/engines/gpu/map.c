@@ -3,7 +3,8 @@
 
 enum { LEAST_TRANSPOSED = 8 };
 
-void og_follow_layout(og_group *group, bool first_only) {
+/* Without `first_only`, the model is the first input of its shape that is not constant. */
+static void follow_layout(og_group *group, bool first_only) {
     og_operand *output = group->outputs;
     const og_type *type = og_operand_type(output);
     for (const og_operand *input = group->inputs; input < output && !output->is_placed; input++) {
@@ -22,7 +23,7 @@ void og_follow_layout(og_group *group, bool first_only) {
 }
 
 void og_follow_first_layout(og_group *group) {
-    og_follow_layout(group, true);
+    follow_layout(group, true);
 }
 
 void og_lay_rows(og_group *group) {
@@ -77,7 +78,7 @@ void og_write_tail_kernel(og_writer *w, const og_array *start, const og_affine *
 }
 
 static void choose_layouts(og_group *group) {
-    og_follow_layout(group, false);
+    follow_layout(group, false);
 }
 
 static og_status write_map(og_writer *w, og_error *err) {

@@ -1,4 +1,4 @@
-#include "passes/dequantized.h"
+#include "ops/quantized/dequantized.h"
 
 #include "ops/params.h"
 
@@ -17,7 +17,8 @@ static const og_node *view_behind(const og_value *value) {
 /* Steps back over `x op parameter`, if that is how the value is made. */
 static og_value *step_back(og_value *value, const og_op_def *op, og_value **out_parameter) {
     const og_node *node = og_made_by(value, op);
-    if (node == NULL || !og_is_f32(node) || !og_same_shape(og_input_type(node, 0), value->type))
+    if (node == NULL || value->type->dtype != OG_F32 ||
+        !og_same_shape(og_input_type(node, 0), value->type))
         return value;
     *out_parameter = og_input(node, 1);
     return og_input(node, 0);
@@ -41,7 +42,8 @@ bool og_match_dequantized(og_value *value, og_dtypes dtypes, og_dequantized *out
                       &out->parts.zero_point);
     const og_node *reshape = og_made_by(value, &og_op_reshape);
     const og_node *cast = og_made_by(reshape != NULL ? og_input(reshape, 0) : value, &og_op_cast);
-    if (cast == NULL || !og_is_f32(cast) || !og_dtype_in(og_input_type(cast, 0)->dtype, dtypes))
+    if (cast == NULL || value->type->dtype != OG_F32 ||
+        !og_dtype_in(og_input_type(cast, 0)->dtype, dtypes))
         return false;
     out->parts.tensor = og_input(cast, 0);
     out->frame = value->type;

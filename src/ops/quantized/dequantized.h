@@ -1,10 +1,10 @@
-/* Looking back from a float32 value to the narrow tensor that it is made of. Unlike those of
- * match.h, these see through constants that are still deferred. */
-#ifndef OG_PASSES_DEQUANTIZED_H
-#define OG_PASSES_DEQUANTIZED_H
+/* Looking back from a float32 value to the narrow tensor that it is made of. These see through
+ * constants that are still deferred. */
+#ifndef OG_OPS_QUANTIZED_DEQUANTIZED_H
+#define OG_OPS_QUANTIZED_DEQUANTIZED_H
 
+#include "ops/ops.h"
 #include "ops/quantized/quantize.h"
-#include "passes/match.h"
 
 enum { OG_MOST_VIEWS = 8 };
 
