@@ -81,18 +81,20 @@ typedef struct og_plan_report {
 OG_API const og_model_report *og_session_report(const og_session *session);
 
 /* Describes the plans for the bound inputs. A model in which values decide shapes is executed to
- * find them, without writing to variables, but with any custom ops' effects. The result is valid
- * until the run is next prepared, executed or reported on. */
+ * find them, without writing to variables, but to the bound outputs, and with any custom ops'
+ * effects. The result is valid until the run is next prepared, executed or reported on. */
 OG_API OG_NODISCARD og_status og_run_report(og_run *run, const og_plan_report **out_report,
                                             og_error *err);
 
-/* Executes the run so many times, and gives that report with each group's time. What happens
- * between two groups counts for the second, so the times add up to an execution's. */
+/* Executes the run so many times, at least once, and gives that report with each group's time. What
+ * happens between two groups counts for the second, so the times add up to an execution's. Each
+ * execution writes variables as og_run_execute does. */
 OG_API OG_NODISCARD og_status og_run_profile(og_run *run, size_t executions,
                                              const og_plan_report **out_report, og_error *err);
 
 /* Has executions call `progress`, on their thread, after each kernel: `done` of a plan's `total`.
- * Each stage and each loop's body is a plan. NULL ends that. */
+ * Each stage and each loop's body is a plan. Of the calls on that run, `progress` may make only
+ * og_run_cancel. NULL ends that. */
 OG_API void og_run_set_progress(og_run *run,
                                 void (*progress)(void *state, size_t done, size_t total),
                                 void *state);

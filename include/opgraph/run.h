@@ -18,6 +18,7 @@ extern "C" {
 
 typedef struct og_run og_run;
 
+/* The run starts with nothing bound, and must be destroyed before its session is closed. */
 OG_API OG_NODISCARD og_status og_run_create(og_session *session, og_run **out_run, og_error *err);
 OG_API void og_run_destroy(og_run *run);
 
@@ -40,7 +41,8 @@ OG_API OG_NODISCARD og_status og_run_bind_output(og_run *run, const char *name,
 OG_API OG_NODISCARD og_status og_run_bind_uid(og_run *run, uint64_t uid, void *data, og_error *err);
 
 /* Compiles a plan for the bound inputs' shapes and allocates its memory, so that the first
- * execution need not. Optional. Where values decide shapes, it reaches only as far as those. */
+ * execution need not. Optional. Where values decide shapes, it reaches only as far as those.
+ * Even if it fails, the last execution's outputs are gone. */
 OG_API OG_NODISCARD og_status og_run_prepare(og_run *run, og_error *err);
 
 /* The type and shape, without data, that og_run_prepare has found output `index` to have, so that
@@ -58,7 +60,8 @@ OG_API OG_NODISCARD og_status og_run_execute(og_run *run, og_error *err);
 OG_API const og_tensor *og_run_output(const og_run *run, size_t index);
 
 /* Makes an og_run_execute or og_run_prepare that is in progress return OG_CANCELLED soon. A plan
- * that it was compiling is dropped. Any thread may call it, and so may a signal handler. */
+ * that it was compiling is dropped. It has no effect on later calls. Any thread may call it, and so
+ * may a signal handler. */
 OG_API void og_run_cancel(og_run *run);
 
 #ifdef __cplusplus

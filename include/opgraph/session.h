@@ -1,5 +1,8 @@
 /* A session is a loaded model, with the plans compiled for it so far. Any number of threads may
- * use one at once, each through an og_run of its own (run.h). */
+ * use one at once, each through an og_run of its own (run.h).
+ *
+ * The calls that open one copy their options, which may be NULL. Only `trace` and its state are
+ * used afterwards, until the session is closed. */
 #ifndef OPGRAPH_SESSION_H
 #define OPGRAPH_SESSION_H
 
@@ -36,7 +39,8 @@ typedef struct og_session_options {
     /* Values for knobs of the session's engines, under such names as "cpu.winograd". */
     size_t knob_count;
     const og_attr *knobs;
-    /* Optional. Called while compiling, on that thread, each time a rewrite rule fires. */
+    /* Optional. Called while compiling, on that thread, each time a rewrite rule fires; and as the
+     * rule "growing-cache", with the reason why a plan cannot serve a range of lengths. */
     void (*trace)(void *trace_state, const char *rule, const char *message);
     void *trace_state;
     /* OG_BF16 lets matrix products, convolutions and attention round their float32 operands to
@@ -60,7 +64,7 @@ typedef struct og_port {
 } og_port;
 
 /* Loads a model. The file is mapped, not read: it must not be overwritten in place while the
- * session is open. External data is looked up beside `path`. `options` may be NULL. */
+ * session is open. External data is looked up beside `path`. */
 OG_API OG_NODISCARD og_status og_session_open(og_context *context, const char *path,
                                               const og_session_options *options,
                                               og_session **out_session, og_error *err);

@@ -1,11 +1,11 @@
-/* Status codes, errors and the version.
+/* Status codes, errors, the version, and the conventions of the whole API:
  *
- * Conventions of the whole API:
  * - A call that can fail returns an og_status and takes an og_error last, which may be NULL.
  *   A failed call changes nothing, unless its contract says otherwise.
  * - A struct that may grow starts with `struct_size`. Set it to the struct's sizeof, and leave the
  *   fields you don't need zero: zero always means the default.
- * - Names and paths are UTF-8. Functions that destroy an object accept NULL. */
+ * - A pointer may be NULL only where a contract says so, or for a list of no items. Functions that
+ *   destroy an object accept NULL. Names and paths are UTF-8. */
 #ifndef OPGRAPH_STATUS_H
 #define OPGRAPH_STATUS_H
 
