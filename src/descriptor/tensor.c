@@ -58,9 +58,11 @@ static og_status read_data(const og_fields *fields, const og_type *type, og_tens
         count_reached(given, form->desc.role == OG_ROLE_CONSTANT ? form->desc.strides : NULL);
     if (count < 0)
         return og_fail(err, OG_INVALID_ARGUMENT, "the strides reach outside the data");
-    if (data.count != (size_t)count * og_dtype_size(given->dtype))
+    /* Packed elements may come in a buffer with a byte for each. */
+    if (data.count != og_dtype_bytes(given->dtype, count) &&
+        data.count != (size_t)count * og_dtype_size(given->dtype))
         return og_fail(err, OG_INVALID_ARGUMENT, "the data has %zu bytes, but needs %zu",
-                       data.count, (size_t)count * og_dtype_size(given->dtype));
+                       data.count, og_dtype_bytes(given->dtype, count));
     return OG_OK;
 }
 
