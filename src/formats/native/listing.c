@@ -45,15 +45,20 @@ static og_status check_attrs(const og_graph *subgraph, og_error *err) {
     return OG_OK;
 }
 
-og_status og_start_listing(const og_graph *graph, og_listing *out_listing, og_error *err) {
+static og_status start_listing(const og_graph *graph, og_listing *out_listing, og_error *err) {
     *out_listing = (og_listing){graph, {graph->arena->allocator}, .node = graph->first};
     if (!list_constants(out_listing) || !find_positions(out_listing))
         return og_fail_no_memory(err);
     return graph->root != graph ? check_attrs(graph, err) : OG_OK;
 }
 
-void og_release_listing(og_listing *listing) {
-    og_arena_release(&listing->arena);
+og_status og_with_listing(const og_graph *graph, og_listing_user *use, void *state, og_error *err) {
+    og_listing listing;
+    og_status status = start_listing(graph, &listing, err);
+    if (status == OG_OK)
+        status = use(state, &listing);
+    og_arena_release(&listing.arena);
+    return status;
 }
 
 const og_value *og_next_tensor(og_listing *listing) {

@@ -17,10 +17,10 @@ typedef struct og_listing {
     int output;
 } og_listing;
 
-/* The listing needs og_release_listing, even if this fails. */
-OG_NODISCARD og_status og_start_listing(const og_graph *graph, og_listing *out_listing,
-                                        og_error *err);
-void og_release_listing(og_listing *listing);
+/* Gives `use` a listing of the graph, which lasts until that returns. */
+typedef og_status og_listing_user(void *state, og_listing *listing);
+OG_NODISCARD og_status og_with_listing(const og_graph *graph, og_listing_user *use, void *state,
+                                       og_error *err);
 
 /* The inputs, the constants by their uids, the results of which anything was declared, then NULL.
  */

@@ -129,12 +129,18 @@ og_status og_find_data_type(og_read_tensor *tensor, og_error *err) {
     return og_type_check(&tensor->data.type, err);
 }
 
-og_status og_find_weights(og_bytes weights, uint64_t offset, og_literal *data, og_error *err) {
+og_status og_find_weights(og_loader *loader, og_bytes weights, uint64_t offset, og_literal *data) {
+    og_error *err = loader->err;
     const size_t size = og_type_bytes(&data->type);
     if (offset > weights.size || size > weights.size - offset)
         return og_fail(err, OG_INVALID_FILE,
                        "needs %zu bytes from byte %" PRIu64 " of the weights, which have %zu", size,
                        offset, weights.size);
+    /* Bytes that tensors share are checked for each. */
+    loader->claimed_size += size;
+    if (loader->claimed_size > weights.size)
+        OG_TRY_LIMIT(loader->root->arena, folding_work, loader->claimed_size - weights.size,
+                     "the tensors that share weights would take over %s steps", err);
     data->data = (const char *)weights.data + offset;
     return OG_OK;
 }

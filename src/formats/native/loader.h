@@ -15,6 +15,7 @@ typedef struct og_loader {
     uint64_t minor; /* the file's */
     int depth;
     size_t node_count;
+    size_t claimed_size; /* of the weights, by all tensors so far */
     og_error *err;
 } og_loader;
 
@@ -58,8 +59,8 @@ typedef struct og_read_tensor {
 OG_NODISCARD og_status og_find_data_type(og_read_tensor *tensor, og_error *err);
 
 /* Points data that has its type to its elements. */
-OG_NODISCARD og_status og_find_weights(og_bytes weights, uint64_t offset, og_literal *data,
-                                       og_error *err);
+OG_NODISCARD og_status og_find_weights(og_loader *loader, og_bytes weights, uint64_t offset,
+                                       og_literal *data);
 
 /* Kernels rely on each being 0 or 1. */
 OG_NODISCARD og_status og_check_bools(const uint8_t *bools, int64_t count, og_error *err);

@@ -1,6 +1,8 @@
 /* Tensors whose elements lie in other files. */
 #include "formats/onnx/importer.h"
 
+#include "base/limits.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,7 +10,9 @@ static og_status map_new_file(og_importer *im, const char *real_path, og_bytes *
     og_bytes *file = *out_file = OG_NEW(&im->scratch, og_bytes, 1);
     if (file == NULL || !og_map_put(&im->files, og_key_of_text(real_path), file))
         return og_fail_no_memory(im->err);
-    return og_storage_map(im->storage, real_path, file, im->err);
+    OG_TRY(og_storage_map(im->storage, real_path, file, im->err));
+    im->mapped_size += file->size;
+    return OG_OK;
 }
 
 static og_status find_file(og_importer *im, const char *location, og_bytes **out_file) {
@@ -59,6 +63,11 @@ static og_status find_bytes(og_importer *im, const og_onnx_tensor *source, const
             im->err, OG_INVALID_FILE,
             "the file is truncated: it has %zu bytes, but %zu are needed from byte %" PRIu64,
             file->size, size, offset);
+    /* Bytes that tensors share may be read for each. */
+    im->claimed_size += size;
+    if (im->claimed_size > im->mapped_size)
+        OG_TRY_LIMIT(&im->scratch, folding_work, im->claimed_size - im->mapped_size,
+                     "the tensors that share weights would take over %s steps", im->err);
     *out_data = (const char *)file->data + offset;
     return OG_OK;
 }

@@ -40,30 +40,72 @@ static og_status spend(inliner *in, size_t cost) {
     return OG_OK;
 }
 
+/* Texts count too, since each copy of one is hashed. */
+static size_t names_cost(const og_onnx_names *names) {
+    size_t cost = 0;
+    for (size_t i = 0; i < names->count; i++)
+        cost += ITEM_COST + strlen(names->items[i]);
+    return cost;
+}
+
+static size_t type_cost(const og_onnx_type *type) {
+    while (type != NULL && (type->optional_type != NULL || type->sequence_type != NULL))
+        type = (type->optional_type != NULL ? type->optional_type : type->sequence_type)->elem_type;
+    const og_onnx_shape *shape =
+        type != NULL && type->tensor_type != NULL ? type->tensor_type->shape : NULL;
+    size_t cost = 0;
+    for (size_t axis = 0; shape != NULL && axis < shape->dims.count; axis++)
+        cost += 1 + strlen(shape->dims.items[axis].dim_param);
+    return cost;
+}
+
+/* A run may be empty. */
+static size_t runs_cost(const og_wire_runs *runs) {
+    return runs->count + og_wire_runs_size(runs);
+}
+
+static size_t varints_cost(const og_wire_runs *runs) {
+    return sizeof(int64_t) * runs_cost(runs);
+}
+
 /* Raw elements stay in the file, unless they are bools. */
 static size_t tensor_cost(const og_onnx_tensor *tensor) {
     if (tensor == NULL)
         return 0;
-    const size_t numbers = og_wire_runs_size(&tensor->int32_data) +
-                           og_wire_runs_size(&tensor->int64_data) +
-                           og_wire_runs_size(&tensor->uint64_data);
-    return ITEM_COST + sizeof(int64_t) * numbers + og_wire_runs_size(&tensor->float_data) +
-           og_wire_runs_size(&tensor->double_data) +
-           (tensor->data_type == OG_BOOL ? tensor->raw_data.size : 0);
+    size_t cost = ITEM_COST + strlen(tensor->name) +
+                  (tensor->data_type == OG_BOOL ? tensor->raw_data.size : 0);
+    for (size_t i = 0; i < tensor->external_data.count; i++)
+        cost += 1 + strlen(tensor->external_data.items[i].value);
+    return cost + varints_cost(&tensor->dims) + varints_cost(&tensor->int32_data) +
+           varints_cost(&tensor->int64_data) + varints_cost(&tensor->uint64_data) +
+           runs_cost(&tensor->float_data) + runs_cost(&tensor->double_data);
+}
+
+/* Here the raw elements are read. */
+static size_t sparse_cost(const og_onnx_sparse_tensor *sparse) {
+    if (sparse == NULL)
+        return 0;
+    const og_onnx_tensor *const parts[] = {sparse->values, sparse->indices};
+    size_t cost = ITEM_COST + varints_cost(&sparse->dims);
+    for (size_t i = 0; i < OG_COUNT_OF(parts); i++)
+        cost += parts[i] != NULL ? tensor_cost(parts[i]) + parts[i]->raw_data.size : 0;
+    return cost;
 }
 
 static og_status pay_for_graph(inliner *in, const og_onnx_graph *graph, int nesting);
 
 static og_status pay_for_node(inliner *in, const og_onnx_node *node, int nesting) {
-    const size_t ports = node->inputs.count + node->outputs.count;
-    OG_TRY(spend(in, ITEM_COST * (1 + ports + node->attributes.count) + strlen(node->name)));
+    OG_TRY(spend(in, ITEM_COST + strlen(node->name) + strlen(node->op_type) + strlen(node->domain) +
+                         strlen(node->overload) + names_cost(&node->inputs) +
+                         names_cost(&node->outputs)));
     for (size_t i = 0; i < node->attributes.count; i++) {
         const og_onnx_attribute *given = &node->attributes.items[i];
-        const size_t numbers = og_wire_runs_size(&given->ints) + og_wire_runs_size(&given->floats);
-        for (size_t k = 0; k < given->strings.count; k++)
-            OG_TRY(spend(in, ITEM_COST + strlen(given->strings.items[k])));
-        OG_TRY(spend(in, ITEM_COST * given->type_protos.count + given->s.size +
-                             sizeof(int64_t) * numbers + tensor_cost(given->t)));
+        for (size_t k = 0; k < given->type_protos.count; k++)
+            OG_TRY(spend(in, ITEM_COST + type_cost(&given->type_protos.items[k])));
+        OG_TRY(spend(in, ITEM_COST + strlen(given->name) + given->s.size +
+                             names_cost(&given->strings) + varints_cost(&given->ints) +
+                             varints_cost(&given->floats) + type_cost(given->tp) +
+                             tensor_cost(given->t) + sparse_cost(given->sparse_tensor)));
         if (given->g != NULL)
             OG_TRY(pay_for_graph(in, given->g, nesting + 1));
     }
@@ -80,8 +122,15 @@ static og_status check_nesting(const inliner *in, int nesting) {
  * imported for each. */
 static og_status pay_for_graph(inliner *in, const og_onnx_graph *graph, int nesting) {
     OG_TRY(check_nesting(in, nesting));
-    OG_TRY(spend(in, ITEM_COST * (1 + graph->inputs.count + graph->outputs.count +
-                                  graph->sparse_initializers.count)));
+    OG_TRY(spend(in, ITEM_COST + strlen(graph->name)));
+    for (size_t i = 0; i < graph->inputs.count + graph->outputs.count; i++) {
+        const og_onnx_value_info *port = i < graph->inputs.count
+                                             ? &graph->inputs.items[i]
+                                             : &graph->outputs.items[i - graph->inputs.count];
+        OG_TRY(spend(in, ITEM_COST + strlen(port->name) + type_cost(port->type)));
+    }
+    for (size_t i = 0; i < graph->sparse_initializers.count; i++)
+        OG_TRY(spend(in, sparse_cost(&graph->sparse_initializers.items[i])));
     for (size_t i = 0; i < graph->initializers.count; i++)
         OG_TRY(spend(in, tensor_cost(&graph->initializers.items[i])));
     for (size_t i = 0; i < graph->nodes.count; i++)
@@ -107,8 +156,10 @@ static og_status join(inliner *in, const char *prefix, const char *name, bool is
 /* Turns a name in the function into the model's. */
 static og_status translate(inliner *in, frame *f, const char **name) {
     const char *given = *name;
-    if (f == NULL || given[0] == '\0' ||
-        (*name = og_map_get(&f->names, og_key_of_text(given))) != NULL)
+    if (f == NULL || given[0] == '\0')
+        return OG_OK;
+    OG_TRY(spend(in, strlen(given)));
+    if ((*name = og_map_get(&f->names, og_key_of_text(given))) != NULL)
         return OG_OK;
     do
         OG_TRY(join(in, f->prefix, given, *name != NULL, name));
@@ -179,6 +230,8 @@ static og_status bind_attributes(inliner *in, frame *f, og_onnx_node *node, int 
     for (size_t i = 0; i < node->attributes.count; i++) {
         og_onnx_attribute own = node->attributes.items[i];
         const og_onnx_attribute *bound = &own;
+        if (f != NULL)
+            OG_TRY(spend(in, 1 + strlen(own.name) + strlen(own.ref_attr_name)));
         if (f != NULL && own.ref_attr_name[0] != '\0')
             bound = og_map_get(&f->attributes, og_key_of_text(own.ref_attr_name));
         else if (own.g != NULL)
@@ -224,7 +277,7 @@ static og_status pass_attributes(inliner *in, frame *f, const og_onnx_node *call
 
 static og_status pass_ports(inliner *in, frame *f, const og_onnx_node *call) {
     const og_onnx_function *function = f->function;
-    OG_TRY(spend(in, CALL_COST + ITEM_COST * function->inputs.count));
+    OG_TRY(spend(in, CALL_COST + names_cost(&function->inputs) + names_cost(&function->outputs)));
     for (size_t i = 0; i < function->inputs.count; i++)
         OG_TRY(remember(in, &f->names, function->inputs.items[i],
                         i < call->inputs.count ? call->inputs.items[i] : ""));

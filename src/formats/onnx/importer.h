@@ -12,9 +12,10 @@ typedef struct og_importer {
     og_arena scratch; /* released when the import ends */
     const char *path; /* may be NULL */
     int64_t ir_version, opset;
-    og_map entries;        /* the registry's entries, by op type */
-    og_map files;          /* external data's mappings, by location and by real path */
-    size_t densified_size; /* of all sparse tensors so far */
+    og_map entries;                   /* the registry's entries, by op type */
+    og_map files;                     /* external data's mappings, by location and by real path */
+    size_t densified_size;            /* of all sparse tensors so far */
+    size_t mapped_size, claimed_size; /* of all external files, and of the tensors in them */
     og_error *err;
 } og_importer;
 

@@ -103,6 +103,10 @@ def test_subgraphs_cannot_nest_without_end():
         (lambda s: frame(s, (0, 1)), "no version 0.1"),
         (lambda s: frame([*s, ("future", Section(b"x"))]), "section 'future' is required"),
         (lambda s: frame([*s, s[1]]), "has section 'graph' twice"),
+        (
+            lambda s: frame([s[0], ("graph", Section(b"\x0a\x00" + s[1][1].data)), s[2]]),
+            "options are given twice",
+        ),
         (lambda s: frame(s[1:]), "lacks section 'names'"),
         (lambda s: frame([*s[:2], ("weights", Section(b"x"))]), "needs 1200 bytes from byte 0"),
         (lambda s: frame(s) + b"\0", "is too long"),

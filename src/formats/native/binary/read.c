@@ -20,6 +20,7 @@ typedef struct graph_reader {
     og_arena arena;
     og_node **nodes; /* by their positions; NULL before the first control edge */
     size_t node_count;
+    bool has_options;
 } graph_reader;
 
 static og_status read_graph(void *file, og_graph *graph);
@@ -107,6 +108,9 @@ static og_status take_option(og_field_reader *f, void *state) {
 }
 
 static og_status read_options(og_field_reader *f, graph_reader *g) {
+    if (g->has_options) /* each change of them goes through all nodes */
+        return og_fail(f->err, OG_INVALID_FILE, "the graph's options are given twice");
+    g->has_options = true;
     options_reader o = {{sizeof o.options}, &g->arena};
     OG_TRY(og_read_record(f, take_option, &o));
     o.options.metadata = o.metadata.items;
@@ -187,7 +191,7 @@ static og_status take_tensor_field(og_field_reader *f, void *state) {
     }
 }
 
-static og_status find_data(const file_reader *file, tensor_record *record) {
+static og_status find_data(file_reader *file, tensor_record *record) {
     og_error *err = file->fields.err;
     og_literal *data = &record->tensor.data;
     if (record->data.data == NULL && !record->has_offset)
@@ -195,7 +199,7 @@ static og_status find_data(const file_reader *file, tensor_record *record) {
     OG_TRY(og_find_data_type(&record->tensor, err));
     const size_t size = og_type_bytes(&data->type);
     if (record->has_offset)
-        return og_find_weights(file->weights, record->offset, data, err);
+        return og_find_weights(&file->loader, file->weights, record->offset, data);
     if (record->data.size != size)
         return og_fail(err, OG_INVALID_FILE, "the data has %zu bytes, not %zu", record->data.size,
                        size);

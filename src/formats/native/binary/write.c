@@ -215,7 +215,8 @@ static void put_output(og_sink *sink, og_last_ids *last, const og_graph_output *
     og_put_varint(sink, OG_END);
 }
 
-static og_status put_listing(writer *w, og_listing *listing) {
+static og_status put_listing(void *state, og_listing *listing) {
+    writer *w = state;
     const og_graph *graph = listing->graph;
     og_last_ids last = {0};
     put_options(w->sink, &graph->options);
@@ -233,12 +234,7 @@ static og_status put_listing(writer *w, og_listing *listing) {
 }
 
 static og_status put_graph(writer *w, const og_graph *graph) {
-    og_listing listing;
-    og_status status = og_start_listing(graph, &listing, w->err);
-    if (status == OG_OK)
-        status = put_listing(w, &listing);
-    og_release_listing(&listing);
-    return status;
+    return og_with_listing(graph, put_listing, w, w->err);
 }
 
 static og_status put_graph_section(writer *w, og_sink *sink) {

@@ -66,7 +66,7 @@ static og_status read_weights(og_json_reader *r, json_object *value, tensor_read
                                        {"crc32c", take_checksum, &crc, OG_JSON_REQUIRED})));
     if (r->side_name == NULL)
         return og_fail(r->err, OG_INVALID_FILE, "lies in a side file, but 'weights' is missing");
-    OG_TRY(og_find_weights(r->side_file, offset, &t->tensor.data, r->err));
+    OG_TRY(og_find_weights(&r->loader, r->side_file, offset, &t->tensor.data));
     const og_bytes bytes = og_literal_bytes(&t->tensor.data);
     char what[NAME_MAX + 64];
     snprintf(what, sizeof what, "the tensor at byte %" PRIu64 " of side file '%.255s'", offset,

@@ -298,7 +298,8 @@ static void put_output(writer *w, const og_graph_output *output) {
     leave(w, '}', outer);
 }
 
-static og_status put_listing(writer *w, og_listing *listing) {
+static og_status put_listing(void *state, og_listing *listing) {
+    writer *w = state;
     const og_graph *graph = listing->graph;
     const bool outer = enter(w, '{', TALL);
     put_options(w, &graph->options);
@@ -320,12 +321,7 @@ static og_status put_listing(writer *w, og_listing *listing) {
 }
 
 static og_status put_graph(writer *w, const og_graph *graph) {
-    og_listing listing;
-    og_status status = og_start_listing(graph, &listing, w->err);
-    if (status == OG_OK)
-        status = put_listing(w, &listing);
-    og_release_listing(&listing);
-    return status;
+    return og_with_listing(graph, put_listing, w, w->err);
 }
 
 /* While it is measured, the side file has no name yet. */
