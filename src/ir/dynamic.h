@@ -43,6 +43,7 @@ struct og_dynamic_args {
         *outputs; /* dense, in the blocks, in the arena, or where an input or a body's result is */
     og_block (*blocks)[OG_BLOCKS_PER_OUTPUT]; /* by output; kept from one run to the next */
     og_arena *arena;                          /* lives until the next run */
+    const atomic_bool *cancel;                /* may be NULL; running the body looks at it too */
 
     /* For an op with the subgraph "body". It sets the body's own inputs, and may give the results
      * homes. A result without one lasts until the body runs again. */

@@ -118,6 +118,8 @@ static og_status check_limits(og_evaluator *evaluator, const og_node *node, og_e
         evaluator->work += (double)count;
     }
     evaluator->work += node->op->flops != NULL ? node->op->flops(node) : 0;
+    evaluator->work +=
+        node->op->steps != NULL && og_node_has_work(node) ? node->op->steps(node) : 0;
     OG_TRY_LIMIT(evaluator->kept.arena, folding_work, evaluator->work,
                  "computing the constants would take over %s steps", err);
     return OG_OK;

@@ -92,6 +92,7 @@ typedef struct og_op_def {
     /* The inputs whose values decide the outputs' shapes. Where one is not constant, the plan's
      * stage ends. Inference finds a known one's elements in og_value.data. */
     unsigned shape_inputs;
+    unsigned optional_inputs; /* of a variadic op: those that may be absent all the same */
     unsigned traits;
     og_fusion fusion; /* only where og_fusion_of cannot tell from the rest */
     /* Facts for a family of rows that share their functions. */
@@ -123,11 +124,11 @@ typedef struct og_op_def {
     void (*expand)(og_builder *b, const og_node *node, og_value **outputs);
     /* Optional: twice the multiply-adds of a matrix product or convolution. */
     double (*flops)(const og_node *node);
+    /* For any other kernel whose work outgrows its tensors: about the most steps that it takes. */
+    double (*steps)(const og_node *node);
 
     /* These come before types are static. */
 
-    /* Of a variadic op: the inputs that may be absent all the same. */
-    unsigned optional_inputs;
     /* Optional: sets the type of one of a subgraph's own inputs, which comes as it was declared. */
     void (*subgraph_input)(const og_node *node, int index, og_type *type);
     /* Optional: builds values for the outputs if the inputs' producers make the node needless. */

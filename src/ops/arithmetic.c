@@ -80,6 +80,11 @@ static og_status run_formula(const og_kernel_args *args, og_error *err) {
     return OG_OK;
 }
 
+static double formula_steps(const og_node *node) {
+    return (double)og_type_count(og_output_type(node, 0)) *
+           (double)og_max(node->input_count - 2, 0);
+}
+
 static og_status infer_comparison(const og_node *node, og_type *outputs, og_error *err) {
     OG_TRY(og_infer_broadcast(node, outputs, err));
     outputs[0].dtype = OG_BOOL;
@@ -90,7 +95,8 @@ static og_status infer_comparison(const og_node *node, og_type *outputs, og_erro
     {                                                                                              \
         OG_ROW(name, min_inputs, max_inputs), .dtypes = {types}, .traits = OG_TRAIT_ELEMENTWISE,   \
                                               .detail = &(const formula){combiner},                \
-                                              .infer = (inference), .reference = run_formula       \
+                                              .infer = (inference), .reference = run_formula,      \
+                                              .steps = formula_steps                               \
     }
 #define ARITHMETIC(name, combiner)                                                                 \
     FORMULA(name, 2, 2, OG_DTYPES_NUMBER, og_infer_broadcast, combiner)

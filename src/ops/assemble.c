@@ -42,7 +42,7 @@ static og_status run_concat(const og_kernel_args *args, og_error *err) {
     int64_t start = 0;
     for (int i = 0; i < node->input_count; i++) {
         const int64_t length = og_type_count(og_input_type(node, i)) / rows;
-        for (int64_t row = 0; row < rows; row++)
+        for (int64_t row = 0; row < rows && length > 0; row++)
             og_copy_elements(args->outputs[0], row * row_length + start, args->inputs[i],
                              row * length, length, size);
         start += length;
@@ -153,11 +153,10 @@ static og_value *build_margin(og_builder *b, pad_mode mode, og_value *x, og_valu
     shape.dims[axis] = count;
     if (mode == CONSTANT)
         return og_build_expand(b, filler, shape.rank, shape.dims);
-    int64_t *positions = og_build_alloc(b, (size_t)count, sizeof *positions);
+    int64_t *positions = og_build_table(b, count, sizeof *positions);
     for (int64_t i = 0; positions != NULL && i < count; i++)
         positions[i] = source_position(mode, first + i, x->type->dims[axis]);
-    return og_build(b, &og_op_gather, OG_IN(x, og_build_ints(b, positions, count)),
-                    OG_ATTRS(OG_INT_ATTR("axis", axis)));
+    return og_build_gather(b, x, og_build_ints(b, positions, count), axis);
 }
 
 static og_value *pad_axis(og_builder *b, pad_mode mode, og_value *x, og_value *filler, int axis,

@@ -59,7 +59,7 @@ og_value *og_build_added_mask(og_builder *b, og_value *mask, og_dtype dtype) {
     if (mask == NULL || mask->type->dtype != OG_BOOL)
         return og_build_cast(b, mask, dtype);
     og_value *seen = og_build_scalar(b, dtype, 0), *hidden = og_build_scalar(b, dtype, -INFINITY);
-    return og_build(b, &og_op_where, OG_IN(mask, seen, hidden), OG_NO_ATTRS);
+    return og_build_where(b, mask, seen, hidden);
 }
 
 og_type og_with_split_heads(const og_type *type, int64_t outer, int64_t inner) {

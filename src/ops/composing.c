@@ -30,6 +30,14 @@ og_status og_refuse_attr(const og_node *node, const char *name, og_error *err) {
     return OG_OK;
 }
 
+og_status og_infer_as(const og_node *node, const og_op_def *op, og_attrs attrs, og_type *outputs,
+                      og_error *err) {
+    og_node like = *node;
+    like.op = op;
+    like.attrs = attrs;
+    return op->infer(&like, outputs, err);
+}
+
 og_status og_infer_through(const og_node *node, const og_op_def *op, const og_type *first,
                            const og_type *second, og_type *out_type, og_error *err) {
     og_value values[] = {{.type = first}, {.type = second}};
@@ -59,10 +67,6 @@ og_value *og_biased(og_builder *b, og_value *x, og_value *bias) {
 og_value *og_clipped(og_builder *b, og_value *x, double low, double high) {
     og_value *min = og_real(b, low), *max = og_real(b, high);
     return og_build(b, &og_op_clip, OG_IN(x, min, max), OG_NO_ATTRS);
-}
-
-og_value *og_build_gather(og_builder *b, og_value *x, og_value *indices, int axis) {
-    return og_build(b, &og_op_gather, OG_IN(x, indices), OG_ATTRS(OG_INT_ATTR("axis", axis)));
 }
 
 void og_build_output(og_builder *b, const og_node *node, og_value **outputs, int index,

@@ -13,6 +13,10 @@ og_status og_check_same_dtype(const og_node *node, int input, int model, og_erro
 og_status og_refuse_input(const og_node *node, int input, const char *role, og_error *err);
 og_status og_refuse_attr(const og_node *node, const char *name, og_error *err);
 
+/* Infers the node's inputs as if they were those of another op. */
+og_status og_infer_as(const og_node *node, const og_op_def *op, og_attrs attrs, og_type *outputs,
+                      og_error *err);
+
 /* Infers `op`, with one output, on two inputs of these types and with the node's attributes.
  * `second` may be NULL. Element types are not checked. */
 og_status og_infer_through(const og_node *node, const og_op_def *op, const og_type *first,
@@ -44,7 +48,6 @@ static inline og_value *og_real(og_builder *b, double x) {
 og_value *og_biased(og_builder *b, og_value *x, og_value *bias);
 
 og_value *og_clipped(og_builder *b, og_value *x, double low, double high);
-og_value *og_build_gather(og_builder *b, og_value *x, og_value *indices, int axis);
 
 /* Sets an output, in its own type, if it is present. */
 void og_build_output(og_builder *b, const og_node *node, og_value **outputs, int index,

@@ -86,7 +86,9 @@ static og_status run_convolution(const og_kernel_args *args, og_error *err) {
          position++) {
         int64_t index[OG_MAX_RANK];
         og_window_index(&window, position, index);
-        og_walk taps = og_window_taps(&window, transposed, index);
+        /* Empty weights may have any number of taps. */
+        og_walk taps =
+            conv.group_inputs > 0 ? og_window_taps(&window, transposed, index) : (og_walk){0};
         for (int64_t image = 0; image < x->dims[0] && !og_is_cancelled(args); image++)
             convolve_at(&conv, &taps, image, position);
     }

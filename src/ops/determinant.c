@@ -45,10 +45,15 @@ static og_status run_elimination(const og_kernel_args *args, og_error *err) {
     return OG_OK;
 }
 
+static double elimination_steps(const og_node *node) {
+    const og_type *type = og_input_type(node, 0);
+    return (double)og_type_count(type) * (double)og_dim_at(type, -1);
+}
+
 /* Only the diagonals of its result mean anything. */
-static const og_op_def elimination = {OG_ROW("Elimination", 1, 1), .dtypes = {OG_DTYPE_BIT(OG_F64)},
-                                      .traits = OG_TRAIT_INTERNAL, .infer = og_infer_same,
-                                      .reference = run_elimination};
+static const og_op_def elimination = {
+    OG_ROW("Elimination", 1, 1), .dtypes = {OG_DTYPE_BIT(OG_F64)}, .traits = OG_TRAIT_INTERNAL,
+    .infer = og_infer_same,      .reference = run_elimination,     .steps = elimination_steps};
 
 static og_status infer_det(const og_node *node, og_type *outputs, og_error *err) {
     const og_type *x = og_input_type(node, 0);

@@ -138,6 +138,7 @@ static og_status read_output(const char *text, equation *e, og_error *err) {
 typedef struct factor {
     og_value *value;
     term term;
+    label_set later; /* of an input: the labels of those after it, and of the output */
 } factor;
 
 /* Gives each of `factors`, unless that is NULL, its input's term. */
@@ -284,8 +285,8 @@ typedef struct census {
     label_set any, several;
 } census;
 
-static census take_census(const equation *e, const factor *factors, int count) {
-    census c = {labels_of(&e->output)};
+/* Adds to a census. */
+static census take_census(census c, const factor *factors, int count) {
     for (int i = 0; i < count; i++) {
         c.several |= c.any & labels_of(&factors[i].term);
         c.any |= labels_of(&factors[i].term);
@@ -320,8 +321,27 @@ static bool belongs_on_right(const equation *e, const factor *f, const factor *o
     return (last & labels_of(&f->term) & ~labels_of(&other->term)) != 0;
 }
 
+/* Multiplies `product` by the factors, in a good order. `later` are the labels needed after them.
+ */
+static factor multiplied(og_builder *b, const equation *e, factor product, factor *factors,
+                         int count, label_set later) {
+    for (; count > 0 && b->status == OG_OK; count--) {
+        const census c = take_census((census){later}, factors, count);
+        factor *place = best_partner(e, &product, factors, count, c), partner = *place;
+        const label_set needed = needed_without(c, &partner);
+        *place = factors[count - 1];
+        product = belongs_on_right(e, &product, &partner)
+                      ? contracted(b, e, partner, product, needed)
+                      : contracted(b, e, product, partner, needed);
+    }
+    return product;
+}
+
+/* Choosing an order takes quadratic time, so very many factors are taken in rounds. */
+enum { MOST_PER_ROUND = 256 };
+
 static void expand_einsum(og_builder *b, const og_node *node, og_value **outputs) {
-    int count = node->input_count;
+    const int count = node->input_count;
     factor *factors = og_build_alloc(b, (size_t)count, sizeof *factors);
     equation e;
     if (factors == NULL || !og_build_check(b, read_equation(node, &e, factors, b->err)))
@@ -330,18 +350,18 @@ static void expand_einsum(og_builder *b, const og_node *node, og_value **outputs
         factors[i].value = og_build_working(b, node, i);
         factors[i] = simplified(b, &e, factors[i], og_input_type(node, i));
     }
-    const label_set wanted = take_census(&e, factors, count).several;
+    const label_set output = labels_of(&e.output);
+    const label_set wanted = take_census((census){output}, factors, count).several;
     for (int i = 0; i < count; i++)
         factors[i] = summed(b, &e, factors[i], wanted);
+    for (int i = count - 1; i >= 0; i--)
+        factors[i].later =
+            i + 1 < count ? factors[i + 1].later | labels_of(&factors[i + 1].term) : output;
     factor product = factors[0];
-    for (factors++, count--; count > 0 && b->status == OG_OK; count--) {
-        const census c = take_census(&e, factors, count);
-        factor *place = best_partner(&e, &product, factors, count, c), partner = *place;
-        const label_set needed = needed_without(c, &partner);
-        *place = factors[count - 1];
-        product = belongs_on_right(&e, &product, &partner)
-                      ? contracted(b, &e, partner, product, needed)
-                      : contracted(b, &e, product, partner, needed);
+    for (int first = 1; first < count; first += MOST_PER_ROUND) {
+        const int taken = (int)og_min(count - first, MOST_PER_ROUND);
+        product =
+            multiplied(b, &e, product, factors + first, taken, factors[first + taken - 1].later);
     }
     outputs[0] = og_build_result(b, node, arranged(b, product, &e.output));
 }

@@ -48,6 +48,9 @@ static inline og_dim og_dim_at(const og_type *type, int axis) {
     return og_has_rank(type) ? type->dims[axis < 0 ? axis + type->rank : axis] : OG_DIM_UNKNOWN;
 }
 
+/* How many elements a type has, as far as that is known. */
+og_dim og_element_count(const og_type *type);
+
 /* Checks on an input that may be absent or not fully known, and is called `role` in messages. */
 og_status og_check_rank(const og_node *node, int input, const char *role, int min, int max,
                         og_error *err);
@@ -134,10 +137,14 @@ og_value *og_build_shaped(og_builder *b, og_value *x, const og_type *type);
     (&(og_type){.rank = (int)OG_COUNT_OF(((og_dim[]){__VA_ARGS__})), .dims = {__VA_ARGS__}})
 
 og_value *og_build_where(og_builder *b, og_value *condition, og_value *yes, og_value *no);
+og_value *og_build_gather(og_builder *b, og_value *x, og_value *indices, int64_t axis);
 og_value *og_build_concat(og_builder *b, og_values pieces, int64_t axis);
 
 /* Log(1 + x) for finite x over -1, without losing a tiny x, in ops that every engine fuses. */
 og_value *og_build_log1p(og_builder *b, og_value *x);
+
+/* Room for a constant that an expansion computes itself, if the limit folded_bytes allows it. */
+void *og_build_table(og_builder *b, int64_t count, size_t item_size);
 
 /* One number, in the shape of `type`. */
 og_value *og_build_filled(og_builder *b, og_dtype dtype, const og_type *type, double value);

@@ -32,7 +32,7 @@ static og_status infer_softmax(const og_node *node, og_type *outputs, og_error *
 
 static og_value *replace_where(og_builder *b, og_value *test, double replacement, og_value *x) {
     og_value *scalar = x != NULL ? og_build_scalar(b, x->type->dtype, replacement) : NULL;
-    return og_build(b, &og_op_where, OG_IN(test, scalar, x), OG_NO_ATTRS);
+    return og_build_where(b, test, scalar, x);
 }
 
 static og_value *exp_less(og_builder *b, og_value *x, og_value *shift) {

@@ -196,7 +196,7 @@ static og_value *keep_where(og_builder *b, og_value *x, int skipped, const og_op
     const og_dtype dtype = position_dtype(count);
     og_value *positions = og_build_cast(b, og_build_positions(b, count, skipped), dtype);
     og_value *is_kept = og_build_binary(b, op, positions, og_build_cast(b, bound, dtype));
-    return og_build(b, &og_op_where, OG_IN(is_kept, x, fill), OG_NO_ATTRS);
+    return og_build_where(b, is_kept, x, fill);
 }
 
 og_value *og_build_cut_rows(og_builder *b, og_value *x, og_value *length, double fill) {

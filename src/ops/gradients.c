@@ -124,12 +124,23 @@ static og_status infer_pool_backward(const og_node *node, og_type *outputs, og_e
     return OG_OK;
 }
 
-static og_status run_sum_pool_backward(const og_kernel_args *args, og_error *err) {
-    (void)err;
-    og_window window = og_gradient_window(args->node);
+/* The window that spreads dy over dx. */
+static og_window spreading_window(const og_node *node) {
+    og_window window = og_gradient_window(node);
     for (og_window_axis *axis = window.axes; axis < window.axes + window.rank; axis++)
         *axis = (og_window_axis){axis->output, axis->input,    axis->kernel,
                                  axis->stride, axis->dilation, axis->pad_before};
+    return window;
+}
+
+static double sum_pool_steps(const og_node *node) {
+    const og_window window = spreading_window(node);
+    return og_window_steps(node, &window);
+}
+
+static og_status run_sum_pool_backward(const og_kernel_args *args, og_error *err) {
+    (void)err;
+    const og_window window = spreading_window(args->node);
     const og_planes planes = og_window_planes(&window);
     const int64_t channels = og_product(dy_type(args->node)->dims, 2);
     for (int64_t position = 0; position < planes.output && !og_is_cancelled(args); position++) {
@@ -150,7 +161,8 @@ static og_status run_sum_pool_backward(const og_kernel_args *args, og_error *err
 const og_op_def og_op_sum_pool_backward = {
     OG_ROW("SumPoolBackward", 1, 1),  .dtypes = {OG_DTYPE_BIT(OG_F32)},
     .attrs = {GRADIENT_WINDOW_ATTRS}, .traits = OG_TRAIT_INTERNAL,
-    .infer = infer_pool_backward,     .reference = run_sum_pool_backward};
+    .infer = infer_pool_backward,     .reference = run_sum_pool_backward,
+    .steps = sum_pool_steps};
 
 og_status og_fail_winner(int64_t winner, int64_t cells, og_error *err) {
     return og_fail(err, OG_INVALID_ARGUMENT,
@@ -263,7 +275,7 @@ static og_value *build_cell_counts(og_builder *b, const og_window *window) {
     og_type type = {.dtype = OG_F32, .rank = window->rank};
     for (int i = 0; i < window->rank; i++)
         type.dims[i] = window->axes[i].output;
-    float *counts = og_build_alloc(b, (size_t)og_type_count(&type), sizeof *counts);
+    float *counts = og_build_table(b, og_type_count(&type), sizeof *counts);
     if (counts == NULL)
         return NULL;
     for (int64_t position = 0; position < og_type_count(&type); position++) {

@@ -21,6 +21,10 @@ og_status og_infer_broadcast(const og_node *node, og_type *outputs, og_error *er
     return OG_OK;
 }
 
+og_dim og_element_count(const og_type *type) {
+    return og_has_rank(type) ? og_dim_product(type->dims, type->rank) : OG_DIM_UNKNOWN;
+}
+
 og_status og_check_rank_limit(int64_t rank, og_error *err) {
     if (rank > OG_MAX_RANK)
         return og_fail(err, OG_UNSUPPORTED, "rank %" PRId64 " is over the limit of %d", rank,
@@ -47,7 +51,7 @@ og_status og_check_rank(const og_node *node, int input, const char *role, int mi
 
 og_status og_check_single(const og_node *node, int input, const char *role, og_error *err) {
     const og_type *type = ranked_input(node, input);
-    if (type != NULL && og_dims_conflict(og_dim_product(type->dims, type->rank), 1))
+    if (type != NULL && og_dims_conflict(og_element_count(type), 1))
         return og_fail(err, OG_INVALID_GRAPH, "%s has shape %s, but must be a single element", role,
                        og_shape_text(type).text);
     return OG_OK;

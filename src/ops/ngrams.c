@@ -57,8 +57,10 @@ static int64_t occurrences(const og_kernel_args *args, int64_t row, og_ints gram
     const int64_t tokens = og_dim_at(x, -1), gaps = gram.count - 1;
     const int64_t skips = gaps > 0 ? og_attr_int(args->node, "max_skip_count") : 0;
     int64_t count = 0;
-    for (int64_t step = 1; step - 1 <= skips && gaps * step < tokens; step++) {
-        for (int64_t at = row * tokens; at < (row + 1) * tokens - gaps * step; at++) {
+    for (int64_t step = 1; step - 1 <= skips && gaps * step < tokens && !og_is_cancelled(args);
+         step++) {
+        for (int64_t at = row * tokens;
+             at < (row + 1) * tokens - gaps * step && !og_is_cancelled(args); at++) {
             int64_t k = 0;
             while (k <= gaps &&
                    og_load_int(args->inputs[0], x->dtype, at + k * step) == gram.data[k])
@@ -99,13 +101,22 @@ static og_status run_ngrams(const og_kernel_args *args, og_error *err) {
     const og_type *y = og_output_type(args->node, 0);
     const int64_t width = og_dim_at(y, -1);
     memset(args->outputs[0], 0, og_type_bytes(y));
-    for (int64_t row = 0; row * width < og_type_count(y); row++)
+    for (int64_t row = 0; row * width < og_type_count(y) && !og_is_cancelled(args); row++)
         count_row(args, row, width);
     return OG_OK;
 }
 
+/* Each token of the pool meets each of the input, and each row, once for each distance. */
+static double ngram_steps(const og_node *node) {
+    const og_type *x = og_input_type(node, 0);
+    const int64_t tokens = og_max(og_dim_at(x, -1), 1), rows = og_product(x->dims, x->rank - 1);
+    return (double)og_attr_ints(node, "pool_int64s").count * (double)(rows * tokens) *
+           (double)(og_min(og_attr_int(node, "max_skip_count"), tokens) + 1);
+}
+
 static const og_op_def tf_idf_vectorizer = {
-    OG_ROW("TfIdfVectorizer", 1, 1), .dtypes = {OG_DTYPE_BIT(OG_I32) | OG_DTYPES_I64},
+    OG_ROW("TfIdfVectorizer", 1, 1),
+    .dtypes = {OG_DTYPE_BIT(OG_I32) | OG_DTYPES_I64},
     .attrs = {{"mode", OG_KIND_STRING, .required = true, .choices = weightings},
               {"min_gram_length", OG_KIND_INT, .required = true},
               {"max_gram_length", OG_KIND_INT, .required = true},
@@ -114,6 +125,8 @@ static const og_op_def tf_idf_vectorizer = {
               {"ngram_indexes", OG_KIND_INTS, .required = true},
               {"pool_int64s", OG_KIND_INTS},
               {"weights", OG_KIND_FLOATS}},
-    .infer = infer_ngrams, .reference = run_ngrams};
+    .infer = infer_ngrams,
+    .reference = run_ngrams,
+    .steps = ngram_steps};
 
 const og_op_entry og_ngram_ops[] = {{&tf_idf_vectorizer, 9}, {0}};

@@ -100,6 +100,11 @@ static og_status run_pool(const og_kernel_args *args, og_error *err) {
     return OG_OK;
 }
 
+static double pool_steps(const og_node *node) {
+    const og_window window = og_window_of(node);
+    return og_window_steps(node, &window);
+}
+
 const og_op_def og_op_max_pool = {
     .name = "MaxPool",
     .inputs = {1, 1},
@@ -109,7 +114,8 @@ const og_op_def og_op_max_pool = {
     .traits = OG_TRAIT_KEEPS_LAYOUT,
     .fusion = OG_FUSION_REDUCTION,
     .infer = infer_pool,
-    .reference = run_pool};
+    .reference = run_pool,
+    .steps = pool_steps};
 
 const og_op_def og_op_average_pool = {OG_ROW("AveragePool", 1, 1),
                                       .dtypes = {OG_DTYPES_FLOAT},
@@ -117,7 +123,8 @@ const og_op_def og_op_average_pool = {OG_ROW("AveragePool", 1, 1),
                                       .traits = OG_TRAIT_KEEPS_LAYOUT,
                                       .fusion = OG_FUSION_REDUCTION,
                                       .infer = infer_pool,
-                                      .reference = run_pool};
+                                      .reference = run_pool,
+                                      .steps = pool_steps};
 
 static og_status infer_winners(const og_node *node, og_type *outputs, og_error *err) {
     OG_TRY(infer_pool(node, outputs, err));
@@ -162,7 +169,8 @@ const og_op_def og_op_max_pool_winners = {OG_ROW("MaxPoolWinners", 1, 1),
                                                     {"to", OG_KIND_INT, .required = true}},
                                           .traits = OG_TRAIT_INTERNAL,
                                           .infer = infer_winners,
-                                          .reference = run_winners};
+                                          .reference = run_winners,
+                                          .steps = pool_steps};
 
 og_status og_infer_global_pool(const og_node *node, og_type *outputs, og_error *err) {
     OG_TRY(og_check_rank(node, 0, "the input", 2, OG_MAX_RANK, err));

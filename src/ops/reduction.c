@@ -3,8 +3,6 @@
 #include "ops/scalar.h"
 #include "ops/walk.h"
 
-#include <float.h>
-
 /* Takes a known list, and an input of known rank. */
 static og_status resolve_reduced_axes(const og_node *node, const og_list *list, unsigned *out_axes,
                                       og_error *err) {
@@ -132,7 +130,7 @@ static void expand_wrapped_sum(og_builder *b, const og_node *node, og_value **ou
 static void expand_log_sum_exp(og_builder *b, const og_node *node, og_value **outputs) {
     const unsigned axes = og_reduced_axes(node);
     og_value *x = og_build_real(b, node, 0);
-    const double limit = x != NULL && x->type->dtype == OG_F64 ? DBL_MAX : FLT_MAX;
+    const double limit = og_largest_finite(x != NULL ? x->type->dtype : OG_F32);
     og_value *peak = og_build_reduce(b, &og_op_reduce_max, x, axes);
     peak = og_build_with_scalar(b, &og_op_max, og_build_with_scalar(b, &og_op_min, peak, limit),
                                 -limit);

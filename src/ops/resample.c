@@ -2,8 +2,9 @@
 #include "ops/resample.h"
 
 #include "ops/family.h"
+#include "ops/scalar.h"
+#include "ops/window.h"
 
-#include <float.h>
 #include <math.h>
 
 const char *const og_resample_modes[] = {"maxpool", "avgpool_exclude_padding",
@@ -16,15 +17,10 @@ og_status og_read_spatial_attr(const og_node *node, const char *name, int64_t le
                                og_error *err) {
     const og_type *x = og_input_type(node, 0);
     const og_attr *attr = og_attr_find(node, name);
-    if (attr != NULL && attr->value.ints.count != x->rank - 2)
-        return og_fail(err, OG_INVALID_GRAPH, "%s has %" PRId64 " entries, but input %s needs %d",
-                       name, attr->value.ints.count, og_shape_text(x).text, x->rank - 2);
-    for (int i = 0; i < x->rank - 2; i++) {
-        sizes[i] = attr != NULL ? attr->value.ints.data[i] : least;
-        if (sizes[i] < least || sizes[i] > INT32_MAX)
-            return og_fail(err, OG_INVALID_GRAPH, "%s[%d] cannot be %" PRId64, name, i, sizes[i]);
-    }
-    return OG_OK;
+    if (attr != NULL && attr->value.ints.count == 0)
+        return og_fail(err, OG_INVALID_GRAPH, "%s has 0 entries, but input %s needs %d", name,
+                       og_shape_text(x).text, x->rank - 2);
+    return og_read_sizes(node, name, x->rank - 2, least, sizes, err);
 }
 
 /* The window, in the lists that ONNX's poolings take. */
@@ -108,26 +104,19 @@ static og_status infer_resample(const og_node *node, og_type *outputs, og_error 
     OG_INTS_ATTR("pads", (w)->pads, 2 * (w)->rank)
 // clang-format on
 
-static double lowest_finite(og_dtype dtype) {
-    return dtype == OG_F16    ? -65504
-           : dtype == OG_BF16 ? -0x1.FEp127
-           : dtype == OG_F32  ? -FLT_MAX
-                              : -DBL_MAX;
-}
-
 /* MaxPool skips padding, and gives -infinity where there is nothing else. This raises the maxima
  * of the windows that, along one axis, meet padding of zeros or meet nothing but padding. */
 static og_value *raise_maxima(og_builder *b, const og_node *node, const window *w, int i,
                               og_value *y) {
     const og_type *x = og_input_type(node, 0);
     const bool has_zeros = og_attr_choice(node, "padding_mode") == ZERO;
-    void *floors = og_build_alloc(b, (size_t)w->outputs[i], og_dtype_size(x->dtype));
+    void *floors = og_build_table(b, w->outputs[i], og_dtype_size(x->dtype));
     bool raises_any = false;
     for (int64_t at = 0; floors != NULL && at < w->outputs[i]; at++) {
         const int64_t start = at * w->strides[i] - w->pads[i];
         const int64_t cells = og_min(start + w->sizes[i], x->dims[2 + i]) - og_max(start, 0);
         const bool raises = has_zeros ? cells < w->sizes[i] : cells <= 0;
-        const double least = has_zeros ? 0 : lowest_finite(x->dtype);
+        const double least = has_zeros ? 0 : -og_largest_finite(x->dtype);
         og_store_double(floors, x->dtype, at, raises ? least : -INFINITY);
         raises_any |= raises;
     }

@@ -30,14 +30,10 @@ static og_status refuse_target(const og_type *x, const og_list *target, const ch
                    text, reason);
 }
 
-static og_dim element_count(const og_type *type) {
-    return og_has_rank(type) ? og_dim_product(type->dims, type->rank) : OG_DIM_UNKNOWN;
-}
-
 /* Sets the length of the axis `open`, if there is one, and checks the number of elements. */
 static og_status fit_elements(const og_type *x, const og_list *target, int open, og_type *y,
                               og_error *err) {
-    const og_dim count = element_count(x), fixed = element_count(y);
+    const og_dim count = og_element_count(x), fixed = og_element_count(y);
     const bool known = og_dim_is_known(count) && og_dim_is_known(fixed);
     if (open >= 0 && fixed == 0)
         return refuse_target(x, target, "any length would do for the -1", err);

@@ -297,6 +297,7 @@ void og_resize_taps(const og_node *node, int axis, og_resize_tap *taps) {
 
 /* The state of the reference kernel at one output element. */
 typedef struct resampling {
+    const og_kernel_args *args;
     const og_type *type;
     const void *input;
     sampler samplers[OG_MAX_RANK];
@@ -309,7 +310,7 @@ static double interpolate(const resampling *r, int axis, int64_t block) {
     if (axis == r->type->rank)
         return og_real_at(r->input, r->type->dtype, block);
     double sum = 0;
-    for (int64_t i = 0; i < r->samplers[axis].tap_count; i++) {
+    for (int64_t i = 0; i < r->samplers[axis].tap_count && !og_is_cancelled(r->args); i++) {
         const og_resize_tap tap = tap_of(&r->samplers[axis], &r->footprints[axis], i);
         if (tap.weight != 0)
             sum +=
@@ -330,7 +331,7 @@ static og_status run_resize(const og_kernel_args *args, og_error *err) {
     (void)err;
     const og_type *out = og_output_type(args->node, 0);
     const double extrapolation = og_attr_float(args->node, "extrapolation_value");
-    resampling r = {og_input_type(args->node, 0), args->inputs[0]};
+    resampling r = {args, og_input_type(args->node, 0), args->inputs[0]};
     for (int axis = 0; axis < out->rank; axis++)
         r.samplers[axis] = sampler_of(args->node, axis);
     int64_t index[OG_MAX_RANK] = {0}, position = 0;
@@ -355,6 +356,13 @@ static og_status run_resize(const og_kernel_args *args, og_error *err) {
     return OG_OK;
 }
 
+static double resize_steps(const og_node *node) {
+    double steps = (double)og_type_count(og_output_type(node, 0));
+    for (int axis = 0; axis < og_output_type(node, 0)->rank; axis++)
+        steps *= (double)og_resize_tap_count(node, axis);
+    return steps;
+}
+
 const og_op_def og_op_resize = {
     OG_ROW("Resize", 1, 4),
     .dtypes = {OG_DTYPES_ALL, OG_DTYPES_FLOAT, OG_DTYPE_BIT(OG_F32), OG_DTYPES_I64},
@@ -370,7 +378,8 @@ const og_op_def og_op_resize = {
     .shape_inputs = OG_INPUT_BIT(ROI) | OG_INPUT_BIT(SCALES) | OG_INPUT_BIT(SIZES),
     .traits = OG_TRAIT_KEEPS_LAYOUT,
     .infer = infer_resize,
-    .reference = run_resize};
+    .reference = run_resize,
+    .steps = resize_steps};
 
 const og_op_entry og_resizing_ops[] = {
     {&og_op_resize, 11, {{"antialias", 18}, {"axes", 18}, {"keep_aspect_ratio_policy", 18}}},

@@ -1,5 +1,7 @@
 #include "ops/scalar.h"
 
+#include <float.h>
+
 og_scalar og_scalar_div(og_dtype dtype, og_scalar x, og_scalar y) {
     if (og_dtype_is_float(dtype))
         return (og_scalar){.real = x.real / y.real};
@@ -15,6 +17,10 @@ og_scalar og_scalar_div(og_dtype dtype, og_scalar x, og_scalar y) {
 og_scalar og_scalar_of(og_dtype dtype, int64_t value) {
     return og_dtype_is_float(dtype) ? (og_scalar){.real = (double)value}
                                     : (og_scalar){.integer = value};
+}
+
+double og_largest_finite(og_dtype dtype) {
+    return dtype == OG_F64 ? DBL_MAX : dtype == OG_F32 ? FLT_MAX : og_narrow_float_max(dtype);
 }
 
 og_scalar og_scalar_highest(og_dtype dtype) {

@@ -90,6 +90,9 @@ void og_combine_inputs(const og_kernel_args *args, og_combiner *combine);
 /* A whole number as a scalar of this type. */
 og_scalar og_scalar_of(og_dtype dtype, int64_t value);
 
+/* Of any float type. */
+double og_largest_finite(og_dtype dtype);
+
 /* The ends of a type's range, which for a float are the infinities. */
 og_scalar og_scalar_lowest(og_dtype dtype);
 og_scalar og_scalar_highest(og_dtype dtype);

@@ -1,4 +1,5 @@
 /* Shorthands for the builder. Like it, they take NULL values once it has failed. */
+#include "base/limits.h"
 #include "ops/family.h"
 
 og_value *og_build_unary(og_builder *b, const og_op_def *op, og_value *x) {
@@ -96,8 +97,26 @@ og_value *og_build_where(og_builder *b, og_value *condition, og_value *yes, og_v
     return og_build(b, &og_op_where, OG_IN(condition, yes, no), OG_NO_ATTRS);
 }
 
+og_value *og_build_gather(og_builder *b, og_value *x, og_value *indices, int64_t axis) {
+    return og_build(b, &og_op_gather, OG_IN(x, indices), OG_ATTRS(OG_INT_ATTR("axis", axis)));
+}
+
 og_value *og_build_concat(og_builder *b, og_values pieces, int64_t axis) {
     return og_build(b, &og_op_concat, pieces, OG_ATTRS(OG_INT_ATTR("axis", axis)));
+}
+
+static og_status check_table(og_builder *b, og_dim bytes) {
+    OG_TRY_LIMIT(b->graph->arena, folded_bytes, (size_t)bytes, "a table for it would take over %s",
+                 b->err);
+    return OG_OK;
+}
+
+void *og_build_table(og_builder *b, int64_t count, size_t item_size) {
+    if (b->status == OG_OK &&
+        !og_build_check(b, check_table(b, og_dim_mul(count, (og_dim)item_size))) &&
+        b->origin != NULL)
+        og_error_prefix(b->err, "%s", og_node_text(b->origin).text);
+    return b->status == OG_OK ? og_build_alloc(b, (size_t)count, item_size) : NULL;
 }
 
 og_value *og_build_filled(og_builder *b, og_dtype dtype, const og_type *type, double value) {

@@ -224,6 +224,22 @@ static bool view_split(const og_node *node, int output, const int64_t *input_str
     return true;
 }
 
+/* A part's view adds up the lengths before it, so very many parts become Slices. */
+static bool split_into_slices(og_builder *b, const og_node *node, og_value **outputs) {
+    enum { MOST_VIEWS = 256 };
+    if (node->output_count <= MOST_VIEWS || !og_type_is_static(og_input_type(node, 0)) ||
+        !og_shape_inputs_known(node))
+        return false;
+    const int axis = og_axis_of(node);
+    int64_t start = 0;
+    for (int i = 0; i < node->output_count; i++) {
+        const int64_t end = start + og_output_type(node, i)->dims[axis];
+        outputs[i] = og_build_slice(b, og_input(node, 0), axis, start, end);
+        start = end;
+    }
+    return true;
+}
+
 static int count_parts(const og_node *node) {
     const int64_t count =
         og_max(og_attr_int(node, "num_outputs"), og_attr_ints(node, "split").count);
@@ -239,7 +255,8 @@ static const og_op_def split = {
     .shape_inputs = OG_INPUT_BIT(1),
     .output_count = count_parts,
     .infer = infer_split,
-    .view = view_split};
+    .view = view_split,
+    .shortcut = split_into_slices};
 
 static og_status infer_expand(const og_node *node, og_type *outputs, og_error *err) {
     og_list list;

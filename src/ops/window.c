@@ -5,6 +5,16 @@
 typedef enum auto_pad { NOTSET, SAME_UPPER, SAME_LOWER, VALID } auto_pad;
 const char *const og_auto_pad_choices[] = {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID", NULL};
 
+og_status og_take_sizes(og_ints given, const char *name, int count, int64_t least, int64_t *sizes,
+                        og_error *err) {
+    for (int i = 0; i < count; i++) {
+        sizes[i] = given.count != 0 ? given.data[i] : least;
+        if (sizes[i] < least || sizes[i] > INT32_MAX)
+            return og_fail(err, OG_INVALID_GRAPH, "%s[%d] cannot be %" PRId64, name, i, sizes[i]);
+    }
+    return OG_OK;
+}
+
 og_status og_read_sizes(const og_node *node, const char *name, int count, int64_t least,
                         int64_t *sizes, og_error *err) {
     const og_attr *attr = og_attr_find(node, name);
@@ -12,12 +22,7 @@ og_status og_read_sizes(const og_node *node, const char *name, int count, int64_
     if (given.count != 0 && given.count != count)
         return og_fail(err, OG_INVALID_GRAPH, "%s has %" PRId64 " entries, but input %s needs %d",
                        name, given.count, og_shape_text(og_input_type(node, 0)).text, count);
-    for (int i = 0; i < count; i++) {
-        sizes[i] = given.count != 0 ? given.data[i] : least;
-        if (sizes[i] < least || sizes[i] > INT32_MAX)
-            return og_fail(err, OG_INVALID_GRAPH, "%s[%d] cannot be %" PRId64, name, i, sizes[i]);
-    }
-    return OG_OK;
+    return og_take_sizes(given, name, count, least, sizes, err);
 }
 
 static og_status read_kernel(const og_node *node, int rank, int64_t *kernel, og_error *err) {
@@ -159,6 +164,13 @@ og_planes og_window_planes(const og_window *window) {
     return planes;
 }
 
+double og_window_steps(const og_node *node, const og_window *window) {
+    double steps = (double)og_type_count(og_output_type(node, 0));
+    for (int i = 0; i < window->rank; i++)
+        steps *= (double)og_min(window->axes[i].kernel, window->axes[i].input);
+    return steps;
+}
+
 void og_window_index(const og_window *window, int64_t position, int64_t *index) {
     for (int i = window->rank - 1; i >= 0; i--) {
         index[i] = position % window->axes[i].output;
@@ -180,12 +192,19 @@ static tap_run sliding_taps(const og_window_axis *axis, int64_t output) {
                      1};
 }
 
+/* It tries the taps or the inputs, whichever are fewer. */
 static tap_run spreading_taps(const og_window_axis *axis, int64_t output) {
+    const int64_t place = output + axis->pad_before;
     tap_run run = {0};
-    for (int64_t tap = 0; tap < axis->kernel; tap++) {
-        const int64_t stretched = output + axis->pad_before - tap * axis->dilation;
-        const int64_t input = stretched / axis->stride;
-        if (stretched < 0 || stretched % axis->stride != 0 || input >= axis->input)
+    for (int64_t i = 0; i < og_min(axis->kernel, axis->input); i++) {
+        const int64_t tap = axis->kernel <= axis->input
+                                ? i
+                                : (place - (axis->input - 1 - i) * axis->stride) / axis->dilation;
+        const int64_t input = axis->kernel <= axis->input
+                                  ? (place - i * axis->dilation) / axis->stride
+                                  : axis->input - 1 - i;
+        if (tap < 0 || tap >= axis->kernel || input < 0 || input >= axis->input ||
+            input * axis->stride + tap * axis->dilation != place)
             continue;
         if (run.count == 0)
             run = (tap_run){.first_input = input, .first_tap = tap};
@@ -233,4 +252,25 @@ og_window_lists og_window_lists_of(const og_window *window) {
         lists.unmet[i] = og_max(axis->input - end, 0);
     }
     return lists;
+}
+
+og_value *og_build_sliding(og_builder *b, const og_op_def *op, og_values inputs,
+                           const og_window *window, og_attrs more) {
+    enum { OWN_ATTRS = 4 };
+    const int rank = window->rank;
+    int64_t kernel[OG_MAX_RANK], strides[OG_MAX_RANK], dilations[OG_MAX_RANK];
+    int64_t pads[2 * OG_MAX_RANK];
+    for (int i = 0; i < rank; i++) {
+        kernel[i] = window->axes[i].kernel;
+        strides[i] = window->axes[i].stride;
+        dilations[i] = window->axes[i].dilation;
+        pads[i] = window->axes[i].pad_before;
+        pads[rank + i] = window->axes[i].pad_after;
+    }
+    og_attr attrs[OWN_ATTRS + 2] = {
+        OG_INTS_ATTR("kernel_shape", kernel, rank), OG_INTS_ATTR("strides", strides, rank),
+        OG_INTS_ATTR("dilations", dilations, rank), OG_INTS_ATTR("pads", pads, 2 * (int64_t)rank)};
+    for (int i = 0; i < more.count; i++)
+        attrs[OWN_ATTRS + i] = more.items[i];
+    return og_build(b, op, inputs, (og_attrs){attrs, OWN_ATTRS + more.count});
 }

@@ -2,6 +2,7 @@
 #ifndef OG_OPS_WINDOW_H
 #define OG_OPS_WINDOW_H
 
+#include "ir/build.h"
 #include "ops/params.h"
 #include "ops/walk.h"
 
@@ -17,7 +18,11 @@ extern const char *const og_auto_pad_choices[];
     OG_WINDOW_ATTRS, {"kernel_shape", OG_KIND_INTS}, {"group", OG_KIND_INT, {.i = 1}}
 // clang-format on
 
-/* Reads a list attribute of `count` numbers, each `least` or more, which is also the default. */
+/* Takes the first `count` of a list, each `least` or more. That is the default for an empty one. */
+og_status og_take_sizes(og_ints given, const char *name, int count, int64_t least, int64_t *sizes,
+                        og_error *err);
+
+/* The same for a list attribute, which must have just that many, or none. */
 og_status og_read_sizes(const og_node *node, const char *name, int count, int64_t least,
                         int64_t *sizes, og_error *err);
 
@@ -30,6 +35,9 @@ typedef struct og_planes {
 } og_planes;
 
 og_planes og_window_planes(const og_window *window);
+
+/* The steps of a kernel that meets, for each element of its first output, the window's taps. */
+double og_window_steps(const og_node *node, const og_window *window);
 
 /* The position along each axis of the output element that comes at `position` in its channel. */
 void og_window_index(const og_window *window, int64_t position, int64_t *index);
@@ -56,6 +64,10 @@ og_window_lists og_window_lists_of(const og_window *window);
     OG_INTS_ATTR("dilations", (lists).dilations, (lists).rank), \
     OG_INTS_ATTR("pads", (lists).pads, 2 * (lists).rank)
 // clang-format on
+
+/* Adds an ONNX convolution or pooling with this window and up to two attributes more. */
+og_value *og_build_sliding(og_builder *b, const og_op_def *op, og_values inputs,
+                           const og_window *window, og_attrs more);
 
 /* The output of a convolution that has its bias at this input. */
 og_status og_infer_convolution(const og_node *node, int bias, og_type *outputs, og_error *err);

@@ -98,6 +98,7 @@ og_status og_run_interludes(og_runner *runner, og_frame *frame, const og_binding
         performance p = {{.node = interlude->node,
                           .outputs = outputs,
                           .arena = &runner->sequences,
+                          .cancel = &runner->cancel,
                           .run_body = run_body,
                           .foresee_body = foresee_body},
                          runner,

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from onnx import ModelProto, helper, numpy_helper
+from onnx import ModelProto, TensorProto, helper, numpy_helper
 
 from support import assert_close, convert, declare, make_model, node, refusal, run
 
@@ -108,6 +108,91 @@ def test_every_format_counts_the_nodes_of_subgraphs(monkeypatch, tmp_path, forma
 def test_the_nodes_that_functions_stand_for_count(monkeypatch):
     monkeypatch.setenv("OG_LIMITS", "nodes=31")
     assert "over 31 nodes" in refusal(doubling_calls(5))
+
+
+def test_the_nodes_of_a_hipdnn_file_count(monkeypatch):
+    absolute = {"operation": "abs", "in_0_tensor_uid": 1, "out_0_tensor_uid": 1}
+    nodes = [{"type": "PointwiseAttributes", "inputs": absolute}] * 2
+    monkeypatch.setenv("OG_LIMITS", "nodes=1")
+    text = json.dumps({"nodes": nodes, "tensors": [{"uid": 1}]})
+    assert "the model has over 1 nodes" in refusal(text.encode())
+
+
+def test_the_names_in_functions_count(monkeypatch):
+    model = doubling_calls(3)
+    model.functions[0].input[0] = model.functions[0].node[0].input[0] = "a" * 10000
+    monkeypatch.setenv("OG_LIMITS", "function_bytes=64K")
+    assert "(the limit function_bytes)" in refusal(model)
+
+
+def test_weights_count_for_each_tensor_that_shares_them(monkeypatch, tmp_path):
+    weights = {name: np.ones(2000, bool) for name in "ab"}
+    model = make_model([node("Xor", "x a", "t"), node("Xor", "t b", "y")], {"x": weights["a"]}, "y")
+    (tmp_path / "weights").write_bytes(weights["a"].tobytes())
+    for name in weights:
+        where = {
+            "data_location": "EXTERNAL",
+            "external_data": [{"key": "location", "value": "weights"}],
+        }
+        model.graph.initializer.add(name=name, data_type=TensorProto.BOOL, dims=[2000], **where)
+    (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
+    path = convert(tmp_path / "model.onnx", tmp_path / "model.json")
+    document = json.loads(path.read_text())
+    stored = [each["data"] for each in document["graph"]["tensors"] if "data" in each]
+    document["graph"]["tensors"] += [
+        {"uid": 7 + i, "role": "constant", "dtype": "bool", "dims": [2000], "data": stored[0]}
+        for i in range(2)
+    ]
+    path.write_text(json.dumps(document))
+    for name in ("model.onnx", "model.json"):
+        monkeypatch.setenv("OG_LIMITS", "folding_work=5000")
+        run(tmp_path / name)
+        monkeypatch.setenv("OG_LIMITS", "folding_work=1000")
+        assert "that share weights" in refusal(tmp_path / name)
+
+
+def on_zeros(op, shape, *more, outputs="z", **attributes):
+    """The op is computed on a constant of that shape when a session opens."""
+    stored = {f"c{i}": x for i, x in enumerate(more)}
+    nodes = [
+        node("ConstantOfShape", "shape", "zeros"),
+        node(op, ["zeros", *stored], outputs, **attributes),
+        node("ReduceSum", "z", "y"),
+    ]
+    return make_model(nodes, {}, ["y"], {"shape": np.int64(shape), **stored})
+
+
+WIDE = {"kernel_shape": [2**21]}
+BOX = (np.float32([[0, 0, 1, 1]]), np.int64([0]))
+
+# Each has small tensors, and would take days or terabytes.
+DEMANDING = {
+    "MaxPool": ("folding_work", on_zeros("MaxPool", [1, 1, 2**22], **WIDE)),
+    "LpPool": ("folding_work", on_zeros("LpPool", [1, 1, 2**22], **WIDE)),
+    "TopK": ("folding_work", on_zeros("TopK", [2**21], np.int64([2**20]), outputs="z at")),
+    "RoiAlign": ("folding_work", on_zeros("RoiAlign", [1, 1, 2, 2], *BOX, sampling_ratio=2**24)),
+    "Resize": (
+        "folding_work",
+        on_zeros(
+            "Resize", [3] * 12, np.float32([]), np.float32([0.34] * 12), mode="cubic", antialias=1
+        ),
+    ),
+    "Pad": ("folded_bytes", on_zeros("Pad", [0, 1], np.int64([0, 2**40, 0, 0]), mode="edge")),
+    "MatMulInteger": (
+        "nodes",
+        make_model(
+            [node("MatMulInteger", "a b", "y")],
+            {"a": (np.uint8, [0, 2**40]), "b": (np.uint8, [2**40, 0])},
+            ["y"],
+        ),
+    ),
+}
+
+
+@pytest.mark.parametrize("op", DEMANDING)
+def test_work_that_outgrows_its_tensors_is_refused(op):
+    limit, model = DEMANDING[op]
+    assert f"(the limit {limit})" in refusal(model, engine="reference")
 
 
 def many_nodes(count):

@@ -247,6 +247,7 @@ static og_status run_scan(og_dynamic_args *args, og_error *err) {
     load_states(&p); /* for their types, in case there is no trip */
     load_slices(&p, 0);
     for (; p.member < p.extents.batch; p.member++) {
+        OG_TRY(og_check_cancel(args->cancel, err));
         OG_TRY(read_length(&p, err));
         OG_TRY(make_pass(&p, err));
     }

@@ -10,10 +10,6 @@ static og_type ints_of_length(og_dim length) {
     return (og_type){OG_I64, 1, {length}};
 }
 
-static og_dim element_count(const og_type *type) {
-    return og_has_rank(type) ? og_dim_product(type->dims, type->rank) : OG_DIM_UNKNOWN;
-}
-
 static inline int64_t find_sized(const char *data, size_t size, uint64_t mask, int64_t length,
                                  int64_t *positions, int64_t most) {
     int64_t found = 0;
@@ -119,7 +115,7 @@ static og_status infer_slices(const og_node *node, og_type *out_type, og_dim *ou
     int axis = 0;
     if (has_axis(node))
         OG_TRY(og_node_axis(node, &axis, err));
-    *out_choices = has_axis(node) ? og_dim_at(x, axis) : element_count(x);
+    *out_choices = has_axis(node) ? og_dim_at(x, axis) : og_element_count(x);
     *out_type = has_axis(node) ? *x : (og_type){x->dtype, 1};
     out_type->dims[axis] = OG_DIM_UNKNOWN;
     return OG_OK;
@@ -131,8 +127,7 @@ static og_value *build_flat(og_builder *b, og_value *x) {
 
 static og_value *build_slices(og_builder *b, const og_node *node, og_value *indices) {
     og_value *x = has_axis(node) ? og_input(node, 0) : build_flat(b, og_input(node, 0));
-    return og_build(b, &og_op_gather, OG_IN(x, indices),
-                    OG_ATTRS(OG_INT_ATTR("axis", og_attr_int(node, "axis"))));
+    return og_build_gather(b, x, indices, og_attr_int(node, "axis"));
 }
 
 static og_status infer_compress(const og_node *node, og_type *outputs, og_error *err) {

@@ -75,6 +75,7 @@ static og_status run_split(og_dynamic_args *args, og_error *err) {
     OG_TRY(find_parts(args->node, &x->type, og_input(args->node, 1) ? &args->inputs[1] : NULL, &p,
                       err));
     for (int64_t i = 0, start = 0; i < p.count; start += part_length(&p, i++)) {
+        OG_TRY(og_check_cancel(args->cancel, err));
         const og_binding slice = og_binding_slice(x, p.axis, start);
         og_binding part = *x;
         part.data = slice.data;
@@ -121,8 +122,7 @@ static bool concat_at_once(og_builder *b, const og_node *node, og_value **output
         if (part.rank != tensors[i]->type->rank)
             tensors[i] = og_build_reshape(b, tensors[i], part.rank, part.dims);
     }
-    outputs[0] = og_build(b, &og_op_concat, (og_values){tensors, list->input_count},
-                          OG_ATTRS(OG_INT_ATTR("axis", axis)));
+    outputs[0] = og_build_concat(b, (og_values){tensors, list->input_count}, axis);
     return true;
 }
 

@@ -142,6 +142,10 @@ static og_status run_select_boxes(const og_kernel_args *args, og_error *err) {
     return OG_OK;
 }
 
+static double selection_steps(const og_node *node) {
+    return (double)og_type_count(og_input_type(node, SCORES)) * (double)most_per_class(node);
+}
+
 #define SUPPRESSION_ROW                                                                            \
     .inputs = {2, INPUT_COUNT}, .dtypes = {OG_DTYPE_BIT(OG_F32), 0, OG_DTYPES_I64},                \
     .attrs = {{"center_point_box", OG_KIND_INT}}
@@ -152,7 +156,8 @@ static const og_op_def select_boxes = {.name = "SelectBoxes",
                                        .shape_inputs = OG_INPUT_BIT(MOST_PER_CLASS),
                                        .traits = OG_TRAIT_INTERNAL,
                                        .infer = infer_select_boxes,
-                                       .reference = run_select_boxes};
+                                       .reference = run_select_boxes,
+                                       .steps = selection_steps};
 
 static void expand_suppression(og_builder *b, const og_node *node, og_value **outputs) {
     og_value *inputs[INPUT_COUNT];

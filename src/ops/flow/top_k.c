@@ -63,6 +63,11 @@ static og_status run_top_k(const og_kernel_args *args, og_error *err) {
     return OG_OK;
 }
 
+static double top_k_steps(const og_node *node) {
+    return (double)og_type_count(og_output_type(node, 0)) *
+           (double)og_input_type(node, 0)->dims[og_axis_of(node)];
+}
+
 const og_op_def og_op_top_k = {.name = "TopK",
                                .inputs = {2, 2},
                                .outputs = {2, 2},
@@ -72,7 +77,8 @@ const og_op_def og_op_top_k = {.name = "TopK",
                                          {"sorted", OG_KIND_INT, {.i = 1}}},
                                .shape_inputs = OG_INPUT_BIT(1),
                                .infer = infer_top_k,
-                               .reference = run_top_k};
+                               .reference = run_top_k,
+                               .steps = top_k_steps};
 
 static og_status infer_top_k_1(const og_node *node, og_type *outputs, og_error *err) {
     return infer_with_k(node, &(int64_t){og_attr_int(node, "k")}, outputs, err);

@@ -1,16 +1,8 @@
 #include "ops/hipdnn/activations.h"
 
-#include "ops/ops.h"
+#include "ops/composing.h"
 
 #include <math.h>
-
-static og_value *plus(og_builder *b, og_value *x, og_value *y) {
-    return og_build_binary(b, &og_op_add, x, y);
-}
-
-static og_value *times(og_builder *b, og_value *x, og_value *y) {
-    return og_build_binary(b, &og_op_mul, x, y);
-}
 
 static og_value *shifted(og_builder *b, og_value *x, double offset) {
     return offset == 0 ? x : og_build_with_scalar(b, &og_op_add, x, offset);
@@ -23,7 +15,7 @@ static og_value *sigmoid(og_builder *b, og_value *x, double sharpness) {
 /* x <= bound ? low : high */
 static og_value *split_at(og_builder *b, og_value *x, double bound, og_value *low, og_value *high) {
     og_value *is_low = og_build_with_scalar(b, &og_op_less_or_equal, x, bound);
-    return og_build(b, &og_op_where, OG_IN(is_low, low, high), OG_NO_ATTRS);
+    return og_build_where(b, is_low, low, high);
 }
 
 typedef struct ramp {
@@ -84,7 +76,7 @@ og_value *og_hipdnn_swish(og_builder *b, const og_node *node, og_value *x) {
 /* The slope of x * sigmoid(u), given x times the slope of u. 1 - sigmoid(u) would cancel. */
 static og_value *gated_slope(og_builder *b, og_value *u, og_value *x_times_slope) {
     og_value *gate = sigmoid(b, u, 1);
-    return times(b, gate, shifted(b, times(b, x_times_slope, sigmoid(b, u, -1)), 1));
+    return og_times(b, gate, shifted(b, og_times(b, x_times_slope, sigmoid(b, u, -1)), 1));
 }
 
 og_value *og_hipdnn_swish_slope(og_builder *b, const og_node *node, og_value *x) {
@@ -101,23 +93,23 @@ og_value *og_hipdnn_gelu_tanh(og_builder *b, const og_node *node, og_value *x) {
 og_value *og_hipdnn_gelu_tanh_slope(og_builder *b, const og_node *node, og_value *x) {
     (void)node;
     og_value *linear = og_build_scaled(b, x, 2 * sqrt(M_2_PI));
-    og_value *cubic = times(b, linear, og_build_scaled(b, times(b, x, x), 0.044715));
-    og_value *u = plus(b, linear, cubic);
-    return gated_slope(b, u, plus(b, linear, og_build_scaled(b, cubic, 3)));
+    og_value *cubic = og_times(b, linear, og_build_scaled(b, og_times(b, x, x), 0.044715));
+    og_value *u = og_plus(b, linear, cubic);
+    return gated_slope(b, u, og_plus(b, linear, og_build_scaled(b, cubic, 3)));
 }
 
 og_value *og_hipdnn_gelu_slope(og_builder *b, const og_node *node, og_value *x) {
     (void)node;
     og_value *error = og_build_unary(b, &og_op_erf, og_build_scaled(b, x, M_SQRT1_2));
     og_value *gate = shifted(b, og_build_scaled(b, error, 0.5), 0.5);
-    og_value *bell = og_build_unary(b, &og_op_exp, og_build_scaled(b, times(b, x, x), -0.5));
-    return plus(b, gate, times(b, x, og_build_scaled(b, bell, 1 / sqrt(2 * M_PI))));
+    og_value *bell = og_build_unary(b, &og_op_exp, og_build_scaled(b, og_times(b, x, x), -0.5));
+    return og_plus(b, gate, og_times(b, x, og_build_scaled(b, bell, 1 / sqrt(2 * M_PI))));
 }
 
 og_value *og_hipdnn_sigmoid_slope(og_builder *b, const og_node *node, og_value *x) {
     (void)node;
     og_value *gate = sigmoid(b, x, 1);
-    return times(b, gate, sigmoid(b, x, -1));
+    return og_times(b, gate, sigmoid(b, x, -1));
 }
 
 og_value *og_hipdnn_tanh_slope(og_builder *b, const og_node *node, og_value *x) {

@@ -28,7 +28,7 @@ static og_status unpage_type(const og_node *node, int operand, og_sdpa_types *ty
     const char *role = operand == K ? "page_table_k" : "page_table_v";
     const og_dim batch = types->operands[Q].dims[0];
     const og_type shape = {.rank = 4, .dims = {batch, 1, OG_DIM_UNKNOWN, 1}};
-    OG_TRY(og_hipdnn_check_shape(node, PAGE_TABLE_K + operand - K, role, &shape, err));
+    OG_TRY(og_check_shape(node, PAGE_TABLE_K + operand - K, role, &shape, err));
     if (og_input(node, SEQ_LEN_KV) == NULL)
         return og_fail(err, OG_INVALID_GRAPH, "%s needs seq_len_q and seq_len_kv", role);
     og_type *type = &types->operands[operand];
@@ -81,7 +81,7 @@ static og_status check_block_mask(const og_node *node, const og_type *scores, og
         if (og_input_type(node, BLOCK_MASK)->rank == 4 &&
             og_input_type(node, BLOCK_MASK)->dims[axis] == 1)
             shape.dims[axis] = 1;
-    return og_hipdnn_check_shape(node, BLOCK_MASK, "block_mask", &shape, err);
+    return og_check_shape(node, BLOCK_MASK, "block_mask", &shape, err);
 }
 
 static og_status check_own_ports(const og_node *node, const og_type *scores, og_error *err) {
@@ -90,7 +90,7 @@ static og_status check_own_ports(const og_node *node, const og_type *scores, og_
     for (int i = DESCALE_Q; i <= SCALE_O; i++)
         OG_TRY(og_check_single(node, i, factors[i - DESCALE_Q], err));
     const og_type sinks = {.rank = 4, .dims = {1, scores->dims[1], 1, 1}};
-    OG_TRY(og_hipdnn_check_shape(node, SINK_TOKEN, "sink_token", &sinks, err));
+    OG_TRY(og_check_shape(node, SINK_TOKEN, "sink_token", &sinks, err));
     if (og_output(node, RNG_DUMP) != NULL)
         return og_fail(err, OG_UNSUPPORTED,
                        "rng_dump is not supported: hipDNN's random stream is not specified");
@@ -133,14 +133,6 @@ static og_status infer_sdpa(const og_node *node, og_type *outputs, og_error *err
     return OG_OK;
 }
 
-static og_value *gather(og_builder *b, og_value *x, int axis, og_value *indices) {
-    return og_build(b, &og_op_gather, OG_IN(x, indices), OG_ATTRS(OG_INT_ATTR("axis", axis)));
-}
-
-static og_value *choose(og_builder *b, og_value *test, og_value *x, og_value *y) {
-    return og_build(b, &og_op_where, OG_IN(test, x, y), OG_NO_ATTRS);
-}
-
 /* The table as [B, pages], for a Gather that then checks it. An entry past the length may be
  * anything. A negative one must not pass for one that counts from the end. */
 static og_value *build_page_numbers(const og_sdpa *s, int operand) {
@@ -149,12 +141,12 @@ static og_value *build_page_numbers(const og_sdpa *s, int operand) {
     og_value *table = og_input(s->node, PAGE_TABLE_K + operand - K);
     const int64_t dims[] = {table->type->dims[0], table->type->dims[2]};
     table = og_build_cast(b, table, OG_I64);
-    table = choose(b, og_build_with_scalar(b, &og_op_less, table, 0),
-                   og_build_with_scalar(b, &og_op_sub, table, (double)pool[0]), table);
+    table = og_build_where(b, og_build_with_scalar(b, &og_op_less, table, 0),
+                           og_build_with_scalar(b, &og_op_sub, table, (double)pool[0]), table);
     og_value *starts = og_build_scaled(b, og_build_positions(b, dims[1], 1), (double)pool[2]);
     og_value *lengths = og_build_cast(b, og_sdpa_lengths(s, SEQ_LEN_KV), OG_I64);
-    table = choose(b, og_build_binary(b, &og_op_less, starts, lengths), table,
-                   og_build_scalar(b, OG_I64, 0));
+    table = og_build_where(b, og_build_binary(b, &og_op_less, starts, lengths), table,
+                           og_build_scalar(b, OG_I64, 0));
     return og_build_reshape(b, table, 2, dims);
 }
 
@@ -165,7 +157,7 @@ static og_value *unpage(const og_sdpa *s, int operand) {
     const int64_t slots = page_table_of(s->node, operand)->type->dims[2] * dims[2];
     if (og_dtype_in(pool->type->dtype, OG_DTYPES_F8))
         pool = og_sdpa_input(s, operand);
-    og_value *pages = gather(b, pool, 0, build_page_numbers(s, operand));
+    og_value *pages = og_build_gather(b, pool, build_page_numbers(s, operand), 0);
     pages = og_build_transpose(b, pages, 5, (int64_t[]){0, 2, 1, 3, 4});
     pages = og_build_reshape(b, pages, 4, (int64_t[]){s->scores.dims[0], dims[1], slots, dims[3]});
     return og_build_slice(b, pages, 2, 0, s->scores.dims[3]);
@@ -194,15 +186,17 @@ static void apply_block_mask(og_sdpa *s) {
     static const uint8_t bits[CHAR_BIT] = {1, 2, 4, 8, 16, 32, 64, 128};
     og_builder *b = s->b;
     const int64_t queries = s->scores.dims[2], keys = s->scores.dims[3];
-    og_value *bytes = gather(b, og_input(s->node, BLOCK_MASK), 3,
-                             build_block_numbers(b, keys, (int64_t)MASKED_BLOCK * CHAR_BIT));
+    og_value *bytes =
+        og_build_gather(b, og_input(s->node, BLOCK_MASK),
+                        build_block_numbers(b, keys, (int64_t)MASKED_BLOCK * CHAR_BIT), 3);
     og_value *places =
         og_build_with_scalar(b, &og_op_mod, build_block_numbers(b, keys, MASKED_BLOCK), CHAR_BIT);
-    places = gather(b, og_build_constant(b, &(og_type){OG_U8, 1, {CHAR_BIT}}, bits), 0, places);
+    places =
+        og_build_gather(b, og_build_constant(b, &(og_type){OG_U8, 1, {CHAR_BIT}}, bits), places, 0);
     og_value *is_seen =
         og_build_with_scalar(b, &og_op_mod, og_build_binary(b, &og_op_div, bytes, places), 2);
-    is_seen = gather(b, og_build_cast(b, is_seen, OG_BOOL), 2,
-                     build_block_numbers(b, queries, MASKED_BLOCK));
+    is_seen = og_build_gather(b, og_build_cast(b, is_seen, OG_BOOL),
+                              build_block_numbers(b, queries, MASKED_BLOCK), 2);
     is_seen = og_build_grouped_heads(b, is_seen, s->split);
     og_value *hidden = og_build_scalar(b, s->scores.dtype, -INFINITY);
     og_value *scores = og_sdpa_adjusted(s, OG_ADJUST_SCORES);
@@ -245,8 +239,8 @@ static og_value *build_output(const og_sdpa *s, og_value *const *results, int ou
     if (output != AMAX_S)
         return results[OG_SOFTMAX_LOG_SUM + output - STATS];
     og_value *sums = results[OG_SOFTMAX_SUM]; /* a row's largest weight is 1 over its sum */
-    return largest_of_all(b, choose(b, og_build_with_scalar(b, &og_op_equal, sums, 0), sums,
-                                    og_build_unary(b, &og_op_reciprocal, sums)));
+    return largest_of_all(b, og_build_where(b, og_build_with_scalar(b, &og_op_equal, sums, 0), sums,
+                                            og_build_unary(b, &og_op_reciprocal, sums)));
 }
 
 static void expand_sdpa(og_builder *b, const og_node *node, og_value **outputs) {

@@ -22,9 +22,9 @@ static og_status infer_backward(const og_node *node, og_type *outputs, og_error 
     const og_type result = og_sdpa_rows_type(&types, types.operands[V].dims[3]);
     og_type statistics = og_sdpa_rows_type(&types, 1);
     statistics.rank = og_input_type(node, STATS)->rank == 3 ? 3 : 4;
-    OG_TRY(og_hipdnn_check_shape(node, O, "o", &result, err));
-    OG_TRY(og_hipdnn_check_shape(node, DO, "do", &result, err));
-    OG_TRY(og_hipdnn_check_shape(node, STATS, "stats", &statistics, err));
+    OG_TRY(og_check_shape(node, O, "o", &result, err));
+    OG_TRY(og_check_shape(node, DO, "do", &result, err));
+    OG_TRY(og_check_shape(node, STATS, "stats", &statistics, err));
     OG_TRY(og_check_single(node, DROPOUT_SCALE_INV, "dropout_scale_inv", err));
     for (int i = DQ; i <= DV; i++)
         outputs[i] = types.operands[i];
@@ -88,8 +88,7 @@ static og_value *build_weights(const og_sdpa *s, og_value *q, og_value *k) {
     og_value *is_masked = og_build_with_scalar(b, &og_op_equal, scores, -INFINITY);
     og_value *weights =
         og_build_unary(b, &og_op_exp, og_build_binary(b, &og_op_sub, scores, statistics));
-    return og_build(b, &og_op_where,
-                    OG_IN(is_masked, og_build_scalar(b, s->scores.dtype, 0), weights), OG_NO_ATTRS);
+    return og_build_where(b, is_masked, og_build_scalar(b, s->scores.dtype, 0), weights);
 }
 
 static og_value *sum_down_to(const og_sdpa *s, og_value *x, const og_type *type) {

@@ -45,7 +45,7 @@ static og_status check_lengths(const og_node *node, int input, const char *role,
                                og_error *err) {
     const bool is_vector = og_input(node, input) != NULL && og_input_type(node, input)->rank == 1;
     const og_type shape = {.rank = is_vector ? 1 : 4, .dims = {batch, 1, 1, 1}};
-    return og_hipdnn_check_shape(node, input, role, &shape, err);
+    return og_check_shape(node, input, role, &shape, err);
 }
 
 static og_status check_padding(const og_node *node, const og_sdpa_ports *ports, og_dim batch,

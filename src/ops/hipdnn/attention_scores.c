@@ -61,7 +61,7 @@ void og_sdpa_adjust(og_sdpa *s, og_adjustment which, const og_op_def *op, og_val
 static og_value *build_slopes(const og_sdpa *s) {
     const og_type type = {s->scores.dtype, 3, {s->scores.dims[1], 1, 1}};
     const int64_t heads = type.dims[0], whole = (int64_t)1 << ilogb((double)heads);
-    void *slopes = og_build_alloc(s->b, og_type_bytes(&type), 1);
+    void *slopes = og_build_table(s->b, heads, og_dtype_size(type.dtype));
     for (int64_t h = 0; slopes != NULL && h < heads; h++) {
         const double step = h < whole ? (double)h + 1 : (double)(h - whole) + 0.5;
         og_store_double(slopes, type.dtype, h, exp2(-8 * step / (double)whole));

@@ -28,7 +28,7 @@ static og_status infer_by_channel(const og_node *node, og_type *outputs, og_erro
     const og_type *x = og_input_type(node, 0), statistic = per_channel(x);
     for (int i = 1; i < node->input_count; i++)
         if (roles[i] != NULL)
-            OG_TRY(og_hipdnn_check_shape(node, i, roles[i], &statistic, err));
+            OG_TRY(og_check_shape(node, i, roles[i], &statistic, err));
     for (int i = 0; i < node->output_count; i++)
         og_hipdnn_set_result(node, outputs, i, i == 0 ? x : &statistic);
     return OG_OK;
@@ -128,7 +128,7 @@ static og_status infer_backward(const og_node *node, og_type *outputs, og_error 
     if (og_input(node, SAVED_SCALE) == NULL)
         return og_fail(err, OG_INVALID_GRAPH, "the scale, input %d, is missing", SAVED_SCALE);
     OG_TRY(og_hipdnn_check_pair(node, SAVED_MEAN, "mean and inv_variance", err));
-    OG_TRY(og_hipdnn_check_shape(node, SAVED_X, "x", og_input_type(node, 0), err));
+    OG_TRY(og_check_shape(node, SAVED_X, "x", og_input_type(node, 0), err));
     return infer_by_channel(node, outputs, err);
 }
 

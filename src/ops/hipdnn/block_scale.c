@@ -2,7 +2,6 @@
 #include "ops/hipdnn/common.h"
 #include "ops/scalar.h"
 
-#include <float.h>
 #include <math.h>
 
 /* One axis is split in two on the way. */
@@ -36,7 +35,7 @@ static og_status infer_dequantize(const og_node *node, og_type *outputs, og_erro
     }
     y.dtype = og_working_dtype(x->dtype);
     og_hipdnn_set_result(node, outputs, 0, &y);
-    return og_hipdnn_check_shape(node, 1, "the scale", &scale, err);
+    return og_check_shape(node, 1, "the scale", &scale, err);
 }
 
 /* Repeats each element along `axis` to fill a block, of which the last may be cut short. */
@@ -48,8 +47,8 @@ static og_value *fill_blocks(og_builder *b, og_value *scale, int axis, int64_t s
     const og_type column = split_axis(&filled, axis, filled.dims[axis], 1);
     const og_type blocks = split_axis(&filled, axis, filled.dims[axis], size);
     filled.dims[axis] *= size;
-    scale = og_build_expand(b, og_hipdnn_shaped(b, scale, &column), blocks.rank, blocks.dims);
-    scale = og_hipdnn_shaped(b, scale, &filled);
+    scale = og_build_expand(b, og_build_shaped(b, scale, &column), blocks.rank, blocks.dims);
+    scale = og_build_shaped(b, scale, &filled);
     return filled.dims[axis] == length ? scale : og_build_slice(b, scale, axis, 0, length);
 }
 
@@ -79,7 +78,7 @@ const og_op_def og_op_hipdnn_dequantize = {
 static double largest_of(og_dtype dtype) {
     if (!og_dtype_is_float(dtype))
         return ldexp(1, og_dtype_bits(dtype) - 1) - 1;
-    return dtype == OG_F64 ? DBL_MAX : dtype == OG_F32 ? FLT_MAX : og_narrow_float_max(dtype);
+    return og_largest_finite(dtype);
 }
 
 /* The least number of `dtype` that is `x` or more, or else its largest. In a float format, the next
@@ -169,7 +168,7 @@ static void expand_quantize(og_builder *b, const og_node *node, og_value **outpu
     const int axis = block_axis(node, type->rank);
     const int64_t size = og_attr_int(node, "block_size");
     const og_type blocks = split_axis(type, axis, type->dims[axis] / size, size);
-    og_value *x = og_hipdnn_shaped(b, og_hipdnn_operand(b, node, 0), &blocks);
+    og_value *x = og_build_shaped(b, og_hipdnn_operand(b, node, 0), &blocks);
     og_value *peaks =
         og_build_reduce(b, &og_op_reduce_max, og_build_unary(b, &og_op_abs, x), 1U << (axis + 1));
     og_value *scale = og_build(b, &block_scale, OG_IN(peaks),
@@ -185,7 +184,7 @@ static void expand_quantize(og_builder *b, const og_node *node, og_value **outpu
     y = og_build(b, &og_op_clip, OG_IN(y, low, og_build_scalar(b, working, largest_of(to))),
                  OG_NO_ATTRS);
     y = og_dtype_is_float(to) ? y : round_small(b, y, working);
-    og_hipdnn_give(b, node, outputs, 0, og_hipdnn_shaped(b, y, type));
+    og_hipdnn_give(b, node, outputs, 0, og_build_shaped(b, y, type));
 }
 
 const og_op_def og_op_hipdnn_quantize = {

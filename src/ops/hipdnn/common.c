@@ -24,14 +24,6 @@ void og_hipdnn_set_result(const og_node *node, og_type *outputs, int output, con
     outputs[output].dtype = declared != OG_DTYPE_UNSET ? declared : usual;
 }
 
-og_status og_hipdnn_check_shape(const og_node *node, int input, const char *role,
-                                const og_type *shape, og_error *err) {
-    if (og_input(node, input) != NULL && og_shapes_conflict(og_input_type(node, input), shape))
-        return og_fail(err, OG_INVALID_GRAPH, "%s has shape %s, but must have %s", role,
-                       og_shape_text(og_input_type(node, input)).text, og_shape_text(shape).text);
-    return OG_OK;
-}
-
 og_status og_hipdnn_check_pair(const og_node *node, int first, const char *roles, og_error *err) {
     if ((og_input(node, first) == NULL) != (og_input(node, first + 1) == NULL))
         return og_fail(err, OG_INVALID_GRAPH, "%s come both or not at all", roles);
@@ -43,13 +35,7 @@ og_value *og_hipdnn_operand(og_builder *b, const og_node *node, int input) {
 }
 
 og_value *og_hipdnn_scalar(og_builder *b, const og_node *node, int input) {
-    return og_hipdnn_shaped(b, og_hipdnn_operand(b, node, input), &(og_type){0});
-}
-
-og_value *og_hipdnn_shaped(og_builder *b, og_value *x, const og_type *shape) {
-    return x == NULL || og_same_shape(x->type, shape)
-               ? x
-               : og_build_reshape(b, x, shape->rank, shape->dims);
+    return og_build_shaped(b, og_hipdnn_operand(b, node, input), &(og_type){0});
 }
 
 void og_hipdnn_give(og_builder *b, const og_node *node, og_value **outputs, int output,
@@ -57,7 +43,7 @@ void og_hipdnn_give(og_builder *b, const og_node *node, og_value **outputs, int 
     if (og_output(node, output) == NULL)
         return;
     const og_type *type = og_output_type(node, output);
-    outputs[output] = og_hipdnn_shaped(b, og_build_cast(b, x, type->dtype), type);
+    outputs[output] = og_build_shaped(b, og_build_cast(b, x, type->dtype), type);
 }
 
 og_value *og_hipdnn_inverse_deviation(og_builder *b, og_value *variance, og_value *epsilon) {

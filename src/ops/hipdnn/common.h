@@ -29,10 +29,6 @@ const og_type *og_hipdnn_declared(const og_node *node, int output);
  * Failing that, it has the type of `like` if that is one to compute in, and otherwise float32. */
 void og_hipdnn_set_result(const og_node *node, og_type *outputs, int output, const og_type *like);
 
-/* Refuses an input, called `role`, that is present and has another shape. */
-og_status og_hipdnn_check_shape(const og_node *node, int input, const char *role,
-                                const og_type *shape, og_error *err);
-
 /* Refuses one of two inputs without the other. */
 og_status og_hipdnn_check_pair(const og_node *node, int first, const char *roles, og_error *err);
 
@@ -41,9 +37,6 @@ og_value *og_hipdnn_operand(og_builder *b, const og_node *node, int input);
 
 /* The same for one of a single element, as a scalar. */
 og_value *og_hipdnn_scalar(og_builder *b, const og_node *node, int input);
-
-/* `x` under a shape with as many elements. */
-og_value *og_hipdnn_shaped(og_builder *b, og_value *x, const og_type *shape);
 
 /* Makes `x` the output, if that is present, in the output's own shape and type. */
 void og_hipdnn_give(og_builder *b, const og_node *node, og_value **outputs, int output,

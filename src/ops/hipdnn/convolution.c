@@ -1,6 +1,7 @@
 /* The three convolutions. Each is given two of x, w and y, and gives the third. */
 #include "ops/hipdnn/common.h"
 #include "ops/resample.h"
+#include "ops/window.h"
 
 enum { CROSS_CORRELATION, CONVOLUTION };
 static const char *const modes[] = {"CROSS_CORRELATION", "CONVOLUTION", NULL};
@@ -156,21 +157,6 @@ static og_value *mirrored(og_builder *b, const og_node *node, og_value *w) {
                     OG_NO_ATTRS);
 }
 
-static og_value *build_forward(og_builder *b, og_value *x, og_value *w, const convolution *c) {
-    const int rank = c->window.rank;
-    int64_t strides[OG_MAX_RANK], dilations[OG_MAX_RANK], pads[2 * OG_MAX_RANK];
-    for (int i = 0; i < rank; i++) {
-        strides[i] = c->window.axes[i].stride;
-        dilations[i] = c->window.axes[i].dilation;
-        pads[i] = c->window.axes[i].pad_before;
-        pads[rank + i] = c->window.axes[i].pad_after;
-    }
-    return og_build(
-        b, &og_op_conv, OG_IN(x, w),
-        OG_ATTRS(OG_INTS_ATTR("strides", strides, rank), OG_INTS_ATTR("dilations", dilations, rank),
-                 OG_INTS_ATTR("pads", pads, 2 * rank), OG_INT_ATTR("group", c->groups)));
-}
-
 static og_value *build(og_builder *b, const og_node *node, const convolution *c) {
     const part wanted = ((const direction *)node->op->detail)->output;
     if (wanted == W) {
@@ -181,7 +167,8 @@ static og_value *build(og_builder *b, const og_node *node, const convolution *c)
     og_value *given = og_hipdnn_operand(b, node, 0);
     og_value *w = mirrored(b, node, og_hipdnn_operand(b, node, 1));
     return wanted == X ? og_build_conv_backward_data(b, given, w, &c->window, c->groups)
-                       : build_forward(b, given, w, c);
+                       : og_build_sliding(b, &og_op_conv, OG_IN(given, w), &c->window,
+                                          OG_ATTRS(OG_INT_ATTR("group", c->groups)));
 }
 
 static void expand(og_builder *b, const og_node *node, og_value **outputs) {

@@ -70,15 +70,15 @@ static og_status check_statistic(const og_node *node, int input, const char *rol
     if (og_input(node, input) == NULL)
         return OG_OK;
     const og_type wanted = statistic_like(node, og_input_type(node, input));
-    return og_hipdnn_check_shape(node, input, role, &wanted, err);
+    return og_check_shape(node, input, role, &wanted, err);
 }
 
 static og_status check_inputs(const og_node *node, og_error *err) {
     const ports *in = ports_of(node);
     OG_TRY(og_check_rank(node, 0, in->x == 0 ? "x" : "dy", in->centres ? 1 : 2, OG_MAX_RANK, err));
-    OG_TRY(og_hipdnn_check_shape(node, in->x, "x", og_input_type(node, 0), err));
+    OG_TRY(og_check_shape(node, in->x, "x", og_input_type(node, 0), err));
     OG_TRY(check_scale(node, err));
-    OG_TRY(og_hipdnn_check_shape(node, in->bias, "the bias", og_input_type(node, in->scale), err));
+    OG_TRY(og_check_shape(node, in->bias, "the bias", og_input_type(node, in->scale), err));
     OG_TRY(og_check_single(node, in->epsilon, "epsilon", err));
     OG_TRY(check_statistic(node, in->mean, "mean", err));
     return check_statistic(node, in->inverse_deviation, in->centres ? "inv_variance" : "inv_rms",
@@ -155,9 +155,9 @@ static void expand_backward(og_builder *b, const og_node *node, og_value **outpu
     og_norm_forward forward = {.axes = normalised_axes(node), .shared_axes = row_axes(node)};
     forward.x = og_hipdnn_operand(b, node, in->x);
     forward.scale = og_hipdnn_operand(b, node, in->scale);
-    forward.mean = og_hipdnn_shaped(b, og_hipdnn_operand(b, node, in->mean), &statistic);
+    forward.mean = og_build_shaped(b, og_hipdnn_operand(b, node, in->mean), &statistic);
     forward.inverse_deviation =
-        og_hipdnn_shaped(b, og_hipdnn_operand(b, node, in->inverse_deviation), &statistic);
+        og_build_shaped(b, og_hipdnn_operand(b, node, in->inverse_deviation), &statistic);
     og_hipdnn_give_gradients(b, node, outputs, forward, og_hipdnn_scalar(b, node, in->epsilon));
 }
 

@@ -15,7 +15,7 @@ struct mode {
     domain domain;
     recipe *build;
     const og_op_def *op;
-    og_activation *function;
+    og_hipdnn_function *function;
 };
 
 static og_value *primitive(og_builder *b, const og_node *node, const mode *m, og_value *const *in) {
@@ -55,14 +55,11 @@ static og_status resolve_axis(const og_node *node, int rank, int *out_axis, og_e
 
 static og_value *coordinates(og_builder *b, const og_node *node, const mode *m,
                              og_value *const *in) {
-    (void)in;
+    (void)m, (void)in;
     const og_type *type = og_output_type(node, 0);
     int axis = 0;
     og_build_check(b, resolve_axis(node, type->rank, &axis, b->err));
-    og_value *start = og_build_scalar(b, OG_I64, 0), *step = og_build_scalar(b, OG_I64, 1);
-    og_value *end = og_build_scalar(b, OG_I64, (double)type->dims[axis]);
-    og_value *row = og_build(b, m->op, OG_IN(start, end, step), OG_NO_ATTRS);
-    return og_build_trailing_axes(b, row, type->rank - 1 - axis);
+    return og_build_positions(b, type->dims[axis], type->rank - 1 - axis);
 }
 
 // clang-format off
@@ -88,7 +85,7 @@ static og_value *coordinates(og_builder *b, const og_node *node, const mode *m,
     X("gelu_approx_tanh_fwd", 1, REALS,   forward, NULL, og_hipdnn_gelu_tanh) \
     X("gelu_bwd",             2, REALS,   backward, NULL, og_hipdnn_gelu_slope) \
     X("gelu_fwd",             1, REALS,   primitive, &og_op_gelu) \
-    X("gen_index",            1, NUMBERS, coordinates, &og_op_range) \
+    X("gen_index",            1, NUMBERS, coordinates) \
     X("identity",             1, NUMBERS, forward) \
     X("log",                  1, REALS,   primitive, &og_op_log) \
     X("logical_and",          2, TRUTHS,  primitive, &og_op_and) \

@@ -41,7 +41,7 @@ static og_status read_window(const og_node *node, og_window *window, og_error *e
 static og_status infer(const og_node *node, og_type *outputs, og_error *err) {
     OG_TRY(og_check_rank(node, 0, "dy", 3, OG_MAX_RANK, err));
     og_type dx = *og_input_type(node, 0);
-    OG_TRY(og_hipdnn_check_shape(node, 1, "the index", &dx, err));
+    OG_TRY(og_check_shape(node, 1, "the index", &dx, err));
     if (og_attr_choice(node, "resample_mode") == OG_RESAMPLE_MAXIMUM && og_input(node, 1) == NULL)
         return og_fail(err, OG_INVALID_GRAPH, "maxpool needs the index of the forward pass");
     if (og_input(node, 1) != NULL && !og_dtype_in(og_input_type(node, 1)->dtype, OG_DTYPES_SIGNED))

@@ -41,15 +41,10 @@ static weight_grid grid_of(const og_node *node) {
     return g;
 }
 
-static og_dim count_of(const og_value *value) {
-    const og_type *type = value->type;
-    return og_has_rank(type) ? og_dim_product(type->dims, type->rank) : OG_DIM_UNKNOWN;
-}
-
 static og_status check_count(const og_node *node, int input, const char *role, int64_t rows,
                              int64_t each, og_error *err) {
     const og_value *value = og_input(node, input);
-    if (value != NULL && og_dims_conflict(count_of(value), og_dim_mul(rows, each)))
+    if (value != NULL && og_dims_conflict(og_element_count(value->type), og_dim_mul(rows, each)))
         return og_fail(err, OG_INVALID_GRAPH, "%s has shape %s, but needs %s", role,
                        og_shape_text(value->type).text, og_shape_text(OG_SHAPE(rows, each)).text);
     return OG_OK;
@@ -79,7 +74,7 @@ static og_status infer_matmul(const og_node *node, og_type *outputs, og_error *e
     OG_TRY(og_infer_through(node, &og_op_matmul, og_input_type(node, X), &weights, outputs, err));
     const weight_grid g = grid_of(node);
     OG_TRY(og_check_vector(node, BIAS, "the bias", g.rows, err));
-    return count_of(og_input(node, CODES)) == 0 ? OG_OK : check_weights(node, &g, err);
+    return og_element_count(og_input_type(node, CODES)) == 0 ? OG_OK : check_weights(node, &g, err);
 }
 
 static og_status infer_weights(const og_node *node, og_type *outputs, og_error *err) {
@@ -157,7 +152,7 @@ static const og_op_def nibbles = {OG_ROW("Nibbles", 1, 1), .dtypes = {U8},
 
 /* Rows of bytes, as the fields that they hold. */
 static og_value *build_fields(og_builder *b, og_value *bytes, const weight_grid *g) {
-    bytes = og_build_shaped(b, bytes, OG_SHAPE(g->rows, count_of(bytes) / g->rows));
+    bytes = og_build_shaped(b, bytes, OG_SHAPE(g->rows, og_element_count(bytes->type) / g->rows));
     return g->bits == 4 ? og_build_unary(b, &nibbles, bytes) : bytes;
 }
 
@@ -187,7 +182,7 @@ static og_value *build_coded(og_builder *b, const og_node *node, const weight_gr
 static void expand_matmul(og_builder *b, const og_node *node, og_value **outputs) {
     const weight_grid g = grid_of(node);
     og_value *y;
-    if (count_of(og_input(node, CODES)) == 0) {
+    if (og_element_count(og_input_type(node, CODES)) == 0) {
         y = og_build_filled(b, OG_F32, og_output_type(node, 0), 0);
     } else if (g.bits >= 4 && g.depth % g.block == 0 && og_input(node, BLOCK_NUMBERS) == NULL &&
                og_is_constant(og_input(node, CODES))) {

@@ -95,7 +95,7 @@ static og_status infer_group_query(const og_node *node, og_type *outputs, og_err
     OG_TRY(infer_caches(node, &types, err));
     const og_dim *q = types.q.dims;
     const og_type *last = og_input_type(node, LAST_POSITIONS);
-    if (og_has_rank(last) && og_dims_conflict(og_dim_product(last->dims, last->rank), q[OG_BATCH]))
+    if (og_dims_conflict(og_element_count(last), q[OG_BATCH]))
         return og_check_vector(node, LAST_POSITIONS, "seqlens_k", q[OG_BATCH], err);
     OG_TRY(og_check_vector(node, QUERY_LENGTHS, "query_seqlens", q[OG_BATCH], err));
     OG_TRY(og_check_vector(node, SINK, "head_sink", q[OG_HEADS], err));

@@ -84,9 +84,7 @@ static void expand_wrapped(og_builder *b, const og_node *node, og_value **output
 
 /* ONNX's ops of these names, from before they took 4 and 16 bits. */
 static og_status infer_conversion(const og_node *node, og_type *outputs, og_error *err) {
-    og_node like = *node;
-    like.op = node->op->detail;
-    return like.op->infer(&like, outputs, err);
+    return og_infer_as(node, node->op->detail, node->attrs, outputs, err);
 }
 
 static void expand_conversion(og_builder *b, const og_node *node, og_value **outputs) {

@@ -76,8 +76,8 @@ typedef struct readers {
 static readers find_readers(og_builder *b, const og_node *resize, int axis, int64_t outputs) {
     const int64_t inputs = og_input_type(resize, 0)->dims[axis];
     const int64_t each = og_resize_tap_count(resize, axis), count = outputs * each;
-    og_resize_tap *taps = og_build_alloc(b, (size_t)count, sizeof *taps);
-    int64_t *filled = og_build_alloc(b, (size_t)inputs, sizeof *filled);
+    og_resize_tap *taps = og_build_table(b, count, sizeof *taps);
+    int64_t *filled = og_build_table(b, inputs, sizeof *filled);
     readers r = {0};
     if (filled == NULL)
         return r;
@@ -85,8 +85,8 @@ static readers find_readers(og_builder *b, const og_node *resize, int axis, int6
     for (int64_t i = 0; i < count; i++)
         if (taps[i].weight != 0)
             r.width = og_max(r.width, ++filled[taps[i].position]);
-    r.positions = og_build_alloc(b, (size_t)inputs, (size_t)r.width * sizeof *r.positions);
-    r.weights = og_build_alloc(b, (size_t)inputs, (size_t)r.width * sizeof *r.weights);
+    r.positions = og_build_table(b, inputs, (size_t)r.width * sizeof *r.positions);
+    r.weights = og_build_table(b, inputs, (size_t)r.width * sizeof *r.weights);
     for (int64_t i = 0; r.weights != NULL && i < count; i++) {
         if (taps[i].weight == 0)
             continue;
@@ -111,7 +111,7 @@ static og_value *gather_back(og_builder *b, const og_node *resize, int axis, og_
     og_value *weights =
         og_build_constant(b, &(og_type){OG_F32, 3, {inputs, r.width, 1}}, r.weights);
     dy = og_build_reshape(b, dy, 3, (const int64_t[]){outer, length, inner});
-    dy = og_build(b, &og_op_gather, OG_IN(dy, positions), OG_ATTRS(OG_INT_ATTR("axis", 1)));
+    dy = og_build_gather(b, dy, positions, 1);
     /* A filler must not turn an infinity that it happens to point at into NaN. */
     og_value *is_filler = og_build_with_scalar(b, &og_op_equal, weights, 0);
     dy = og_build_where(b, is_filler, weights, og_times(b, dy, weights));

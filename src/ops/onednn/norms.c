@@ -164,9 +164,7 @@ static layers layers_of(const og_node *node) {
 }
 
 static og_type flattened(const og_type *type) {
-    const og_dim count =
-        og_has_rank(type) ? og_dim_product(type->dims, type->rank) : OG_DIM_UNKNOWN;
-    return (og_type){.rank = 1, .dims = {count}};
+    return (og_type){.rank = 1, .dims = {og_element_count(type)}};
 }
 
 /* Gamma and beta have the shape of the normalised axes, or are a vector of as many elements. */

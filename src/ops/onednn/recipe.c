@@ -168,14 +168,6 @@ void og_recipe_expand(og_builder *b, const og_node *node, og_value **outputs) {
     }
 }
 
-og_status og_infer_as(const og_node *node, const og_op_def *op, og_attrs attrs, og_type *outputs,
-                      og_error *err) {
-    og_node like = *node;
-    like.op = op;
-    like.attrs = attrs;
-    return op->infer(&like, outputs, err);
-}
-
 og_status og_infer_alike(const og_node *node, og_type *outputs, og_error *err) {
     OG_TRY(og_check_shape(node, 1, "input 1", og_input_type(node, 0), err));
     return og_infer_same(node, outputs, err);

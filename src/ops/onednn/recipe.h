@@ -62,10 +62,6 @@ static inline const og_type *og_declared(const og_node *node, int output) {
     return node->outputs[output]->declared;
 }
 
-/* Infers the node's inputs as if they were those of another op. */
-og_status og_infer_as(const og_node *node, const og_op_def *op, og_attrs attrs, og_type *outputs,
-                      og_error *err);
-
 /* For gradients: two inputs of one shape, and an output like them. */
 og_status og_infer_alike(const og_node *node, og_type *outputs, og_error *err);
 

@@ -12,12 +12,7 @@ og_status og_read_spatial(const og_node *node, const char *name, int count, int6
     if (given.count != count && !(is_optional && (given.count == 0 || given.count == OG_MAX_RANK)))
         return og_fail(err, OG_INVALID_GRAPH, "%s has %" PRId64 " entries, but needs %d", name,
                        given.count, count);
-    for (int i = 0; i < count; i++) {
-        sizes[i] = given.count != 0 ? given.data[i] : least;
-        if (sizes[i] < least || sizes[i] > INT32_MAX)
-            return og_fail(err, OG_INVALID_GRAPH, "%s[%d] cannot be %" PRId64, name, i, sizes[i]);
-    }
-    return OG_OK;
+    return og_take_sizes(given, name, count, least, sizes, err);
 }
 
 static og_status read_axes(const og_node *node, const og_type *x, const og_type *weights,
@@ -97,25 +92,4 @@ og_status og_slide(const og_node *node, const og_type *x, const og_type *weights
         out_type->dims[2 + i] = axis->output;
     }
     return OG_OK;
-}
-
-og_value *og_build_sliding(og_builder *b, const og_op_def *op, og_values inputs,
-                           const og_window *window, og_attrs more) {
-    enum { OWN_ATTRS = 4 };
-    const int rank = window->rank;
-    int64_t kernel[OG_MAX_RANK], strides[OG_MAX_RANK], dilations[OG_MAX_RANK];
-    int64_t pads[2 * OG_MAX_RANK];
-    for (int i = 0; i < rank; i++) {
-        kernel[i] = window->axes[i].kernel;
-        strides[i] = window->axes[i].stride;
-        dilations[i] = window->axes[i].dilation;
-        pads[i] = window->axes[i].pad_before;
-        pads[rank + i] = window->axes[i].pad_after;
-    }
-    og_attr attrs[OWN_ATTRS + 2] = {
-        OG_INTS_ATTR("kernel_shape", kernel, rank), OG_INTS_ATTR("strides", strides, rank),
-        OG_INTS_ATTR("dilations", dilations, rank), OG_INTS_ATTR("pads", pads, 2 * (int64_t)rank)};
-    for (int i = 0; i < more.count; i++)
-        attrs[OWN_ATTRS + i] = more.items[i];
-    return og_build(b, op, inputs, (og_attrs){attrs, OWN_ATTRS + more.count});
 }

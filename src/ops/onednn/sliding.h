@@ -4,6 +4,7 @@
 #define OG_OPS_ONEDNN_SLIDING_H
 
 #include "ops/onednn/recipe.h"
+#include "ops/window.h"
 
 extern const char *const og_onednn_auto_pads[];
 
@@ -32,9 +33,5 @@ og_status og_slide(const og_node *node, const og_type *x, const og_type *weights
  */
 og_status og_read_spatial(const og_node *node, const char *name, int count, int64_t least,
                           int64_t *sizes, og_error *err);
-
-/* Adds an ONNX convolution or pooling with this window and up to two attributes more. */
-og_value *og_build_sliding(og_builder *b, const og_op_def *op, og_values inputs,
-                           const og_window *window, og_attrs more);
 
 #endif

@@ -1,5 +1,6 @@
 #include "ops/quantized/exact.h"
 
+#include "base/limits.h"
 #include "ops/quantized/quantized.h"
 #include "ops/scalar.h"
 
@@ -27,6 +28,15 @@ static int64_t piece_length(int64_t length, int64_t most) {
     enum { LINE = 16 };
     const int64_t even = length > most ? og_ceil_div(length, og_ceil_div(length, most)) : most;
     return og_min(og_ceil_div(even, LINE) * LINE, most);
+}
+
+/* Fails the builder if the pieces of an axis would take more nodes than a model may have. */
+static void check_pieces(og_builder *b, int64_t length, int64_t piece) {
+    enum { NODES_PER_PIECE = 10 };
+    const size_t more_nodes = (size_t)(og_max(length - 1, 0) / piece) * NODES_PER_PIECE;
+    if (!og_build_check(b, og_check_node_count(b->graph->arena, more_nodes, b->err)) &&
+        b->origin != NULL)
+        og_error_prefix(b->err, "%s: summed exactly", og_node_text(b->origin).text);
 }
 
 static void add_piece(og_builder *b, og_exact_sum *sum, og_value *piece, bool is_one_of_two) {
@@ -58,6 +68,7 @@ og_exact_sum og_build_exact_matmul(og_builder *b, og_quantized x, og_quantized y
     const int x_axis = x.tensor->type->rank - 1, y_axis = (int)og_max(y.tensor->type->rank - 2, 0);
     const int64_t depth = x.tensor->type->dims[x_axis];
     const int64_t length = piece_length(depth, most_terms(x, y));
+    check_pieces(b, depth, length);
     for (int64_t start = 0; start < og_max(depth, 1) && b->status == OG_OK; start += length) {
         og_value *left = centred_piece(b, x, x_axis, start, length);
         og_value *right = centred_piece(b, y, y_axis, start, length);
@@ -103,6 +114,7 @@ og_exact_sum og_build_exact_conv(og_builder *b, const og_node *node, og_quantize
     if (most == 0)
         return convolve_in_double(b, node, x, w);
     const int64_t length = piece_length(channels, most);
+    check_pieces(b, channels, length);
     for (int64_t start = 0; start < og_max(channels, 1) && b->status == OG_OK; start += length) {
         og_value *image = centred_channels(b, x, og_attr_int(node, "group"), start, length);
         og_value *weights = centred_piece(b, w, 1, start, length);

@@ -16,15 +16,6 @@ static bool is_batch_major(const og_node *node) {
     return og_attr_int(node, "layout") != 0;
 }
 
-static og_status check_shape(const og_node *node, int input, const char *role,
-                             const og_type *wanted, og_error *err) {
-    const og_value *value = og_input(node, input);
-    if (value != NULL && og_shapes_conflict(value->type, wanted))
-        return og_fail(err, OG_INVALID_GRAPH, "%s has shape %s, but needs %s", role,
-                       og_shape_text(value->type).text, og_shape_text(wanted).text);
-    return OG_OK;
-}
-
 static og_status check_weights(const og_node *node, og_dim hidden, og_error *err) {
     const og_dim directions = og_direction_count(node);
     const og_dim rows = og_dim_mul(og_gate_count(kind_of(node)), hidden);
@@ -32,10 +23,10 @@ static og_status check_weights(const og_node *node, og_dim hidden, og_error *err
     const og_type r = {.rank = 3, .dims = {directions, rows, hidden}};
     const og_type bias = {.rank = 2, .dims = {directions, og_dim_mul(2, rows)}};
     const og_type peepholes = {.rank = 2, .dims = {directions, og_dim_mul(3, hidden)}};
-    OG_TRY(check_shape(node, W, "W", &w, err));
-    OG_TRY(check_shape(node, R, "R", &r, err));
-    OG_TRY(check_shape(node, BIAS, "B", &bias, err));
-    return check_shape(node, PEEPHOLES, "P", &peepholes, err);
+    OG_TRY(og_check_shape(node, W, "W", &w, err));
+    OG_TRY(og_check_shape(node, R, "R", &r, err));
+    OG_TRY(og_check_shape(node, BIAS, "B", &bias, err));
+    return og_check_shape(node, PEEPHOLES, "P", &peepholes, err);
 }
 
 static og_status infer_recurrent(const og_node *node, og_type *outputs, og_error *err) {
@@ -58,8 +49,8 @@ static og_status infer_recurrent(const og_node *node, og_type *outputs, og_error
                                   : (og_type){x->dtype, 4, {steps, directions, batch, hidden}};
     OG_TRY(check_weights(node, hidden, err));
     OG_TRY(og_check_vector(node, LENGTHS, "sequence_lens", batch, err));
-    OG_TRY(check_shape(node, STATE, "initial_h", &state, err));
-    OG_TRY(check_shape(node, MEMORY, "initial_c", &state, err));
+    OG_TRY(og_check_shape(node, STATE, "initial_h", &state, err));
+    OG_TRY(og_check_shape(node, MEMORY, "initial_c", &state, err));
     for (int i = 0; i < node->output_count; i++)
         outputs[i] = i == OG_ALL_STATES ? states : state;
     return OG_OK;
@@ -99,8 +90,7 @@ static og_value *build_bias(const layer *l, int64_t apart) {
     og_value *sum =
         og_build_binary(b, &og_op_add, first, og_build_slice(b, both, 1, l->rows, l->rows + joint));
     if (apart > 0)
-        sum = og_build(b, &og_op_concat, OG_IN(sum, og_build_slice(b, both, 1, joint, l->rows)),
-                       OG_ATTRS(OG_INT_ATTR("axis", 1)));
+        sum = og_build_concat(b, OG_IN(sum, og_build_slice(b, both, 1, joint, l->rows)), 1);
     return og_build_reshape(b, sum, 1, (const int64_t[]){l->directions * l->rows});
 }
 

@@ -163,7 +163,7 @@ static og_status run_recurrence(const og_kernel_args *args, og_error *err) {
             s.head = matrix % s.heads;
             s.count = og_min(s.width - s.first, BLOCK);
             s.state = matrix * s.depth * s.width + s.first;
-            for (int64_t token = 0; token < tokens; token++) {
+            for (int64_t token = 0; token < tokens && !og_is_cancelled(args); token++) {
                 s.token = matrix / s.heads * tokens + token;
                 update_state(&s);
                 read_state(&s);
@@ -171,6 +171,11 @@ static og_status run_recurrence(const og_kernel_args *args, og_error *err) {
         }
     }
     return OG_OK;
+}
+
+static double recurrence_steps(const og_node *node) {
+    return (double)og_type_count(og_output_type(node, RESULT)) *
+           (double)og_output_type(node, PRESENT)->dims[2];
 }
 
 // clang-format off
@@ -188,7 +193,8 @@ static const og_op_def recurrence = {"LinearRecurrence",
                                      .dtypes = {OG_DTYPE_BIT(OG_F32)},
                                      .traits = OG_TRAIT_INTERNAL,
                                      .infer = infer_linear_attention,
-                                     .reference = run_recurrence};
+                                     .reference = run_recurrence,
+                                     .steps = recurrence_steps};
 
 static void expand_linear_attention(og_builder *b, const og_node *node, og_value **outputs) {
     const og_type *state = og_output_type(node, PRESENT);

@@ -188,13 +188,20 @@ static og_status run_col2im(const og_kernel_args *args, og_error *err) {
     return OG_OK;
 }
 
+static double col2im_steps(const og_node *node) {
+    og_window window = {0};
+    resolve_columns(node, &window, NULL);
+    return og_window_steps(node, &window);
+}
+
 static const og_op_def col2im = {
     OG_ROW("Col2Im", 3, 3),
     .dtypes = {OG_DTYPES_ALL, OG_DTYPES_I64, OG_DTYPES_I64},
     .attrs = {{"strides", OG_KIND_INTS}, {"dilations", OG_KIND_INTS}, {"pads", OG_KIND_INTS}},
     .shape_inputs = OG_INPUT_BIT(IMAGE_SHAPE) | OG_INPUT_BIT(BLOCK_SHAPE),
     .infer = infer_col2im,
-    .reference = run_col2im};
+    .reference = run_col2im,
+    .steps = col2im_steps};
 
 const og_op_entry og_block_ops[] = {
     {SHUFFLE("DepthToSpace", "spreads"), 1, {{"mode", 11}}},

@@ -88,6 +88,18 @@ static og_status run_regions(const og_kernel_args *args, og_error *err) {
     return OG_OK;
 }
 
+/* A bin takes a fixed number of samples along each axis, or else a region covers at most the image.
+ */
+static double region_steps(const og_node *node) {
+    const og_attr *given = og_attr_find(node, "sampling_ratio");
+    const int64_t ratio = given != NULL ? given->value.i : 0;
+    const og_dim *image = og_input_type(node, 0)->dims, *out = og_output_type(node, 0)->dims;
+    double steps = (double)(out[0] * out[1]);
+    for (int axis = 2; axis < 4; axis++)
+        steps *= ratio > 0 ? (double)out[axis] * (double)ratio : (double)(out[axis] + image[axis]);
+    return steps;
+}
+
 static double larger(double x, double y) {
     return isnan(x) || x > y ? x : y;
 }
@@ -131,7 +143,8 @@ static const og_op_def max_roi_pool = {OG_ROW("MaxRoiPool", 2, 2),
                                                  {"spatial_scale", OG_KIND_FLOAT, {.f = 1}}},
                                        .detail = &(const pooler){pool_maximum},
                                        .infer = infer_roi_pool,
-                                       .reference = run_regions};
+                                       .reference = run_regions,
+                                       .steps = region_steps};
 
 /* The evenly spaced samples of one bin along one axis. */
 typedef struct comb {
@@ -139,6 +152,22 @@ typedef struct comb {
     int64_t count, length;
     range near; /* those that lie within an element of the image; the others are zeros */
 } comb;
+
+/* How many samples at the start of the comb, or else at its end, lie beyond the image's edge on
+ * that side. */
+static int64_t count_outside(const comb *c, bool at_start) {
+    const bool looks_below = at_start == (c->step >= 0);
+    int64_t low = 0, high = c->count;
+    while (low < high) {
+        const int64_t middle = (low + high) / 2;
+        const double x = c->first + (double)(at_start ? middle : c->count - 1 - middle) * c->step;
+        if (looks_below ? x < -1 : x > (double)c->length)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
 
 static comb comb_of(const og_node *node, const span *s, int64_t bin) {
     const bool shifts = og_attr_spec_of(node->op, "coordinate_transformation_mode") != NULL &&
@@ -148,11 +177,8 @@ static comb comb_of(const og_node *node, const span *s, int64_t bin) {
     comb c = {.count = ratio > 0 ? ratio : og_max((int64_t)ceilf((float)size), 0), s->length};
     c.step = size / (double)og_max(c.count, 1);
     c.first = s->start - (shifts ? 0.5 : 0) + (double)bin * size + c.step / 2;
-    for (int64_t i = 0; i < c.count && c.length > 0; i++) {
-        const double x = c.first + (double)i * c.step;
-        if (x >= -1 && x <= (double)c.length)
-            c.near = (range){c.near.end > 0 ? c.near.first : i, i + 1};
-    }
+    if (c.length > 0)
+        c.near = (range){count_outside(&c, true), c.count - count_outside(&c, false)};
     return c;
 }
 
@@ -190,7 +216,8 @@ static void pool_samples(const region *r, int64_t row, int64_t column) {
         for (int i = 0; i < BLOCK; i++)
             totals[i] = takes_maximum && near == count && near > 0 ? -INFINITY : 0;
         for (int64_t y = down.near.first; y < down.near.end && !og_is_cancelled(r->args); y++) {
-            for (int64_t x = across.near.first; x < across.near.end; x++) {
+            for (int64_t x = across.near.first; x < across.near.end && !og_is_cancelled(r->args);
+                 x++) {
                 og_resize_tap rows[2], columns[2];
                 find_neighbours(&down, y, rows);
                 find_neighbours(&across, x, columns);
@@ -232,7 +259,8 @@ void og_find_region_taps(const og_kernel_args *args, int64_t first, int64_t end,
         const comb across = comb_of(args->node, &r.spans[COLUMNS], bin % dims[3]);
         og_resize_tap corners[4];
         for (int64_t y = down.near.first; y < down.near.end && !og_is_cancelled(args); y++) {
-            for (int64_t x = across.near.first; x < across.near.end; x++) {
+            for (int64_t x = across.near.first; x < across.near.end && !og_is_cancelled(args);
+                 x++) {
                 find_corners(&down, &across, y, x, corners);
                 take(state, &(og_pixel_taps){bin, r.first_input / r.channels, 4, corners});
             }
@@ -259,7 +287,8 @@ static const char *const mappings[] = {"half_pixel", "output_half_pixel", NULL};
                {"output_width", OG_KIND_INT, {.i = 1}}, \
                {"sampling_ratio", OG_KIND_INT}, \
                {"spatial_scale", OG_KIND_FLOAT, {.f = 1}}, __VA_ARGS__}, \
-     .detail = &(const pooler){pool_samples}, .infer = infer_roi_align, .reference = run_regions}
+     .detail = &(const pooler){pool_samples}, .infer = infer_roi_align, \
+     .reference = run_regions, .steps = region_steps}
 // clang-format on
 
 const og_op_def og_op_roi_align_10 = ROI_ALIGN("RoiAlign-10", {0});

@@ -24,7 +24,7 @@ def tensor(uid, shape=(2, 3), dtype="f32", **more):
 
 def attribute(value):
     if isinstance(value, list):
-        return {"type": TYPES[type(value[0])] + "[]", "value": value}
+        return {"type": "f32[]" if float in map(type, value) else "s64[]", "value": value}
     return {"type": TYPES[type(value)], "value": int(value) if isinstance(value, bool) else value}
 
 

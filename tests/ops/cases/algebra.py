@@ -41,6 +41,12 @@ def einsums():
     yield einsum("ij,jk->ik", random(3, 0), random(0, 4))
     yield einsum("ii->i", random(0, 0))
     yield einsum("ij,kj", sample(np.float16, 3, 67), sample(np.float16, 4, 67))
+    many = [f32([1, 1 + i / 1000]) for i in range(300)]
+    weights, x = np.prod(many, axis=0, dtype=np.float64), random(2, 3)
+    equation = "ij," + "i," * 300 + "j->"
+    yield Case(
+        "Einsum", x, *map(Stored, many), x[0], equation=equation, expect=f32(weights @ x @ x[0])
+    )
     yield einsum("i,i", i64([2**31 + 1, 3]), i64([2**31 + 1, -5]))
 
 

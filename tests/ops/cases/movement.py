@@ -67,6 +67,7 @@ def slices():
     yield Case("Split", x, outputs=3, axis=-1, opset=13)
     yield Case("Split", x, outputs=3, axis=1, num_outputs=3)
     yield Case("Split", x, i64([2, 0, 3]), outputs=3)
+    yield Case("Split", random(2, 300), i64([2, 0, 1] * 100), outputs=300, axis=1)
     yield Case("Split", x, outputs=2, axis=2, opset=11, split=[1, 32])
     yield Case("Split", x, f32([1, 4]), outputs=2, opset=1, expect=[x[:1], x[1:]])
 

@@ -7,6 +7,7 @@ from itertools import count
 import ml_dtypes
 import numpy as np
 
+from formats.onednn.documents import UNKNOWN, op
 from support import assert_close, run
 
 TYPES = {
@@ -26,7 +27,6 @@ TYPES = {
 TYPE_NAMES = {np.dtype(dtype): name for name, dtype in TYPES.items()}
 # The types in which those that NumPy lacks travel.
 CARRIERS = {"bf16": "f32", "f8_e4m3": "f32", "f8_e5m2": "f32", "s4": "s8", "u4": "u8"}
-UNKNOWN = [-(2**63)]
 
 
 @dataclass
@@ -51,14 +51,6 @@ def use(kind, *inputs, out=None, shapes=(), **attrs):
     return Use(kind, inputs, attrs, tuple(types), shapes)
 
 
-def attribute(value):
-    if isinstance(value, list):
-        kind = "f32[]" if any(isinstance(item, float) for item in value) else "s64[]"
-    else:
-        kind = {bool: "bool", int: "s64", float: "f32", str: "string"}[type(value)]
-    return {"type": kind, "value": int(value) if kind == "bool" else value}
-
-
 def tensor(uid, dtype, shape=None):
     known = shape is not None
     return {
@@ -68,17 +60,6 @@ def tensor(uid, dtype, shape=None):
         "stride": [int(np.prod(shape[i + 1 :])) for i in range(len(shape))] if known else UNKNOWN,
         "layout_type": "strided",
         "property_type": "undef",
-    }
-
-
-def op(uid, kind, inputs, outputs, **attrs):
-    return {
-        "id": uid,
-        "name": f"{kind}_{uid}",
-        "kind": kind,
-        "attrs": {name: attribute(value) for name, value in attrs.items()},
-        "inputs": inputs,
-        "outputs": outputs,
     }
 
 

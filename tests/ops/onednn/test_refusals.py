@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from ops.onednn.files import document, op, side_by_side, tensor, use
+from formats.onednn.documents import op
+from ops.onednn.files import document, side_by_side, tensor, use
 from ops.onednn.forward import integers, typed, window
 from support import random, refusal
 
