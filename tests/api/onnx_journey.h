@@ -1,5 +1,5 @@
-/* Taking an op's example to ONNX and back. If OG_EXPORTS names a folder, each export is left there
- * with its tensors, for tests/formats/onnx/test_export.py to run in ONNX Runtime. */
+/* Taking an op's example to ONNX and back. If OG_EXPORTS names a folder, exports are left there
+ * with their tensors, for tests/formats/onnx/test_export.py to run in ONNX Runtime. */
 #ifndef OG_TESTS_API_ONNX_JOURNEY_H
 #define OG_TESTS_API_ONNX_JOURNEY_H
 
@@ -7,11 +7,14 @@
 
 #include "ops/ops.h"
 
+#include <unistd.h>
+
 enum { MOST_FED_INPUTS = 32, MOST_FED_ELEMENTS = 1024 };
 
 typedef struct feeding {
     runner r;
     int64_t elements[MOST_FED_INPUTS][MOST_FED_ELEMENTS];
+    const void *fed[MOST_FED_INPUTS]; /* those, or the input's default */
 } feeding;
 
 static inline void feed_and_run(const og_graph *graph, feeding *f) {
@@ -19,6 +22,9 @@ static inline void feed_and_run(const og_graph *graph, feeding *f) {
     assert_true(og_session_input_count(f->r.session) <= MOST_FED_INPUTS);
     for (size_t i = 0; i < og_session_input_count(f->r.session); i++) {
         const og_port *port = og_session_input(f->r.session, i);
+        f->fed[i] = port->has_default ? graph->inputs.items[i].fallback->data : f->elements[i];
+        if (port->has_default)
+            continue;
         for (int k = 0; k < MOST_FED_ELEMENTS; k++)
             og_store_double(f->elements[i], port->dtype, k, (double)((7 * k + 3 * i + 1) % 11) / 8);
         assert_ok(og_run_bind_uid(f->r.run, port->uid, f->elements[i], &last_error));
@@ -53,7 +59,7 @@ static inline void leave_tensor(FILE *file, og_dtype dtype, int64_t rank, const 
 static inline void leave_export(const og_graph *graph, const char *kind, const feeding *f) {
     static int count;
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/%s %d", getenv("OG_EXPORTS"), kind, count++);
+    snprintf(path, sizeof path, "%s/%s %d.%d", getenv("OG_EXPORTS"), kind, (int)getpid(), count++);
     FILE *file = fopen(path, "wb");
     if (file == NULL)
         fail_now("cannot write %s", path);
@@ -62,7 +68,7 @@ static inline void leave_export(const og_graph *graph, const char *kind, const f
     og_bytes_free(model.bytes);
     for (size_t i = 0; f != NULL && i < og_session_input_count(f->r.session); i++) {
         const og_port *port = og_session_input(f->r.session, i);
-        leave_tensor(file, port->dtype, port->rank, port->dims, f->elements[i]);
+        leave_tensor(file, port->dtype, port->rank, port->dims, f->fed[i]);
     }
     for (size_t i = 0; f != NULL && i < og_session_output_count(f->r.session); i++) {
         const og_tensor *output = og_run_output(f->r.run, i);
@@ -98,7 +104,8 @@ static inline og_graph *optimized_and_loaded(const og_graph *graph) {
 }
 
 /* An op that ONNX lacks comes back as it was; one of ONNX's may have been brought up to date. */
-static inline void check_onnx_export(const og_graph *graph, const char *kind, bool runs) {
+static inline void check_onnx_export(const og_graph *graph, const char *kind, bool runs,
+                                     bool is_left) {
     static feeding before, after;
     og_graph *copies[] = {saved_and_loaded(graph, OG_FORMAT_ONNX),
                           runs ? optimized_and_loaded(graph) : NULL};
@@ -116,7 +123,7 @@ static inline void check_onnx_export(const og_graph *graph, const char *kind, bo
             stop_runner(after.r);
         og_graph_destroy(copies[i]);
     }
-    if (getenv("OG_EXPORTS") != NULL)
+    if (is_left && getenv("OG_EXPORTS") != NULL)
         leave_export(graph, kind, runs ? &before : NULL);
     if (runs)
         stop_runner(before.r);

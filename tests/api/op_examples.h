@@ -1,4 +1,5 @@
-/* At least one use of each op, which between them set each of its attributes. */
+/* Uses of ops, built through the C API. An op or an attribute needs one only if tests/ops/cases
+ * lacks it. */
 #ifndef OG_TESTS_API_OP_EXAMPLES_H
 #define OG_TESTS_API_OP_EXAMPLES_H
 
@@ -146,9 +147,7 @@ static const op_example op_examples[] = {
     {"LRN", "f[1,4,2]", "size=3 alpha=0.5 beta=0.6 bias=2"},
     {"MeanVarianceNormalization", "f[2,3]", "axes=1 epsilon=0.1"},
     {"NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss", "f[2,3] i[2]=1,2 f[3]", "reduction=sum ignore_index=2"},
-    {"Einsum", "f[2,3] f[4,3]", "equation=ij,kj->ki"},
     {"GroupedMatMul", "f[2,3] f[2,4,3] i[2,1]=1,0", "transB=1"},
-    {"Det", "f[2,2]"},
     {"TfIdfVectorizer", "i[2,3]", "mode=TFIDF min_gram_length=1 max_gram_length=2 max_skip_count=1 "
      "ngram_counts=0,1 ngram_indexes=1,0 pool_int64s=1,0,1 weights=2,3"},
 

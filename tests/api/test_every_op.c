@@ -1,4 +1,6 @@
-/* Every op in the registry, through descriptors and both file formats. */
+/* Every op in the registry, through descriptors and the file formats. Without arguments, it takes
+ * op_examples.h. tests/formats/onnx/test_export.py also gives it the ops' cases, as ONNX files
+ * whose inputs have defaults; then it also checks that the two together leave nothing out. */
 #include "journeys.h"
 #include "onnx_journey.h"
 #include "op_examples.h"
@@ -169,6 +171,8 @@ static og_key results_of(const og_graph *graph) {
     int64_t elements[8][MOST];
     for (size_t i = 0; i < og_session_input_count(r.session); i++) {
         const og_port *port = og_session_input(r.session, i);
+        if (port->has_default)
+            continue;
         for (int k = 0; k < MOST; k++)
             og_store_double(elements[i], port->dtype, k, (double)((7 * k + 3 * i + 1) % 11) / 8);
         assert_ok(og_run_bind_uid(r.run, port->uid, elements[i], &last_error));
@@ -177,28 +181,30 @@ static og_key results_of(const og_graph *graph) {
     og_key key = {0};
     for (size_t i = 0; i < og_session_output_count(r.session); i++) {
         const og_literal output = og_literal_of(og_run_output(r.run, i));
-        key = og_key_add_bytes(og_key_add_type(key, &output.type), output.data,
-                               og_type_bytes(&output.type));
+        key = og_key_add_type(key, &output.type);
+        if (og_dtype_is_packed(output.type.dtype)) /* the last byte may have unused bits */
+            for (int64_t k = 0; k < og_type_count(&output.type); k++)
+                key = og_key_add(key, og_load_bits(output.data, output.type.dtype, k));
+        else
+            key = og_key_add_bytes(key, output.data, og_type_bytes(&output.type));
     }
     stop_runner(r);
     return key;
 }
 
-static void check_example(const char *kind, const op_example *example) {
-    og_graph *graph = build_example(kind, example);
+static void check_journeys(const char *kind, const og_graph *graph, bool runs, bool is_left) {
     og_graph *copies[] = {lowered_and_lifted(graph), saved_and_loaded(graph, OG_FORMAT_OG),
                           saved_and_loaded(graph, OG_FORMAT_JSON)};
     static const char *const routes[] = {"descriptors", ".og", "JSON"};
-    const og_key results = example->never_runs ? (og_key){0} : results_of(graph);
+    const og_key results = runs ? results_of(graph) : (og_key){0};
     for (size_t i = 0; i < COUNT_OF(copies); i++) {
         if (!graphs_equal(graph, copies[i], OG_COMPARE_ALL) ||
-            (!example->never_runs && !og_key_equal(results, results_of(copies[i]))))
+            (runs && !og_key_equal(results, results_of(copies[i]))))
             fail_now("%s has changed on its way through %s", kind, routes[i]);
         assert_same_bytes(graph, copies[i], OG_FORMAT_OG);
         og_graph_destroy(copies[i]);
     }
-    check_onnx_export(graph, kind, !example->never_runs);
-    og_graph_destroy(graph);
+    check_onnx_export(graph, kind, runs, is_left);
 }
 
 static bool has_word(const char *text, const char *name, char end) {
@@ -209,7 +215,38 @@ static bool has_word(const char *text, const char *name, char end) {
     return false;
 }
 
-/* `attr` may be NULL. */
+static struct {
+    int count;
+    char **paths;
+    og_graph **graphs;
+} cases;
+
+static int load_cases(void **state) {
+    (void)state;
+    cases.graphs = calloc((size_t)cases.count, sizeof(og_graph *));
+    for (int i = 0; i < cases.count; i++)
+        assert_ok(og_graph_load(NULL, cases.paths[i], &cases.graphs[i], &last_error));
+    return 0;
+}
+
+static int free_cases(void **state) {
+    (void)state;
+    for (int i = 0; i < cases.count; i++)
+        og_graph_destroy(cases.graphs[i]);
+    free(cases.graphs);
+    return 0;
+}
+
+/* `attr` may be NULL, here and below. */
+static bool has_case(const char *kind, const char *attr) {
+    for (int i = 0; i < cases.count; i++) {
+        const og_node *node = cases.graphs[i]->first;
+        if (strcmp(node->op->name, kind) == 0 && (attr == NULL || og_attr_find(node, attr) != NULL))
+            return true;
+    }
+    return false;
+}
+
 static bool has_example(const char *kind, const char *attr) {
     for (size_t i = 0; i < COUNT_OF(op_examples); i++)
         if (has_word(op_examples[i].kinds, kind, '\0') &&
@@ -218,31 +255,50 @@ static bool has_example(const char *kind, const char *attr) {
     return false;
 }
 
-TEST(each_op_and_attribute_has_an_example) {
+TEST(each_op_and_attribute_has_a_case_or_an_example) {
     const char *kinds[MOST_KINDS];
     const size_t count = og_op_kinds(NULL, kinds, MOST_KINDS);
     assert_in_range(count, 100, MOST_KINDS);
     for (size_t i = 0; i < count; i++) {
-        if (!has_example(kinds[i], NULL))
-            fail_now("op_examples.h lacks %s", kinds[i]);
+        if (!has_case(kinds[i], NULL) && !has_example(kinds[i], NULL))
+            fail_now("%s has no case and no example", kinds[i]);
         og_attr_schema attr = {sizeof attr};
         for (size_t k = 0; og_op_get_attr_schema(NULL, kinds[i], k, &attr); k++)
-            if (!has_example(kinds[i], attr.name))
-                fail_now("no example of %s sets %s", kinds[i], attr.name);
+            if (!has_case(kinds[i], attr.name) && !has_example(kinds[i], attr.name))
+                fail_now("no case or example of %s sets %s", kinds[i], attr.name);
     }
 }
 
 TEST(each_example_comes_back_the_same) {
     char kind[MOST];
-    for (size_t i = 0; i < COUNT_OF(op_examples); i++)
-        for (const char *text = op_examples[i].kinds; next_word(&text, kind);)
-            check_example(kind, &op_examples[i]);
+    for (size_t i = 0; i < COUNT_OF(op_examples); i++) {
+        for (const char *text = op_examples[i].kinds; next_word(&text, kind);) {
+            og_graph *graph = build_example(kind, &op_examples[i]);
+            check_journeys(kind, graph, !op_examples[i].never_runs, true);
+            og_graph_destroy(graph);
+        }
+    }
 }
 
-int main(void) {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(each_op_and_attribute_has_an_example),
-        cmocka_unit_test(each_example_comes_back_the_same),
+/* Many cases are corners that ONNX's checker refuses, so it gets only those without an example. */
+TEST(each_case_comes_back_the_same) {
+    for (int i = 0; i < cases.count; i++) {
+        const og_node *node = cases.graphs[i]->first;
+        bool is_new = !has_example(node->op->name, NULL);
+        for (int k = 0; k < node->attrs.count; k++)
+            is_new |= !has_example(node->op->name, node->attrs.items[k].name);
+        check_journeys(node->op->name, cases.graphs[i], true, is_new);
+    }
+}
+
+int main(int argc, char **argv) {
+    const struct CMUnitTest of_examples[] = {cmocka_unit_test(each_example_comes_back_the_same)};
+    const struct CMUnitTest of_cases[] = {
+        cmocka_unit_test(each_case_comes_back_the_same),
+        cmocka_unit_test(each_op_and_attribute_has_a_case_or_an_example),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    cases.count = argc - 1;
+    cases.paths = argv + 1;
+    return cases.count > 0 ? cmocka_run_group_tests(of_cases, load_cases, free_cases)
+                           : cmocka_run_group_tests(of_examples, NULL, NULL);
 }

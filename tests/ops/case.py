@@ -48,7 +48,7 @@ class Case:
     """An input is an array, a Stored one, a list of ints that is stored as int64, or None.
 
     `expect` gives the outputs: as arrays, or as a function of the inputs. Without it, ONNX Runtime
-    does.
+    does. An op that ONNX lacks is "opgraph." and its kind.
     """
 
     def __init__(self, op, *inputs, opset=21, outputs=1, expect=None, **attributes):
@@ -76,7 +76,8 @@ class Case:
 
     def model(self, declared=None):
         """`declared` stands for the fed inputs' own types and shapes."""
-        domain, _, op = self.op.rpartition(".")
+        is_own = self.op.startswith("opgraph.")
+        domain, _, op = self.op.partition(".") if is_own else self.op.rpartition(".")
         node = support.node(
             op, self.names, self.outputs, name="subject", domain=domain, **self.attributes
         )

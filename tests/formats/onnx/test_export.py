@@ -15,6 +15,7 @@ from onnx import helper
 
 import support
 from formats.onnx.exporting import export, op_types
+from ops.covering import write_covering_cases
 from support import assert_close, convert, make_model, node, random, run, run_onnxruntime
 
 ANY_BATCH = (np.float32, ["batch", 4])
@@ -67,10 +68,12 @@ def check_example(kind, file):
     return False
 
 
-def test_the_example_of_every_op(tmp_path):
+def test_every_op_through_descriptors_and_files_and_in_onnx_runtime(tmp_path, tmp_path_factory):
     """The C test that knows the registry leaves them here."""
     program = support.OPGRAPH.parent / "tests" / "test_api_every_op"
-    subprocess.run([program], env=os.environ | {"OG_EXPORTS": str(tmp_path)}, check=True)
+    for cases in ([], write_covering_cases(tmp_path_factory.mktemp("cases"))):
+        exports = {"OG_EXPORTS": str(tmp_path)}
+        subprocess.run([program, *cases], env=os.environ | exports, check=True)
     failures, is_opaque = [], {}
     for path in tmp_path.iterdir():
         kind = path.name.split()[0]
