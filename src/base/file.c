@@ -73,11 +73,24 @@ static FILE *create_draft(const char *path, char draft[PATH_MAX]) {
     return file;
 }
 
+/* As /dev/stdout does. What it stands for may be a regular file, but is not what a rename hits. */
+static bool links_to_descriptor(const char *path) {
+    char start[sizeof "/proc/" - 1];
+    return readlink(path, start, sizeof start) == sizeof start &&
+           memcmp(start, "/proc/", sizeof start) == 0;
+}
+
 og_status og_file_replace_by(const char *path, og_file_filler *fill, void *state, og_error *err) {
+    struct stat old;
+    const bool exists = stat(path, &old) == 0 && !S_ISDIR(old.st_mode); /* rename refuses folders */
+    if (exists && (!S_ISREG(old.st_mode) || links_to_descriptor(path)))
+        return og_fail(err, OG_IO_ERROR, "cannot write: it is a device or a stream, not a file");
     char draft[PATH_MAX];
     FILE *file = create_draft(path, draft);
     if (file == NULL)
         return og_fail(err, OG_IO_ERROR, "cannot write: %m");
+    if (exists) /* A file system without permissions may refuse this. */
+        fchmod(fileno(file), old.st_mode & 0777);
     og_status status = fill(state, file, err);
     if (status == OG_OK &&
         (fflush(file) != 0 || ferror(file) || fsync(fileno(file)) != 0 || rename(draft, path) != 0))

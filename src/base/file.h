@@ -21,7 +21,8 @@ void og_file_unmap(og_bytes mapping);
 /* Gives back the memory behind `part`, if it lies in `mapping`. It stays readable. */
 void og_file_evict(og_bytes mapping, og_bytes part);
 
-/* Writes the parts one after another. On failure, whatever was at `path` is still there. */
+/* Writes the parts one after another. On failure, whatever was at `path` is still there. A file
+ * keeps its permissions, and a device or a stream is refused. */
 OG_NODISCARD og_status og_file_replace(const char *path, const og_bytes *parts, size_t part_count,
                                        og_error *err);
 

@@ -1,10 +1,14 @@
 """opgraph convert, and the other commands on what it writes."""
 
+import os
+import subprocess
+
 import numpy as np
 import onnx
 import pytest
 
 from support import (
+    OPGRAPH,
     assert_close,
     assert_same_bits,
     command,
@@ -58,6 +62,27 @@ def test_a_failure_names_the_file_and_leaves_nothing(save, name):
     process = command("convert", model, out)
     assert process.returncode == 1 and f"{out}: cannot write: Is a directory" in process.stderr
     assert {*model.parent.iterdir()} == {model, out}
+
+
+@pytest.mark.parametrize("form", ["og", "json", "onednn"])
+@pytest.mark.parametrize("name", ["pipe", "link", "stdout"])
+def test_a_stream_is_not_replaced_by_a_file(save, tmp_path, name, form):
+    model = save([node("Add", "x w", "y")], {"x": random(300)}, "y", {"w": random(300)})
+    os.mkfifo(tmp_path / "pipe")
+    (tmp_path / "link").symlink_to("pipe")
+    (tmp_path / "stdout").symlink_to("/proc/self/fd/1")
+    with (tmp_path / "printed").open("w") as printed:
+        before = {path: path.lstat().st_mode for path in tmp_path.iterdir()}
+        line = OPGRAPH, "convert", model, tmp_path / name, "--to", form
+        process = subprocess.run(line, stdout=printed, stderr=subprocess.PIPE, text=True)
+    assert process.returncode == 1 and "a device or a stream, not a file" in process.stderr
+    assert {path: path.lstat().st_mode for path in tmp_path.iterdir()} == before
+
+
+def test_a_private_file_stays_private(dense):
+    dense.chmod(0o600)
+    assert command("convert", dense, dense).returncode == 0
+    assert dense.stat().st_mode & 0o777 == 0o600
 
 
 def test_nested_branches_with_captures_and_weights(save):
