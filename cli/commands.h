@@ -19,10 +19,8 @@ bool engines_command(workload *work, og_error *err);
 
 /* False on wrong usage. */
 bool check_view_options(const options *opts, og_error *err);
+bool check_convert_options(const options *opts, og_error *err);
 bool check_quantize_options(const options *opts, og_error *err);
-
-/* Gives the graph's inputs the shapes of --shape. */
-bool fix_shapes(og_graph *graph, const options *opts, og_error *err);
 
 static inline bool bind_inputs(workload *work, og_error *err) {
     return has_plain_inputs(work, err) &&

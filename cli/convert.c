@@ -1,11 +1,13 @@
 /* opgraph convert: saves a model in another format. */
 #include "commands.h"
-#include "engines.h"
+#include "graph_info.h"
+#include "model.h"
 #include "text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 static const struct format {
     const char *name;
@@ -17,52 +19,27 @@ static const struct format {
     {"onednn", OG_FORMAT_ONEDNN, false}, {"hipdnn", OG_FORMAT_HIPDNN, false},
 };
 
-/* An input goes by its name, or by its uid. NULL if there is none. */
-static og_value *find_input(const og_graph *graph, const char *name) {
-    char *rest;
-    const uint64_t uid = strtoull(name, &rest, 10);
-    og_value *value = og_graph_find_named_value(graph, name);
-    if (value == NULL && *rest == '\0' && rest != name)
-        value = og_graph_find_value(graph, uid);
-    og_value_info info = {sizeof info};
-    if (value != NULL)
-        og_value_get_info(value, &info);
-    return info.role != OG_ROLE_RESULT ? value : NULL;
+/* That of --to or else of the extension, in either case. NULL if there is none. */
+static const struct format *find_format(const options *opts) {
+    const char *dot = strrchr(opts->target, '.');
+    const char *name = opts->format != NULL ? opts->format : dot != NULL ? dot + 1 : "";
+    for (size_t i = 0; i < sizeof formats / sizeof *formats; i++)
+        if (strcasecmp(name, formats[i].name) == 0)
+            return &formats[i];
+    return NULL;
 }
 
-static bool fix_shape(og_graph *graph, const char *name, const shape *wanted, og_error *err) {
-    og_value *input = find_input(graph, name);
-    og_value_desc desc = {sizeof desc};
-    if (input == NULL)
-        return fail(err, "--shape: the model has no input '%s'", name);
-    if (og_value_get_desc(input, &desc, err) != OG_OK)
-        return false;
-    bool fits = desc.rank == OG_UNKNOWN || desc.rank == wanted->rank;
-    for (int axis = 0; fits && axis < desc.rank; axis++)
-        fits = desc.dims[axis] == OG_UNKNOWN || desc.dims[axis] == wanted->dims[axis];
-    if (!fits)
-        return fail(err, "--shape asks for %s, but input '%s' is %s",
-                    describe_type(desc.dtype, wanted->rank, wanted->dims).text, name,
-                    describe_type(desc.dtype, desc.rank, desc.dims).text);
-    desc.rank = wanted->rank;
-    desc.dims = wanted->dims;
-    desc.dim_names = NULL;
-    return og_value_set_desc(input, &desc, err) == OG_OK;
-}
-
-bool fix_shapes(og_graph *graph, const options *opts, og_error *err) {
-    for (size_t i = 0; i < opts->shape_count; i++) {
-        const shape_option *given = &opts->shapes[i];
-        if (options_shape(opts, given->input) == &given->shape &&
-            !fix_shape(graph, given->input, &given->shape, err))
-            return false;
-    }
-    return true;
+bool check_convert_options(const options *opts, og_error *err) {
+    if (find_format(opts) != NULL)
+        return true;
+    if (opts->format == NULL)
+        return fail(err, "the extension of '%s' names no format, so --to is needed", opts->target);
+    return fail(err, "--to takes onnx, onnx-json, og, json, onednn or hipdnn, not '%s'",
+                opts->format);
 }
 
 static void tell_id(const char *role, const og_value *value, const char *name) {
-    og_value_info info = {sizeof info};
-    og_value_get_info(value, &info);
+    const og_value_info info = value_info(value);
     name = name != NULL ? name : info.name;
     if (name[0] != '\0')
         tell("note: %s '%s' has the id %" PRIu64, role, name, info.uid);
@@ -84,7 +61,8 @@ static void tell_ids(const og_graph *graph) {
         tell_id("output", output.value, output.name);
 }
 
-static bool save(og_graph *graph, const options *opts, const struct format *to, og_error *err) {
+static bool save(og_graph *graph, const options *opts, og_error *err) {
+    const struct format *to = find_format(opts);
     const og_save_options how = {sizeof how, opts->optimize, opts->load.warn, opts->load.warn_state,
                                  opts->prepack};
     if (og_graph_save_with(graph, opts->target, to->format, &how, err) != OG_OK)
@@ -98,16 +76,9 @@ static bool save(og_graph *graph, const options *opts, const struct format *to, 
 
 bool convert_command(workload *work, og_error *err) {
     const options *opts = work->opts;
-    const struct format *to = formats, *end = formats + sizeof formats / sizeof *formats;
-    while (to < end && strcmp(to->name, opts->format) != 0)
-        to++;
-    if (to == end)
-        return fail(err, "%s is not a format", opts->format);
     og_graph *graph = NULL;
-    const bool done =
-        open_context(opts, &work->context, err) &&
-        og_graph_load_with(work->context, opts->model, &opts->load, &graph, err) == OG_OK &&
-        fix_shapes(graph, opts, err) && save(graph, opts, to, err);
+    const bool done = open_context(opts, &work->context, err) &&
+                      load_graph(opts, work->context, &graph, err) && save(graph, opts, err);
     og_graph_destroy(graph);
     return done;
 }

@@ -1,22 +1,14 @@
+/* opgraph engines, and --knob. */
 #include "engines.h"
 
 #include "commands.h"
+#include "model.h"
 #include "text.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-
-bool open_context(const options *opts, og_context **out_context, og_error *err) {
-    const og_context_options context_options = {sizeof context_options, .threads = opts->threads};
-    if (og_context_create(&context_options, out_context, err) != OG_OK)
-        return false;
-    for (size_t i = 0; i < opts->plugin_count; i++)
-        if (og_load_plugin(*out_context, opts->plugins[i], err) != OG_OK)
-            return false;
-    return true;
-}
 
 static const char *const gpu_engines[] = {"cuda", "opencl"};
 

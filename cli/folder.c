@@ -33,12 +33,18 @@ static bool belongs_to_input(const workload *work, const char *file) {
     return false;
 }
 
+bool fail_to_list(const char *folder, og_error *err) {
+    return fail(
+        err, "%s: cannot read the folder of inputs: %m%s", folder,
+        errno == ENOTDIR ? "; --inputs takes the folder that holds <name>.npy for each input" : "");
+}
+
 /* Lists the .npy files that belong to no input. */
 static bool find_strays(const workload *work, phrase *strays, og_error *err) {
     struct dirent **entries;
     const int count = scandir(work->opts->inputs, &entries, NULL, alphasort);
     if (count < 0)
-        return fail(err, "%s: cannot read the folder of inputs: %m", work->opts->inputs);
+        return fail_to_list(work->opts->inputs, err);
     for (int i = 0; i < count; i++) {
         const char *file = entries[i]->d_name;
         if (fnmatch("*.np[yz]", file, FNM_CASEFOLD) == 0 && !belongs_to_input(work, file))

@@ -13,6 +13,9 @@ typedef struct path_text {
 
 path_text file_name(const char *tensor);
 
+/* For when scandir has just failed on a folder of inputs. Always false. */
+bool fail_to_list(const char *folder, og_error *err);
+
 /* Binds the files in the --inputs folder. An input that has a default needs no file. */
 bool load_inputs(workload *work, og_error *err);
 

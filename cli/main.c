@@ -14,6 +14,7 @@ typedef struct command {
     const char *details;
     unsigned takes;
     bool (*perform)(workload *work, og_error *err);
+    bool (*check)(const options *opts, og_error *err); /* or NULL */
 } command;
 
 static const command commands[] = {
@@ -26,7 +27,8 @@ static const command commands[] = {
      "Prints inputs, outputs, ops, parameters, fused groups, rules fired, FLOPs and workspace.",
      TAKES_WORKLOAD | TAKES_GROUPS | TAKES_JSON, info_command},
     {"view", "Show a model, or what the compiler made of it.",
-     "Without --output, Netron is opened on it.", TAKES_WORKLOAD | TAKES_VIEW, view_command},
+     "Without --output, Netron is opened on it.", TAKES_WORKLOAD | TAKES_VIEW, view_command,
+     check_view_options},
     {"profile", "Time each fused group, and each kind of op.",
      "A time is the median over the runs, of which there are as many as for bench.",
      TAKES_WORKLOAD | TAKES_TIMING | TAKES_JSON | TAKES_TRACE, profile_command},
@@ -37,11 +39,11 @@ static const command commands[] = {
     {"convert", "Save a model in another format.",
      "JSON keeps tensors of over 1 kB in a side file beside OUT.\n"
      "A vendor's format keeps weights in OUT.inputs, and needs open shapes fixed by --shape.",
-     TAKES_TARGET, convert_command},
+     TAKES_OUT | TAKES_CONVERTING, convert_command, check_convert_options},
     {"quantize", "Save a model as ONNX with 8-bit or 4-bit weights.",
      "Static int8 is calibrated on --inputs, which holds a folder of tensors for each sample, or\n"
      "the samples stacked. Prints each output's error, and the layers that add most to it.",
-     TAKES_WORKLOAD | TAKES_QUANTIZING, quantize_command},
+     TAKES_WORKLOAD | TAKES_OUT | TAKES_QUANTIZING, quantize_command, check_quantize_options},
     {"engines", "List the engines and their knobs.", "With a model, they are also ranked for it.",
      TAKES_NO_MODEL | TAKES_GPU, engines_command},
     {"rules", "List the rewrite rules.", "With a model, each comes with how often it fires.",
@@ -67,8 +69,7 @@ static int perform(const command *chosen, const options *opts) {
     if (opts->help) {
         printf("Usage: opgraph %s %s%s [OPTION]...\n\n%s\n%s\n\nOptions:\n", chosen->name,
                chosen->takes & TAKES_NO_MODEL ? "[MODEL]" : "MODEL",
-               chosen->takes & (TAKES_TARGET | TAKES_QUANTIZING) ? " OUT" : "", chosen->summary,
-               chosen->details);
+               chosen->takes & TAKES_OUT ? " OUT" : "", chosen->summary, chosen->details);
         options_print_help(chosen->takes);
         return EXIT_SUCCESS;
     }
@@ -89,8 +90,7 @@ static int parse_and_perform(const command *chosen, int argc, char **argv) {
     options opts;
     int status = EXIT_USAGE;
     if (options_parse(&opts, chosen->takes, argc, argv, &err) &&
-        (!(chosen->takes & TAKES_VIEW) || opts.help || check_view_options(&opts, &err)) &&
-        (!(chosen->takes & TAKES_QUANTIZING) || opts.help || check_quantize_options(&opts, &err)))
+        (opts.help || chosen->check == NULL || chosen->check(&opts, &err)))
         status = perform(chosen, &opts);
     else
         tell("%s; see 'opgraph %s --help'", err.message, chosen->name);

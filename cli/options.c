@@ -9,7 +9,6 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 typedef enum option_id {
     INPUTS,
@@ -79,10 +78,11 @@ static const struct {
     [GROUPS] = {"groups", NULL, TAKES_GROUPS, "list every fused group"},
     [GPU] = {"gpu", NULL, TAKES_GPU, "list the engines for GPUs instead, with their devices"},
     [JSON] = {"json", NULL, TAKES_JSON, "print one JSON object"},
-    [TO] = {"to", "FORMAT", TAKES_TARGET,
+    [TO] = {"to", "FORMAT", TAKES_CONVERTING,
             "onnx, onnx-json, og, json, onednn or hipdnn (default: by OUT's extension)"},
-    [OPTIMIZE] = {"optimize", NULL, TAKES_TARGET, "write the simplified graph"},
-    [PREPACK] = {"prepack", NULL, TAKES_TARGET, "also save the weights packed for this processor"},
+    [OPTIMIZE] = {"optimize", NULL, TAKES_CONVERTING, "write the simplified graph"},
+    [PREPACK] = {"prepack", NULL, TAKES_CONVERTING,
+                 "also save the weights packed for this processor"},
     [OUTPUT] = {"output", "FILE", TAKES_VIEW,
                 "write a .onnx, .json, .dot or .txt file (default: open Netron)"},
     [STAGE] = {"stage", "WORD", TAKES_VIEW, "imported, optimized or fused (default)"},
@@ -175,15 +175,6 @@ static bool parse_knob(char *text, knob_option *out_option, og_error *err) {
     return true;
 }
 
-/* NULL if no format has that name, in either case. */
-static const char *find_format(const char *name) {
-    static const char *const formats[] = {"onnx", "onnx-json", "og", "json", "onednn", "hipdnn"};
-    for (size_t i = 0; i < sizeof formats / sizeof *formats; i++)
-        if (strcasecmp(name, formats[i]) == 0)
-            return formats[i];
-    return NULL;
-}
-
 /* Gives 1 or 2 for those words, and otherwise fails with 0. */
 static int parse_either(option_id id, const char *value, const char *first, const char *second,
                         og_error *err) {
@@ -199,11 +190,16 @@ static void print_warning(void *state, const char *message) {
 
 /* A switch, or text that is taken as it is. */
 static void set_plain_option(options *opts, option_id id, const char *value) {
-    const char **const texts[OPTION_COUNT] = {
-        [INPUTS] = &opts->inputs,        [OUTPUTS] = &opts->outputs,
-        [DISABLE] = &opts->disabled,     [OUTPUT] = &opts->output,
-        [TRACE] = &opts->trace,          [TRACE_RULES] = &opts->traced_rules,
-        [REPRODUCER] = &opts->reproducer};
+    const char **const texts[OPTION_COUNT] = {[INPUTS] = &opts->inputs,
+                                              [OUTPUTS] = &opts->outputs,
+                                              [DISABLE] = &opts->disabled,
+                                              [OUTPUT] = &opts->output,
+                                              [TRACE] = &opts->trace,
+                                              [TRACE_RULES] = &opts->traced_rules,
+                                              [REPRODUCER] = &opts->reproducer,
+                                              [TO] = &opts->format,
+                                              [MODE] = &opts->mode,
+                                              [STAGE] = &opts->stage};
     bool *const switches[OPTION_COUNT] = {
         [GROUPS] = &opts->groups,     [GPU] = &opts->gpu,         [JSON] = &opts->json,
         [OPTIMIZE] = &opts->optimize, [PREPACK] = &opts->prepack, [NO_WEIGHTS] = &opts->no_weights,
@@ -228,15 +224,6 @@ static bool set_option(options *opts, option_id id, char *value, og_error *err) 
         return parse_positive(id, value, &opts->seconds, err);
     case TOLERANCE:
         return parse_positive(id, value, &opts->tolerance, err);
-    case STAGE:
-        if (strcmp(value, "imported") != 0 && strcmp(value, "optimized") != 0 &&
-            strcmp(value, "fused") != 0)
-            return fail(err, "--stage takes imported, optimized or fused, not '%s'", value);
-        opts->stage = value;
-        break;
-    case MODE:
-        opts->mode = value;
-        break;
     case GROUP_SIZE:
         return parse_count(id, value, 2, &opts->group_size, err);
     case EXCLUDE:
@@ -256,11 +243,6 @@ static bool set_option(options *opts, option_id id, char *value, og_error *err) 
     case LEFT_BOUND:
         opts->load.left_bound = parse_either(id, value, "exclusive", "inclusive", err);
         return opts->load.left_bound != OG_LEFT_BOUND_UNSET;
-    case TO:
-        if ((opts->format = find_format(value)) == NULL)
-            return fail(err, "--to takes onnx, onnx-json, og, json, onednn or hipdnn, not '%s'",
-                        value);
-        break;
     case ENGINE:
     case PREFER_ENGINE:
     case REQUIRE_ENGINE:
@@ -283,21 +265,12 @@ static bool set_option(options *opts, option_id id, char *value, og_error *err) 
 static bool add_operand(options *opts, unsigned takes, const char *operand, og_error *err) {
     if (opts->model == NULL)
         opts->model = operand;
-    else if (!(takes & (TAKES_TARGET | TAKES_QUANTIZING)))
+    else if (!(takes & TAKES_OUT))
         return fail(err, "expected one model, but got '%s' and '%s'", opts->model, operand);
     else if (opts->target == NULL)
         opts->target = operand;
     else
         return fail(err, "expected a model and one file to write, but also got '%s'", operand);
-    return true;
-}
-
-static bool complete_target(options *opts, og_error *err) {
-    if (opts->target == NULL || opts->target[0] == '\0')
-        return fail(err, "no file to write was given");
-    const char *dot = strrchr(opts->target, '.');
-    if (opts->format == NULL && (dot == NULL || (opts->format = find_format(dot + 1)) == NULL))
-        return fail(err, "the extension of '%s' names no format, so --to is needed", opts->target);
     return true;
 }
 
@@ -348,7 +321,9 @@ bool options_parse(options *opts, unsigned takes, int argc, char **argv, og_erro
     }
     if (opts->model == NULL && !opts->help && !(takes & TAKES_NO_MODEL))
         return fail(err, "no model was given");
-    return opts->help || !(takes & TAKES_TARGET) || complete_target(opts, err);
+    if ((takes & TAKES_OUT) && !opts->help && (opts->target == NULL || opts->target[0] == '\0'))
+        return fail(err, "no file to write was given");
+    return true;
 }
 
 void options_release(options *opts) {

@@ -23,7 +23,7 @@ typedef struct knob_option {
 /* What was not given is zero, unless a comment says otherwise. */
 typedef struct options {
     const char *model;
-    const char *target, *format;  /* the file to convert to, and the name of its format */
+    const char *target, *format;  /* OUT, and --to */
     const char *inputs, *outputs; /* folders */
     const char *engine, *disabled, *traced_rules;
     og_dtype precision;
@@ -53,14 +53,15 @@ enum {
     TAKES_JSON = 4,
     TAKES_TIMING = 8,
     TAKES_GROUPS = 16,
-    TAKES_TARGET = 32,   /* a second operand, and its format */
+    TAKES_CONVERTING = 32,
     TAKES_NO_MODEL = 64, /* or one, if it is given */
     TAKES_VIEW = 128,
     TAKES_TRACE = 256,
     TAKES_FETCH = 512,
     TAKES_CHECKS = 1024,
-    TAKES_QUANTIZING = 2048, /* a second operand too */
-    TAKES_GPU = 4096
+    TAKES_QUANTIZING = 2048,
+    TAKES_GPU = 4096,
+    TAKES_OUT = 8192 /* a second operand */
 };
 
 /* Parses what follows a command's name, which is argv[0]. Returns false on wrong usage. The result

@@ -28,8 +28,6 @@ static bool find_mode(const options *opts, quantize_mode *out_mode, og_error *er
 
 bool check_quantize_options(const options *opts, og_error *err) {
     quantize_mode mode;
-    if (opts->target == NULL || opts->target[0] == '\0')
-        return fail(err, "no file to write was given");
     const char *dot = strrchr(opts->target, '.');
     if (dot != NULL && (strcasecmp(dot, ".og") == 0 || strcasecmp(dot, ".json") == 0))
         return fail(err, "quantize writes ONNX, which 'opgraph convert' can turn into %s", dot);

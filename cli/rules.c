@@ -2,7 +2,7 @@
 #include "rules.h"
 
 #include "commands.h"
-#include "engines.h"
+#include "model.h"
 #include "text.h"
 
 #include <string.h>

@@ -124,7 +124,7 @@ static bool search_folder(search *s, const char *name, int depth) {
     struct dirent **entries;
     const int count = scandir(name, &entries, is_visible, versionsort);
     if (count < 0)
-        return fail(s->err, "%s: cannot read the folder of inputs: %m", name);
+        return fail_to_list(name, s->err);
     path_text folder = {0};
     append(folder.text, sizeof folder.text, "%s%s", name, name[strlen(name) - 1] == '/' ? "" : "/");
     bool takes_any = s->required_count == 1, is_fine = true;

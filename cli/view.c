@@ -1,6 +1,6 @@
 /* opgraph view: writes a view of a model, or opens Netron on one. */
 #include "commands.h"
-#include "engines.h"
+#include "model.h"
 #include "netron.h"
 #include "text.h"
 
@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 static const struct {
     const char *extension;
@@ -33,11 +34,21 @@ static bool is_stage(const options *opts, const char *stage) {
     return strcmp(opts->stage != NULL ? opts->stage : "fused", stage) == 0;
 }
 
+static bool is_same_file(const char *first, const char *second) {
+    struct stat a, b;
+    return stat(first, &a) == 0 && stat(second, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
 bool check_view_options(const options *opts, og_error *err) {
+    if (!is_stage(opts, "imported") && !is_stage(opts, "optimized") && !is_stage(opts, "fused"))
+        return fail(err, "--stage takes imported, optimized or fused, not '%s'", opts->stage);
     og_view_format format;
     if (opts->output != NULL && !find_format(opts->output, &format))
         return fail(err, "--output takes a .onnx, .json, .dot or .txt file, not '%s'",
                     opts->output);
+    if (opts->output != NULL && is_same_file(opts->output, opts->model))
+        return fail(err, "--output is the model itself, which a view must not replace");
     return !opts->profile || is_stage(opts, "fused") ||
            fail(err, "--profile times fused groups, so it needs --stage fused");
 }
@@ -47,10 +58,9 @@ static bool view_imported(workload *work, const og_view_options *how, const char
                           og_error *err) {
     const options *opts = work->opts;
     og_graph *graph = NULL;
-    const bool done =
-        open_context(opts, &work->context, err) &&
-        og_graph_load_with(work->context, opts->model, &opts->load, &graph, err) == OG_OK &&
-        fix_shapes(graph, opts, err) && og_graph_view(graph, how, path, err) == OG_OK;
+    const bool done = open_context(opts, &work->context, err) &&
+                      load_graph(opts, work->context, &graph, err) &&
+                      og_graph_view(graph, how, path, err) == OG_OK;
     og_graph_destroy(graph);
     return done;
 }

@@ -1,6 +1,8 @@
 #include "workload.h"
 
 #include "engines.h"
+#include "graph_info.h"
+#include "model.h"
 #include "rules.h"
 #include "text.h"
 
@@ -49,21 +51,13 @@ bool open_session(const options *opts, og_context *context, const og_graph *grap
     return is_open;
 }
 
-og_value *find_tensor(const og_graph *graph, const char *name) {
-    char *rest;
-    const uint64_t uid = strtoull(name, &rest, 10);
-    og_value *value = og_graph_find_named_value(graph, name);
-    return value == NULL && *rest == '\0' && rest != name ? og_graph_find_value(graph, uid) : value;
-}
-
 /* The tensor keeps its type, though a graph may have another default for its outputs. */
 static bool fetch(og_graph *graph, const char *name, og_error *err) {
     og_value *value = find_tensor(graph, name);
     if (value == NULL)
         return fail(err, "--fetch: the model has no tensor '%s' outside its subgraphs", name);
-    og_value_info info = {sizeof info};
+    const og_value_info info = value_info(value);
     og_value_desc desc = {sizeof desc};
-    og_value_get_info(value, &info);
     if (info.is_output)
         return true;
     if (info.role == OG_ROLE_RESULT) {

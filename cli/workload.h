@@ -34,9 +34,6 @@ void workload_close(workload *work);
 bool open_session(const options *opts, og_context *context, const og_graph *graph,
                   og_session **out_session, og_error *err);
 
-/* A tensor goes by its name, or by its uid. NULL if there is none. */
-og_value *find_tensor(const og_graph *graph, const char *name);
-
 /* Milliseconds on a monotonic clock. */
 double now_ms(void);
 

@@ -60,3 +60,10 @@ def test_a_failure_of_netron_is_the_commands(model):
 def test_wrong_usage_exits_2(model, options, cause):
     process = command("view", model, *options.split())
     assert (process.returncode, cause in process.stderr) == (2, True)
+
+
+def test_the_model_is_not_replaced_by_its_view(model):
+    before = model.read_bytes()
+    process = command("view", model, "--output", f"{model.parent}/./{model.name}")
+    assert (process.returncode, "the model itself" in process.stderr) == (2, True)
+    assert model.read_bytes() == before
