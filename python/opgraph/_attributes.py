@@ -45,7 +45,8 @@ def encode(values: Mapping[str, Any], kinds: Mapping[str, str]) -> list[tuple[st
     """A name that `kinds` lacks goes by its value's type. It is a knob's, or will be refused."""
     encoded = []
     for name, value in values.items():
-        kind = kinds.get(name) or {bool: "bool", int: "int", float: "float"}.get(type(value))
+        plain = value.item() if isinstance(value, np.generic) else value
+        kind = kinds.get(name) or {bool: "bool", int: "int", float: "float"}.get(type(plain))
         try:
             encoded.append(
                 (name, kind, _ENCODERS[kind](value)) if kind else (name, "string", str(value))

@@ -24,9 +24,9 @@ def encode_path(path: FilePath) -> bytes:
 
 
 def number_of_format(name: str, numbers: Mapping[str, int]) -> int:
-    if name not in numbers:
+    if name.lower() not in numbers:
         raise InvalidArgument(f"the format {name!r} is none of {', '.join(numbers)}")
-    return numbers[name]
+    return numbers[name.lower()]
 
 
 @contextlib.contextmanager

@@ -165,6 +165,8 @@ class Graph:
     def constant(self, data: ArrayLike, name: str | None = None) -> Value:
         """Copies the data. Python's floats become float32, and its integers int64."""
         array = np.asarray(data)
+        if array.dtype == object and any(isinstance(x, Value) for x in array.flat):
+            raise TypeError("a Value is no constant: each input of an op is an argument of its own")
         if array.dtype == np.float64 and type(data) in (float, list, tuple):
             array = array.astype(np.float32)
         return self._add_value(name=name, data=array)

@@ -20,6 +20,7 @@ from opgraph._runtime import CUDA, Chosen, ProviderOptions, Providers, choose_pr
 T = TypeVar("T")
 
 _NO_VERSION = 2**63 - 1  # ONNX Runtime's for a model that has none
+_ONNX_RUNTIMES_KEYWORDS = ("disabled_optimizers", "enable_fallback", "read_config_from_model")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,6 +47,29 @@ class ModelMetadata:
 def _context(threads: int) -> int | None:
     """Sessions with the same number of threads share them."""
     return _native.create_context(threads) if threads else None
+
+
+def _check_options(options: SessionOptions, keywords: Iterable[str]) -> None:
+    if not isinstance(options, SessionOptions):
+        raise TypeError(f"sess_options must be an opgraph.SessionOptions, not {type(options)}")
+    if options.max_plans < 0:
+        raise InvalidArgument(f"max_plans is {options.max_plans}")
+    if options.precision not in ("f32", "bf16"):
+        raise InvalidArgument(f"precision is 'f32' or 'bf16', not {options.precision!r}")
+    if options.enable_profiling:
+        warnings.warn("enable_profiling has no effect: use `opgraph profile`", stacklevel=3)
+    for name in keywords:
+        if name not in _ONNX_RUNTIMES_KEYWORDS:
+            hint = ": set it in SessionOptions" if hasattr(options, name) else ""
+            warnings.warn(f"the keyword {name!r} has no effect{hint}", stacklevel=3)
+
+
+def _by_name(arrays: Mapping[str, Any], argument: str) -> dict[str, Any]:
+    try:
+        return dict(arrays)
+    except (TypeError, ValueError) as error:
+        kind = type(arrays).__name__
+        raise TypeError(f"{argument} must be a dict from names to arrays, not {kind}") from error
 
 
 def _private_graph(model: Source | Graph, options: SessionOptions) -> Graph:
@@ -79,12 +103,7 @@ class InferenceSession:
         **ignored: Any,
     ) -> None:
         options = self._options = sess_options or SessionOptions()
-        if options.max_plans < 0:
-            raise InvalidArgument(f"max_plans is {options.max_plans}")
-        if options.precision not in ("f32", "bf16"):
-            raise InvalidArgument(f"precision is 'f32' or 'bf16', not {options.precision!r}")
-        if options.enable_profiling:
-            warnings.warn("enable_profiling has no effect: use `opgraph profile`", stacklevel=2)
+        _check_options(options, ignored)
         chosen = choose_providers(providers, provider_options)
         graph = _private_graph(path_or_bytes, options)
         self._graph_name, self._metadata = graph.name, dict(graph.metadata)
@@ -104,7 +123,7 @@ class InferenceSession:
             [],
             graph._handle,
             engine,
-            ",".join(options.disabled),
+            options.disabled if isinstance(options.disabled, str) else ",".join(options.disabled),
             options.max_plans,
             _attributes.encode(knobs, {}),
             options.precision == "bf16",
@@ -143,18 +162,16 @@ class InferenceSession:
         a list of arrays, and an empty optional is None. With CUDA, an input or an `out` may be
         any tensor on the session's device that has `__dlpack__`.
         """
-        if self._device is not None:
-            names = tuple(output_names) if output_names else self._output_names
-            feed, buffers = (_devices.locate(x, self._device) for x in (input_feed, out or {}))
-            results = _native.run(self._handle, names, feed, run_options, buffers or None)
-            return [(out or {}).get(name, x) for name, x in zip(names, results, strict=True)]
-        return _native.run(
-            self._handle,
-            tuple(output_names) if output_names else self._output_names,
-            input_feed if type(input_feed) is dict else dict(input_feed),
-            run_options,
-            dict(out) if out else None,
-        )
+        if isinstance(output_names, str) and output_names:
+            output_names = (output_names,)
+        names = tuple(output_names) if output_names else self._output_names
+        feed = input_feed if type(input_feed) is dict else _by_name(input_feed, "input_feed")
+        buffers = None if out is None else _by_name(out, "out")
+        if self._device is None:
+            return _native.run(self._handle, names, feed, run_options, buffers)
+        feed, located = (_devices.locate(x, self._device) for x in (feed, buffers or {}))
+        results = _native.run(self._handle, names, feed, run_options, located)
+        return [(buffers or {}).get(name, x) for name, x in zip(names, results, strict=True)]
 
     def run_with_ort_values(
         self,

@@ -188,6 +188,7 @@ def test_a_batch_passes_through_wrong_states_or_is_undone(layer):
         (lambda g: g.input("k", complex), ValueError, "not a supported element type"),
         (lambda g: g.input("k", int, [1] * 100), opgraph.Unsupported, "rank"),
         (lambda g: g.output(X), TypeError, "expected a Value"),
+        (lambda g: g.op("Concat", g.inputs * 2, axis=0), TypeError, "an argument of its own"),
         (lambda g: g.remove_output(1), IndexError, "out of range"),
         (lambda g: setattr(g.value("w"), "shape", [9, 9]), ValueError, "has data"),
         (lambda g: g.save("model.bin"), ValueError, "'bin' is none of og, json"),
@@ -209,6 +210,11 @@ def test_copies_and_sessions_are_independent(layer, duplicate):
     layer.value("w").data = -W
     assert_close(evaluate(other, x=X), leaky(X @ W))
     assert_close(session.run(None, {"x": X})[0], leaky(X @ W))
+
+
+def test_an_extension_may_be_in_either_case(layer, tmp_path):
+    layer.save(tmp_path / "MODEL.ONNX")
+    assert (tmp_path / "MODEL.ONNX").read_bytes() == layer.to_bytes("onnx")
 
 
 def test_a_value_keeps_its_graph_alive():

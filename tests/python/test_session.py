@@ -203,6 +203,8 @@ def test_runs_leak_no_objects():
         (None, FEED | {"x": np.array(["a"])}, ValueError, "<U1 are not supported\nin input 'x'"),
         (None, FEED | {"x": [[1], []]}, ValueError, "in input 'x'"),
         (None, FEED | {"unread": np.zeros([1] * 20, int)}, ValueError, "the rank is 20"),
+        ("yk", FEED, ValueError, "no output 'yk'"),
+        (None, W, TypeError, "input_feed must be a dict from names to arrays, not ndarray"),
         ([0], FEED, TypeError, "must be a str, not 0"),
         (None, FEED | {0: X}, TypeError, "must be a str, not 0"),
     ],
@@ -236,6 +238,20 @@ def test_a_wrong_model_is_explained(source, error, message):
         opgraph.InferenceSession(source)
 
 
+def test_providers_in_the_place_of_options_are_refused():
+    with pytest.raises(TypeError, match=r"must be an opgraph\.SessionOptions, not <class 'list'>"):
+        opgraph.InferenceSession(MODEL, ["CPUExecutionProvider"])
+
+
+def test_a_keyword_that_onnx_runtime_lacks_draws_a_warning():
+    with pytest.warns(UserWarning) as caught:
+        opgraph.InferenceSession(MODEL, provider=[], precision="bf16", disabled_optimizers=[])
+    assert [(str(each.message), each.filename) for each in caught] == [
+        ("the keyword 'provider' has no effect", __file__),
+        ("the keyword 'precision' has no effect: set it in SessionOptions", __file__),
+    ]
+
+
 def test_a_missing_provider_draws_a_warning(ort):
     providers = ["CUDAExecutionProvider", "CPUExecutionProvider"]
     with pytest.warns(UserWarning, match="CUDAExecutionProvider"):
@@ -249,6 +265,8 @@ def test_a_missing_provider_draws_a_warning(ort):
         ({"engine": "reference"}, {"engine": "abacus"}, "abacus"),
         ({"disabled": ["gelu", "silu"]}, {"disabled": ["gelu", "magic"]}, "magic"),
         ({"knobs": {"cpu.winograd": False}}, {"knobs": {"cpu.winograd": 2.5}}, "not float"),
+        ({"disabled": "gelu"}, {"disabled": "magic"}, "'magic'"),
+        ({"knobs": {"cpu.winograd": np.False_}}, {"knobs": {"cpu.dots": np.int8(1)}}, "not int"),
         ({"max_plans": 1}, {"max_plans": -1}, "max_plans"),
         ({"precision": "bf16"}, {"precision": "f16"}, "precision is 'f32' or 'bf16', not 'f16'"),
         ({"intra_op_num_threads": 3}, {"intra_op_num_threads": -1}, "thread count is -1"),
