@@ -12,9 +12,10 @@ import zipfile
 
 import pytest
 
+from manual import snippet
 from support import ROOT
 
-EXAMPLE = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1]
+EXAMPLE = snippet("README.md python")
 ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
 
 

@@ -3,11 +3,13 @@
 import ctypes
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import opgraph
+from manual import execute
 from models.gpu.check import open_session
 from models.gpu.groups import GROUPS
 from sketch import Sketch
@@ -92,6 +94,14 @@ def takes_providers():
     foreign = {"user_compute_stream": str(new_stream(1).value)}
     with pytest.raises(opgraph.InvalidArgument, match="not in device 0's primary context"):
         opgraph.InferenceSession(MODEL, providers=[(CUDA, foreign)])
+
+
+def runs_the_manuals_example():
+    Path("model.onnx").write_bytes(MODEL)
+    x, y = random(3, 5), np.empty((3, 5), np.float32)
+    session = execute("docs/gpu.md python", x=x, y=y)["session"]
+    assert session.get_provider_options()[CUDA] == {"device_id": "1"}
+    assert_close(y, x @ W)
 
 
 def takes_device_tensors():

@@ -3,14 +3,17 @@
 import ctypes
 import json
 import re
+import shlex
 import subprocess
 from pathlib import Path
 
 import pytest
 
 import support
+from manual import snippet
 from models.gpu import nvrtc
 from models.gpu.groups import GROUPS
+from support import make_model, node
 
 HERE = Path(__file__).parent
 SCENARIOS = HERE / "on_stand_in.py"
@@ -140,10 +143,28 @@ def test_tensors_on_the_device_stay_there(with_stand_in):
         "takes_providers",
         "brings_device_tensors_to_the_cpu_where_it_needs_them",
         "recovers_from_a_failed_allocation",
+        "runs_the_manuals_example",
     ],
 )
-def test_scenario(scenario, with_stand_in):
+def test_scenario(scenario, with_stand_in, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
     assert "launch" in with_stand_in(SCENARIOS, scenario).notes
+
+
+def test_the_manuals_commands(with_stand_in, monkeypatch, tmp_path):
+    """OpenCL's is run by PoCL."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("POCL_DEVICES", "pthread pthread")
+    x, nodes = support.random(2, 2), [node("Det", "x", "d"), node("Relu", "d", "y")]
+    model = make_model(nodes, {"x": x}, "y")
+    Path("model.onnx").write_bytes(model.SerializeToString())
+    engines, info, run = (
+        with_stand_in(*shlex.split(line, comments=True)[1:], command=True).stdout
+        for line in snippet("docs/gpu.md sh").splitlines()
+    )
+    assert len(re.findall(r"^  device 1: ", engines, re.M)) == 2
+    assert re.search(r"cuda .*Relu", info) and "Left on the CPU\n  Cast: " in info
+    assert run == support.command("run", "model.onnx", "--engine=reference").stdout
 
 
 def test_tf32_is_used_only_when_asked_for(with_stand_in):

@@ -10,6 +10,7 @@ from torch.nn.parallel import DistributedDataParallel
 import opgraph.torch
 from examples.digits.train import make_network, split_digits
 from examples.digits.train_compiled import train
+from manual import execute
 from models.pytorch.comparing import assert_all_ran_in_opgraph, assert_same, compiled
 
 
@@ -27,9 +28,9 @@ def check_gradients():
     assert_all_ran_in_opgraph()
 
 
-def shared(wrap):
+def seeded_network():
     torch.manual_seed(0)
-    return DistributedDataParallel(wrap(make_network()))
+    return make_network()
 
 
 def main():
@@ -37,7 +38,8 @@ def main():
     check_gradients()
     images, test_images, labels, test_labels = map(torch.from_numpy, split_digits())
     torch.compiler.reset()
-    ours, eager = shared(compiled), shared(lambda model: model)
+    ours = execute("docs/pytorch.md#training python", torch=torch, model=seeded_network())["model"]
+    eager = DistributedDataParallel(seeded_network())
     for model in ours, eager:
         train(model, images, labels, epochs=6)
     assert_all_ran_in_opgraph(but=["aten.bernoulli.p"])

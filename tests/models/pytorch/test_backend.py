@@ -14,6 +14,7 @@ import torch.nn.functional as F
 from torch import nn
 
 import opgraph.torch
+from manual import execute, snippet
 from models.pytorch.comparing import (
     assert_all_ran_in_opgraph,
     assert_same,
@@ -292,7 +293,13 @@ def test_several_threads_may_call():
         assert_same(list(threads.map(ours, inputs)), list(map(model, inputs)))
 
 
-def test_the_report_says_what_stayed_and_why():
+def test_the_manuals_first_example():
+    model, x = nn.Sequential(nn.Linear(4, 6), nn.Dropout(), nn.ReLU()), torch.randn(3, 4)
+    assert_same(execute("docs/pytorch.md python", model=model, x=x)["y"], model(x))
+    assert_all_ran_in_opgraph()
+
+
+def test_the_report_says_what_stayed_and_why(capsys):
     def function(x, w):
         y = (x @ w).sort().values
         return (y @ w).relu(), x.double() @ w.double()
@@ -301,12 +308,8 @@ def test_the_report_says_what_stayed_and_why():
     assert_same(compiled(function)(*inputs), function(*inputs))
     [report] = opgraph.torch.reports()
     assert (report.flops, report.share) == (3 * 2 * 4 * 8 * 8, pytest.approx(2 / 3))
-    assert str(report).splitlines() == [
-        "inference: 3 of 7 ops and 66.7% of the FLOPs run in opgraph, in 2 calls",
-        "  1 aten.sort.default: it has no translation",
-        "  2 aten._to_copy.default: torch.float64 has no tuned kernels",
-        "  1 aten.mm.default: torch.float64 has no tuned kernels",
-    ]
+    execute("docs/pytorch.md#what-stayed-with-pytorch python")
+    assert capsys.readouterr().out == snippet("docs/pytorch.md#what-stayed-with-pytorch text")
 
 
 @pytest.mark.parametrize("index", [-1, 5])

@@ -49,7 +49,6 @@ class Doomed(Predictor):
 def predict_with_a_death(model, batches, fatal_row):
     import pyarrow as pa
 
-    ray.init("auto")
     ray.data.DataContext.get_current().wait_for_min_actors_s = 600  # so that each gets work
     tables = [pa.table({name: list(x) for name, x in batch.items()}) for batch in batches]
     results = ray.data.from_arrow(tables).map_batches(
@@ -59,6 +58,19 @@ def predict_with_a_death(model, batches, fatal_row):
         num_cpus=1,
     )
     return results.take_all(), int((FOLDER / "killed").read_text())
+
+
+def run_snippet(source, model, rows):
+    os.chdir(FOLDER)
+    Path("model.onnx").write_bytes(model)
+    names = {"dataset": ray.data.from_items(rows, override_num_blocks=1)}
+    exec(source, names)
+    return names["scores"].take_all()
+
+
+def use_ray_data(of_the_death, of_the_snippet):
+    ray.init("auto")
+    return predict_with_a_death(*of_the_death), run_snippet(*of_the_snippet)
 
 
 def run_elsewhere(model, feed, host):

@@ -14,12 +14,15 @@ from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
 import opgraph
+import support
 from bench import ray_cluster
+from manual import snippet
 from support import PYTHON_ENVIRONMENT, ROOT, assert_close, assert_same_bits, run_onnxruntime
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 EXAMPLES = ROOT / "examples" / "ray"
 TEXTS = (ROOT / "tests" / "models" / "sentences.txt").read_text().splitlines()
+IDS = np.arange(len(TEXTS))
 SECONDS = 600
 
 
@@ -58,16 +61,31 @@ def cluster(model, tokenize):
         yield started
 
 
-@pytest.fixture
-def drive(cluster, tmp_path):
+@pytest.fixture(scope="module")
+def drive(cluster, tmp_path_factory):
     def call(function, *arguments):
-        (tmp_path / "arguments").write_bytes(pickle.dumps(arguments))
+        folder = tmp_path_factory.mktemp(function)
+        (folder / "arguments").write_bytes(pickle.dumps(arguments))
         driver = Path(__file__).with_name("driver.py")
-        line = cluster.command(sys.executable, driver, function, tmp_path)
+        line = cluster.command(sys.executable, driver, function, folder)
         subprocess.run(line, check=True, timeout=SECONDS)
-        return pickle.loads((tmp_path / "result").read_bytes())
+        return pickle.loads((folder / "result").read_bytes())
 
     return call
+
+
+@pytest.fixture(scope="module")
+def batches(tokenize):
+    return [tokenize([TEXTS[i] for i in part]) | {"id": part} for part in np.split(IDS, 12)]
+
+
+@pytest.fixture(scope="module")
+def from_ray_data(drive, model, batches):
+    """The results for two tests, which share a driver because it is slow to start."""
+    nodes, inputs = [support.node("Neg", "ids", "y")], {"ids": (np.int64, ["batch", 3])}
+    negation = support.make_model(nodes, inputs, "y").SerializeToString()
+    manuals = snippet("docs/ray.md python"), negation, [{"ids": [1, 2, 3]}, {"ids": [4, 5, 6]}]
+    return drive("use_ray_data", (model, batches, len(IDS) // 2), manuals)
 
 
 @pytest.mark.parametrize("node", [0, 1])
@@ -78,19 +96,21 @@ def test_a_node_has_a_route_only_to_the_other(cluster, node):
     ]
 
 
-def test_every_row_is_the_single_processs_though_an_actor_is_killed(drive, model, tokenize):
-    ids = np.arange(len(TEXTS))
-    batches = [tokenize([TEXTS[i] for i in part]) | {"id": part} for part in np.split(ids, 12)]
-    rows, killed = drive("predict_with_a_death", model, batches, len(ids) // 2)
+def test_the_manuals_example(from_ray_data):
+    _, rows = from_ray_data
+    assert [list(row["y"]) for row in rows] == [[-1, -2, -3], [-4, -5, -6]]
 
+
+def test_every_row_is_the_single_processs_though_an_actor_is_killed(from_ray_data, model, batches):
+    (rows, killed), _ = from_ray_data
     rows.sort(key=lambda row: row["id"])
-    assert [row["id"] for row in rows] == list(ids)
+    assert [row["id"] for row in rows] == list(IDS)
     session = opgraph.InferenceSession(model)
     for batch in batches:
         part = batch.pop("id")
         states = np.stack([rows[i]["last_hidden_state"] for i in part])
         assert_same_bits({"states": states}, {"states": session.run(None, batch)[0]})
-    assert rows[len(ids) // 2]["pid"] != killed
+    assert rows[len(IDS) // 2]["pid"] != killed
 
     assert len({row["pid"] for row in rows}) >= 3
     files = {(row["host"], row["file"]) for row in rows}
