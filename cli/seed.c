@@ -16,7 +16,7 @@ static uint64_t next_random(uint64_t *state) {
 
 /* The length that some input's --shape gives to the dimension of this name, or -1. */
 static int64_t named_length(const workload *work, const char *name) {
-    for (size_t i = 0; i < work->input_count; i++) {
+    for (size_t i = 0; work->opts->shape_count > 0 && i < work->input_count; i++) {
         const og_port *port = og_session_input(work->session, i);
         const shape *given = options_shape(work->opts, port->name);
         for (int axis = 0; given != NULL && axis < given->rank && axis < port->rank; axis++)

@@ -68,11 +68,14 @@ static void sort(node_list *nodes) {
         qsort((void *)nodes->items, nodes->count, sizeof(const og_node *), by_order);
 }
 
+/* What comes after the last member cannot lead back to one. */
 static void follow_readers(lineage *l, const og_node *node, og_map *met, node_list *followers) {
+    const og_node *last = l->sources.items[l->sources.count - 1];
     for (int i = 0; i < node->output_count; i++)
         for (const og_use *use = node->outputs[i] ? node->outputs[i]->uses : NULL; use != NULL;
              use = use->next)
-            if (use->node != NULL && !holds(l->computed, use->node) && !holds(met, use->node))
+            if (use->node != NULL && use->node->order < last->order &&
+                !holds(l->computed, use->node) && !holds(met, use->node))
                 l->failed |= !og_map_put(met, key_of(use->node), use->node) ||
                              !OG_PUSH(met->arena, followers, use->node);
 }
@@ -90,6 +93,7 @@ static bool feeds_member(const lineage *l, const og_node *node) {
 static void admit_links(lineage *l) {
     og_map met = {.arena = l->members.arena};
     node_list followers = {0};
+    sort(&l->sources);
     for (size_t i = 0; i < l->sources.count; i++)
         follow_readers(l, l->sources.items[i], &met, &followers);
     for (size_t i = 0; i < followers.count && !l->failed; i++)

@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { HUGE_PAGE = 2 << 20, FIRST_CHUNK = 4 << 10, LARGEST_CHUNK = 64 << 10 };
+enum { HUGE_PAGE = 2 << 20 };
 
 /* AddressSanitizer watches only what comes from malloc. */
 #ifdef __SANITIZE_ADDRESS__
@@ -87,34 +87,54 @@ typedef struct og_arena_chunk {
     size_t size;
 } chunk;
 
-static bool add_chunk(og_arena *arena, size_t needed) {
-#ifdef OG_SEPARATE_ALLOCATIONS /* so that the fuzzers' sanitizer sees where each one ends */
-    const int64_t usual = 0;
+/* Chunks double up to a size that malloc reuses. A large graph goes on to huge pages, without which
+ * faults and misses of the TLB make each of its nodes dearer than a small graph's. */
+static size_t next_chunk_size(const og_arena *arena) {
+#ifdef OG_SEPARATE_ALLOCATIONS /* so that the fuzzers' sanitizer sees where each item ends */
+    (void)arena;
+    return 0;
 #else
-    const int64_t usual = arena->chunks ? 2 * (int64_t)arena->chunks->size : FIRST_CHUNK;
+    enum { FIRST_CHUNK = 4 << 10, USUAL_CHUNK = 64 << 10 };
+    return arena->shared_bytes >= 2 * (size_t)HUGE_PAGE
+               ? HUGE_PAGE
+               : (size_t)og_min(FIRST_CHUNK + (int64_t)arena->shared_bytes, USUAL_CHUNK);
 #endif
-    const size_t size = (size_t)og_max(og_min(usual, LARGEST_CHUNK), sizeof(chunk) + needed);
+}
+
+static char *add_chunk(og_arena *arena, size_t size) {
     chunk *added = og_allocate(arena->allocator, size);
     if (added == NULL)
-        return false;
+        return NULL;
     *added = (chunk){arena->chunks, size};
     arena->chunks = added;
-    arena->next = (char *)(added + 1);
-    arena->room = size - sizeof(chunk);
-    return true;
+    return (char *)(added + 1);
+}
+
+void *og_arena_take(og_arena *arena, size_t size) {
+    if (size > PTRDIFF_MAX / 4)
+        return NULL;
+    size = align_up(size, 8);
+    if (arena->next == NULL || size > arena->room) {
+        const size_t chunk_size = next_chunk_size(arena);
+        if (size >= chunk_size / 2) /* it gets a chunk of its own, and the room stays */
+            return add_chunk(arena, sizeof(chunk) + size);
+        char *start = add_chunk(arena, chunk_size);
+        if (start == NULL)
+            return NULL;
+        arena->next = start;
+        arena->room = chunk_size - sizeof(chunk);
+        arena->shared_bytes += chunk_size;
+    }
+    arena->next += size;
+    arena->room -= size;
+    return arena->next - size;
 }
 
 void *og_arena_alloc(og_arena *arena, size_t count, size_t item_size) {
     size_t size;
-    if (__builtin_mul_overflow(count, item_size, &size) || size > PTRDIFF_MAX / 4)
-        return NULL;
-    size = align_up(size, 8);
-    if ((arena->next == NULL || size > arena->room) && !add_chunk(arena, size))
-        return NULL;
-    void *items = memset(arena->next, 0, size);
-    arena->next += size;
-    arena->room -= size;
-    return items;
+    void *items =
+        __builtin_mul_overflow(count, item_size, &size) ? NULL : og_arena_take(arena, size);
+    return items != NULL ? memset(items, 0, align_up(size, 8)) : NULL;
 }
 
 void *og_arena_copy(og_arena *arena, const void *items, size_t count, size_t item_size) {

@@ -46,7 +46,11 @@ typedef struct og_arena {
     struct og_arena_chunk *chunks;
     char *next;
     size_t room;
+    size_t shared_bytes; /* in the chunks that small items share */
 } og_arena;
+
+/* Uninitialised, and otherwise as the next. */
+void *og_arena_take(og_arena *arena, size_t size);
 
 /* `count` zeroed items, aligned to 8 bytes. NULL only on failure or overflow. */
 void *og_arena_alloc(og_arena *arena, size_t count, size_t item_size);

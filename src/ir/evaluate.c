@@ -9,10 +9,31 @@ bool og_node_has_work(const og_node *node) {
     return (node->op->traits & OG_TRAIT_EFFECT) && !og_is_write(node);
 }
 
-/* It goes in slabs along the first long axis, so that transposing large weights can be cancelled.
- */
-static void copy_view(const og_kernel_args *args, int output) {
+/* It goes in slabs along the first long axis, and one that is too large along the next. */
+void og_copy_until_cancelled(const og_type *type, void *to, const int64_t *to_strides,
+                             const void *from, const int64_t *from_strides,
+                             const atomic_bool *cancel) {
     enum { SLAB_ELEMENTS = 1 << 18 };
+    if (og_type_count(type) <= SLAB_ELEMENTS || og_dtype_is_packed(type->dtype)) {
+        og_copy_tensor(type, to, to_strides, from, from_strides);
+        return;
+    }
+    int axis = 0;
+    while (type->dims[axis] == 1)
+        axis++;
+    og_type slab = *type;
+    const int64_t size = (int64_t)og_dtype_size(type->dtype);
+    const int64_t step = og_max(1, SLAB_ELEMENTS / (og_type_count(type) / type->dims[axis]));
+    for (int64_t first = 0; first < type->dims[axis] && og_check_cancel(cancel, NULL) == OG_OK;
+         first += step) {
+        slab.dims[axis] = og_min(step, type->dims[axis] - first);
+        og_copy_until_cancelled(&slab, (char *)to + first * to_strides[axis] * size, to_strides,
+                                (const char *)from + first * from_strides[axis] * size,
+                                from_strides, cancel);
+    }
+}
+
+static void copy_view(const og_kernel_args *args, int output) {
     const og_node *node = args->node;
     const og_type *input = og_input_type(node, 0), *type = og_output_type(node, output);
     if (og_type_count(type) == 0)
@@ -22,23 +43,9 @@ static void copy_view(const og_kernel_args *args, int output) {
     og_dense_strides(type->rank, type->dims, strides);
     og_view view = {0};
     node->op->view(node, output, input_strides, &view);
-    const int64_t size = (int64_t)og_dtype_size(type->dtype);
-    const char *from = (const char *)args->inputs[0] + view.offset * size;
-    char *to = args->outputs[output];
-    if (og_type_count(type) <= SLAB_ELEMENTS || og_dtype_is_packed(type->dtype)) {
-        og_copy_tensor(type, to, strides, from, view.strides);
-        return;
-    }
-    int axis = 0;
-    while (type->dims[axis] == 1)
-        axis++;
-    og_type slab = *type;
-    const int64_t step = og_ceil_div(SLAB_ELEMENTS, strides[axis]);
-    for (int64_t first = 0; first < type->dims[axis] && !og_is_cancelled(args); first += step) {
-        slab.dims[axis] = og_min(step, type->dims[axis] - first);
-        og_copy_tensor(&slab, to + first * strides[axis] * size, strides,
-                       from + first * view.strides[axis] * size, view.strides);
-    }
+    const char *from =
+        (const char *)args->inputs[0] + view.offset * (int64_t)og_dtype_size(type->dtype);
+    og_copy_until_cancelled(type, args->outputs[output], strides, from, view.strides, args->cancel);
 }
 
 og_status og_evaluate_node(const og_kernel_args *args, og_error *err) {
@@ -125,6 +132,12 @@ static og_status check_limits(og_evaluator *evaluator, const og_node *node, og_e
     return OG_OK;
 }
 
+/* Clearing it could not be cancelled. Only packed types have bits that a kernel leaves unset. */
+static void *room_for(og_arena *arena, const og_type *type) {
+    return og_dtype_is_packed(type->dtype) ? og_arena_alloc(arena, og_type_bytes(type), 1)
+                                           : og_arena_take(arena, og_type_bytes(type));
+}
+
 /* `given` holds the places for the outputs, unless it is NULL. */
 static og_status compute(evaluation *state, const og_node *node, void *const *given,
                          og_error *err) {
@@ -144,7 +157,7 @@ static og_status compute(evaluation *state, const og_node *node, void *const *gi
         if (output == NULL)
             continue;
         og_map *home = is_shared(state, output) ? &state->evaluator->kept : &state->results;
-        outputs[i] = og_arena_alloc(home->arena, og_type_bytes(output->type), 1);
+        outputs[i] = room_for(home->arena, output->type);
         if (outputs[i] == NULL || !og_map_put(home, output->key, outputs[i]))
             return og_fail_no_memory(err);
     }

@@ -35,4 +35,9 @@ OG_NODISCARD og_status og_evaluate_constant(og_evaluator *evaluator, const og_va
                                             og_arena *scratch, const void **out_elements,
                                             og_error *err);
 
+/* og_copy_tensor, which ends early once `cancel` is set. That may be NULL. */
+void og_copy_until_cancelled(const og_type *type, void *to, const int64_t *to_strides,
+                             const void *from, const int64_t *from_strides,
+                             const atomic_bool *cancel);
+
 #endif

@@ -25,11 +25,12 @@ static og_status fill_from(og_compilation *c, const og_place *place,
 typedef struct rearrangement {
     const og_type *type;
     const int64_t *from_strides, *to_strides;
+    const atomic_bool *cancel;
 } rearrangement;
 
 static void rearrange(const void *params, const void *source, void *result) {
     const rearrangement *r = params;
-    og_copy_tensor(r->type, result, r->to_strides, source, r->from_strides);
+    og_copy_until_cancelled(r->type, result, r->to_strides, source, r->from_strides, r->cancel);
 }
 
 /* Writes the bytes that the buffer stands for. */
@@ -39,7 +40,8 @@ static og_status materialise(og_compilation *c, og_buffer *buffer, void *result)
     og_dense_strides(type->rank, type->dims, whole.view.strides);
     const og_place *from = buffer->rearranged_from != NULL ? buffer->rearranged_from : &whole;
     const rearrangement params = {type, from->view.strides,
-                                  from == &whole ? whole.view.strides : buffer->strides};
+                                  from == &whole ? whole.view.strides : buffer->strides,
+                                  c->evaluator.cancel};
     return fill_from(c, from, &(og_derivation){.fill = rearrange, .params = &params}, result);
 }
 
@@ -64,7 +66,7 @@ static og_status fill_from(og_compilation *c, const og_place *place,
                          result);
     og_arena_release(&scratch);
     evict_from_memory(c->program, owner);
-    return status;
+    return status == OG_OK ? og_check_cancel(c->evaluator.cancel, c->err) : status;
 }
 
 static og_key add_strides(og_key key, const og_type *type, const int64_t *strides) {

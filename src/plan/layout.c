@@ -25,6 +25,8 @@ typedef struct layout {
     og_place **places; /* by value index */
     bool *is_past;     /* by node index: whether it has been laid out */
     og_place **homes;  /* by input: where the caller has it */
+    bool *is_free;     /* by value index: whether it is an output with any order of axes */
+    int64_t **starts;  /* by a Concat's node index: where each part starts, once that is asked */
     bool failed;       /* for lack of memory; all later work is skipped */
 } layout;
 
@@ -221,11 +223,20 @@ static og_place *concat_place(layout *l, const og_node *concat, og_memory_space 
     return l->places[result->index];
 }
 
-static og_place *concat_slice(layout *l, const og_place *whole, int axis, int64_t start) {
-    if (whole == NULL)
+static og_place *concat_slice(layout *l, const og_place *whole, const og_use *part) {
+    const og_node *concat = part->node;
+    const int axis = og_axis_of(concat);
+    int64_t *starts = l->starts[concat->index];
+    if (starts == NULL) {
+        starts = l->starts[concat->index] =
+            allocate(l, (size_t)concat->input_count, sizeof *starts);
+        for (int i = 1; starts != NULL && i < concat->input_count; i++)
+            starts[i] = starts[i - 1] + og_input_type(concat, i - 1)->dims[axis];
+    }
+    if (whole == NULL || starts == NULL)
         return NULL;
     og_view view = whole->view;
-    view.offset += start * view.strides[axis];
+    view.offset += starts[part - concat->inputs] * view.strides[axis];
     return place_in(l, whole->buffer, &view);
 }
 
@@ -242,17 +253,14 @@ static void lay_out_concat(layout *l, const og_node *concat) {
         if (l->places[og_input(concat, i)->index] != NULL)
             memory |= l->places[og_input(concat, i)->index]->buffer->memory;
     const og_place *whole = concat_place(l, concat, memory, largest->type, model->view.strides);
-    const int axis = og_axis_of(concat);
-    int64_t start = 0;
     for (int i = 0; i < concat->input_count; i++) {
         const og_value *part = og_input(concat, i);
-        og_place *from = place_of(l, part), *to = concat_slice(l, whole, axis, start);
+        og_place *from = place_of(l, part), *to = concat_slice(l, whole, &concat->inputs[i]);
         if (from == NULL || to == NULL)
             return;
         if (from->buffer != to->buffer || from->view.offset != to->view.offset ||
             !has_strides(part, from, to->view.strides))
             add_copy(l, part, from, to);
-        start += part->type->dims[axis];
     }
 }
 
@@ -263,14 +271,10 @@ static og_place *slice_for(layout *l, const og_operand *output) {
         if (concat == NULL || concat->op != &og_op_concat ||
             !og_needs_no_kernel(l->c->program, concat) || concat->pinned)
             continue;
-        const int axis = og_axis_of(concat);
-        int64_t start = 0;
-        for (const og_use *earlier = concat->inputs; earlier != use; earlier++)
-            start += earlier->value->type->dims[axis];
         const og_place *whole =
             concat_place(l, concat, output->memory, og_operand_type(output), output->strides);
         if (whole == NULL || is_in(whole, output->memory))
-            return concat_slice(l, whole, axis, start);
+            return concat_slice(l, whole, use);
     }
     return NULL;
 }
@@ -294,15 +298,6 @@ static void propose_strides(og_operand *output) {
 static bool has_free_layout(const layout *l, size_t port) {
     const int result = l->c->plan->results[port];
     return result >= 0 && l->c->has_free_layout != NULL && l->c->has_free_layout[result];
-}
-
-static bool is_free_output(const layout *l, const og_value *value) {
-    const og_graph *graph = l->c->plan->graph;
-    for (size_t i = 0;
-         l->c->has_free_layout != NULL && value->output_uses > 0 && i < graph->outputs.count; i++)
-        if (graph->outputs.items[i]->use.value == value)
-            return has_free_layout(l, i);
-    return false;
 }
 
 static bool is_made_inside(const og_group *group, const og_value *value) {
@@ -334,7 +329,7 @@ static void gather_operands(layout *l, og_group *group) {
         if (group->outputs[i].value == NULL)
             continue;
         propose_strides(&group->outputs[i]);
-        group->outputs[i].is_placed &= !is_free_output(l, group->outputs[i].value);
+        group->outputs[i].is_placed &= !l->is_free[group->outputs[i].value->index];
     }
 }
 
@@ -472,10 +467,15 @@ og_status og_lay_out(og_compilation *c, og_group *const *groups) {
                 .arena = &c->plan->arena,
                 .places = OG_NEW(&c->scratch, og_place *, graph->value_count),
                 .is_past = OG_NEW(&c->scratch, bool, graph->node_slots),
-                .homes = OG_NEW(&c->scratch, og_place *, graph->inputs.count)};
+                .homes = OG_NEW(&c->scratch, og_place *, graph->inputs.count),
+                .is_free = OG_NEW(&c->scratch, bool, graph->value_count),
+                .starts = OG_NEW(&c->scratch, int64_t *, graph->node_slots)};
     c->plan->output_strides = OG_NEW(l.arena, const int64_t *, graph->outputs.count);
-    if (c->plan->output_strides == NULL || l.places == NULL || l.is_past == NULL || l.homes == NULL)
+    if (c->plan->output_strides == NULL || l.places == NULL || l.is_past == NULL ||
+        l.homes == NULL || l.is_free == NULL || l.starts == NULL)
         return og_fail_no_memory(c->err);
+    for (size_t i = graph->outputs.count; i-- > 0;) /* a value's first port decides */
+        l.is_free[graph->outputs.items[i]->use.value->index] = has_free_layout(&l, i);
     for (size_t i = 0; i < graph->inputs.count && !l.failed; i++) {
         const og_value *input = graph->inputs.items[i].value;
         og_place *place = new_place(&l, OG_BUFFER_INPUT, input, input->strides);

@@ -7,13 +7,16 @@
 /* Far above any real memory, and far below where sums of sizes overflow. */
 #define LARGEST_WORKSPACE ((size_t)1 << 60)
 
+/* Past this the smallest is given up, lest planning take the square of the number of steps. */
+enum { MOST_GAPS = 256 };
+
 typedef struct gap {
     size_t start, end;
 } gap;
 
 /* The gaps are in order and never touch; the last has no end. */
 typedef struct space {
-    gap *gaps;
+    gap gaps[MOST_GAPS + 1];
     size_t gap_count;
     size_t peak;
     bool is_on_device;
@@ -23,13 +26,19 @@ static void remove_gap(space *s, size_t index) {
     memmove(&s->gaps[index], &s->gaps[index + 1], (--s->gap_count - index) * sizeof(gap));
 }
 
-static size_t take(space *s, size_t bytes) {
+/* The smallest gap that has room. */
+static size_t best_fit(const space *s, size_t bytes) {
     size_t best = s->gap_count - 1;
     for (size_t i = 0; i < s->gap_count - 1; i++) {
         const size_t room = s->gaps[i].end - s->gaps[i].start;
         if (room >= bytes && room < s->gaps[best].end - s->gaps[best].start)
             best = i;
     }
+    return best;
+}
+
+static size_t take(space *s, size_t bytes) {
+    const size_t best = best_fit(s, bytes);
     const size_t start = s->gaps[best].start;
     s->gaps[best].start += bytes;
     if (s->gaps[best].start == s->gaps[best].end)
@@ -52,6 +61,8 @@ static void give_back(space *s, gap freed) {
     }
     memmove(&s->gaps[next + 1], &s->gaps[next], (s->gap_count++ - next) * sizeof(gap));
     s->gaps[next] = freed;
+    if (s->gap_count > MOST_GAPS)
+        remove_gap(s, best_fit(s, 0));
 }
 
 static int operand_count(const og_step *step) {
@@ -95,20 +106,16 @@ static og_status place_buffers(space *s, const og_step *step, size_t position, o
 
 static og_status plan_space(og_compilation *c, space *s) {
     og_plan *plan = c->plan;
-    size_t outputs = 0;
     int64_t scratch = 0, thread_scratch = 0;
     for (size_t position = 0; position < plan->steps.count; position++) {
         const og_step *step = &plan->steps.items[position];
         for (int i = 0; i < operand_count(step); i++)
             if (workspace_buffer(s, step, i) != NULL)
                 workspace_buffer(s, step, i)->last_step = position;
-        outputs += (size_t)step->group->output_count;
         if ((step->engine->memory != OG_HOST_MEMORY) == s->is_on_device)
             scratch = og_max(scratch, (int64_t)step->call.scratch_bytes);
         thread_scratch = og_max(thread_scratch, (int64_t)step->call.thread_scratch_bytes);
     }
-    if ((s->gaps = OG_NEW(&c->scratch, gap, outputs + 2)) == NULL)
-        return og_fail_no_memory(c->err);
     s->gaps[s->gap_count++] = (gap){s->peak, SIZE_MAX};
     for (size_t position = 0; position < plan->steps.count; position++)
         OG_TRY(place_buffers(s, &plan->steps.items[position], position, c->err));

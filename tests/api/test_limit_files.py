@@ -11,8 +11,8 @@ from support import assert_close, convert, declare, make_model, node, refusal, r
 X = np.float32([1, -2])
 
 
-def negations(count):
-    nodes = [node("Neg", f"v{i}", f"v{i + 1}") for i in range(count)]
+def chain(count):
+    nodes = [node("Abs", f"v{i}", f"v{i + 1}") for i in range(count)]
     return make_model(nodes, {"v0": X}, {f"v{count}": X})
 
 
@@ -74,7 +74,7 @@ def expanded(rows):
 ADJUSTED = {
     "rank": (of_rank, 4, "4", 5),
     "nesting": (nested, 2, "2", 3),
-    "nodes": (negations, 10, "10", 11),
+    "nodes": (chain, 10, "10", 11),
     "function_bytes": (doubling_calls, 3, "64K", 5),
     "sparse_bytes": (sparse, 256, "1K", 257),
     "folded_bytes": (summed_zeros, 256, "1K", 257),
@@ -198,7 +198,17 @@ def test_work_that_outgrows_its_tensors_is_refused(op):
 def many_nodes(count):
     """Protobuf merges a message that is repeated, so this is one graph."""
     block = ModelProto(graph=helper.make_graph([node("Neg", "x", "y")] * 1000, "", [], []))
-    return negations(1).SerializeToString() + block.SerializeToString() * (count // 1000)
+    return chain(1).SerializeToString() + block.SerializeToString() * (count // 1000)
+
+
+@pytest.mark.parametrize("format", ["onnx", "og", "json", "onednn", "hipdnn"])
+def test_every_format_counts_its_nodes_before_it_builds_them(monkeypatch, tmp_path, format):
+    (tmp_path / "source.onnx").write_bytes(chain(3000).SerializeToString())
+    path = convert(tmp_path / "source.onnx", tmp_path / "model", "--to", format)
+    monkeypatch.setenv("OG_LIMITS", "nodes=2999,memory_bytes=256K")
+    assert "the model has over 2999 nodes" in refusal(path)
+    monkeypatch.setenv("OG_LIMITS", "nodes=3000,memory_bytes=256K")
+    assert "(the limit memory_bytes)" in refusal(path)
 
 
 OVER_THE_DEFAULTS = {
@@ -235,4 +245,4 @@ def test_the_tree_of_a_json_file_counts_as_memory(monkeypatch, key):
 )
 def test_a_wrong_setting_is_refused(monkeypatch, setting, message):
     monkeypatch.setenv("OG_LIMITS", setting)
-    assert message in refusal(negations(1))
+    assert message in refusal(chain(1))

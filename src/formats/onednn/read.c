@@ -318,7 +318,7 @@ static og_status parse_and_read(importer *im, og_bytes text) {
     json_object *root = NULL;
     if (!og_quote_special_floats(&text, &r->scratch))
         return og_fail_no_memory(r->err);
-    OG_TRY(og_json_parse(text, &r->scratch, &root, r->err));
+    OG_TRY(og_json_parse(text, "\"graph\"", &r->scratch, &root, r->err));
     og_status status = json_object_is_type(root, json_type_object)
                            ? og_json_check_exact(text, &r->scratch, r->err)
                            : og_json_mismatch(root, "an object", r->err);

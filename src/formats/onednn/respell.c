@@ -1,8 +1,8 @@
 #include "formats/onednn/respell.h"
 
 #include "base/arith.h"
+#include "formats/native/outline.h"
 #include "formats/native/sink.h"
-#include "formats/vendor/outline.h"
 
 #include <string.h>
 

@@ -411,6 +411,17 @@ static og_status read_graph(void *file, og_graph *graph) {
     return status;
 }
 
+/* Without subgraphs, and as far as the fields are whole: the loader finds the rest. */
+static size_t count_nodes(og_field_reader fields) {
+    size_t count = 0, depth = 1;
+    while (depth > 0 && og_next_field(&fields) == OG_OK) {
+        count += depth == 1 && fields.key == OG_GRAPH_NODE;
+        depth += (fields.key & OG_FIELD_FORM) == OG_RECORD_FIELD;
+        depth -= fields.key == OG_END;
+    }
+    return count;
+}
+
 static og_status read_file(file_reader *file, og_bytes bytes, og_arena *scratch) {
     og_error *err = file->loader.err;
     og_bytes sections[OG_SECTION_COUNT];
@@ -419,6 +430,7 @@ static og_status read_file(file_reader *file, og_bytes bytes, og_arena *scratch)
     file->weights = file->loader.storage->weights = sections[OG_WEIGHTS_SECTION];
     const uint8_t *start = sections[OG_GRAPH_SECTION].data;
     file->fields = (og_field_reader){start, start + sections[OG_GRAPH_SECTION].size, err};
+    OG_TRY(og_check_node_count(scratch, count_nodes(file->fields), err));
     file->kept = start;
     og_status status = read_graph(file, file->loader.root);
     if (status == OG_OK && file->fields.next != file->fields.end)

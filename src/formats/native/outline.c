@@ -1,4 +1,4 @@
-#include "formats/vendor/outline.h"
+#include "formats/native/outline.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* Looking into JSON without parsing it: the text may be broken, and json-c may be missing. */
-#ifndef OG_FORMATS_VENDOR_OUTLINE_H
-#define OG_FORMATS_VENDOR_OUTLINE_H
+#ifndef OG_FORMATS_NATIVE_OUTLINE_H
+#define OG_FORMATS_NATIVE_OUTLINE_H
 
 #include "base/file.h"
 
