@@ -2,13 +2,15 @@
 # make demo       classify handwritten digits
 # make test       the C tests and the light Python suites
 # make test-all   those, and then make test-models: the zoo, pretrained models, corpora and NEON
-# make test-large oneDNN's test graphs with over 50 MB of inputs, and verify on the largest models; not part of test-all
+# make test-large oneDNN's largest test graphs, verify on the largest models, and over 2 GiB of weights; not part of test-all
 # make test-embedded   build with clang inside another project, and run under TSan; not part of test-all
+# make coverage   the lines of src/ that make test and the OpenCL engine's tests reach; fails under 90%
 # make fuzz       fuzz the readers of FORMATS, for MINUTES each
 # make bench      compare with ONNX Runtime, OpenVINO and others; takes MODELS, THREADS, ROUNDS and SUITES
 # make bench-real  check trained models against ONNX Runtime; takes the first three, and REAL for their folder
 # make bench-torch  compare torch.compile's backend with eager mode and Inductor; takes MODELS, THREADS and SUITES
 # make bench-graphs   time and memory for graphs of a million nodes
+# make bench-scaling  loading and compiling models of 10,000 and of 100,000 nodes
 # make bench-ray      throughput in one and in two of Ray's actors
 # make bench-server   cancelling, idling, and memory over 10,000 runs
 # make gpu-check  on a CUDA machine: the differential suite, and that the fast path ran; takes ENGINE
@@ -55,7 +57,7 @@ export OG_ZOO := $(abspath $(ZOO))
 export OG_ORACLE := $(abspath $(ORACLE))
 
 .PHONY: all demo test-packages lint-packages test test-models test-all test-large zoo oracle neon bench bench-real bench-graphs backend-failures docs lint format clean
-.PHONY: abi fuzz test-embedded bench-ray bench-server
+.PHONY: abi coverage fuzz test-embedded bench-ray bench-scaling bench-server
 .PHONY: gpu-build gpu-check gpu-bench gpu-zoo
 .NOTPARALLEL:
 
@@ -88,16 +90,25 @@ test-models: zoo oracle neon $(VENV)/cuda.installed $(VENV)/netron.installed $(V
 
 test-all: test test-models
 
-test-large: zoo oracle
-	@scripts/install-packages $(BUILD_PACKAGES)
-	$(CONFIGURE)
-	$(COMPILE) --target opgraph
+test-large: zoo oracle test-packages
+	$(CONFIGURE) -DOG_BUILD_TESTS=ON
+	$(COMPILE) --target opgraph python_package
 	OG_LARGE_FILES=1 $(VENV)/bin/pytest tests/models/onednn/test_corpus.py \
-	    tests/models/test_zoo.py::test_verify_passes
+	    tests/models/test_zoo.py::test_verify_passes tests/formats/large_weights.py
 
 test-embedded: test-packages
 	@scripts/install-packages $(CLANG_PACKAGES) util-linux
 	$(VENV)/bin/pytest tests/install/embedded.py
+
+# CUDA's calls are left out, since only a GPU can make them.
+coverage:
+	@scripts/install-packages gcovr $(GPU_PACKAGES)
+	rm -rf $(BUILD)-coverage
+	$(MAKE) test BUILD=$(BUILD)-coverage CMAKE_FLAGS=-DOG_COVERAGE=ON
+	OPGRAPH=$(abspath $(BUILD))-coverage/opgraph $(VENV)/bin/pytest tests/models/gpu/test_engine.py \
+	    tests/models/gpu/test_kernels.py
+	gcovr $(BUILD)-coverage --filter src/ --exclude src/engines/gpu/cuda/ --sort-uncovered \
+	    --fail-under-line 90
 
 # Each format's corpus starts from the seeds and grows. A finding is left in $(FUZZ)/findings.
 fuzz: test-packages
@@ -172,6 +183,12 @@ bench-graphs:
 	$(CONFIGURE)
 	$(COMPILE) --target graphs
 	$(BUILD)/graphs $(BUILD)
+
+bench-scaling: $(VENV)/test.installed
+	@scripts/install-packages $(BUILD_PACKAGES)
+	$(CONFIGURE)
+	$(COMPILE) --target opgraph
+	$(VENV)/bin/python -m bench.scaling --build $(BUILD)
 
 bench-ray: $(VENV)/models.installed $(VENV)/ray.installed
 	@scripts/install-packages $(TEST_PACKAGES) iproute2 util-linux

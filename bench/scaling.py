@@ -141,7 +141,7 @@ FAMILIES: dict[str, Callable[[Draft], list[str]]] = {
 
 def milliseconds(build: Path, model: Path) -> float:
     command = [build / "opgraph", "bench", model, "--json", "--warmup=0", "--runs=1", "--threads=1"]
-    figures = json.loads(subprocess.check_output(command))
+    figures = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     return float(figures["load_ms"] + figures["compile_ms"])
 
 
