@@ -102,6 +102,14 @@ def folded(d: Draft) -> list[str]:
     return [d.op("Add", d.x, value)]
 
 
+def norms(d: Draft) -> list[str]:
+    """Each is folded into the weights, so that one node comes to stand for all."""
+    x, ones = d.op("Conv", d.x, d.weight(WIDTH, WIDTH, 1)), d.constant(np.ones(WIDTH, np.float32))
+    while d.has_room():
+        x = d.op("BatchNormalization", x, ones, d.weight(WIDTH), ones, ones)
+    return [x]
+
+
 def skips(d: Draft) -> list[str]:
     """Every other result stays alive for long, which leaves the workspace full of gaps."""
     results = d.many(lambda: d.op("MatMul", d.x, d.weight(WIDTH, WIDTH)), share=0.5)
@@ -124,9 +132,10 @@ FAMILIES: dict[str, Callable[[Draft], list[str]]] = {
     "dense": lambda d: d.chain(lambda x: dense(d, x)),
     "residual": lambda d: d.chain(lambda x: residual(d, x)),
     "transformer": lambda d: d.chain(lambda x: transformer(d, x)),
-    "transposes": lambda d: d.chain(lambda x: d.op("Transpose", x, perm=[1, 2, 0])),
+    "transposes": lambda d: d.chain(lambda x: d.op("Transpose", x, perm=d.random.permutation(3))),
+    "reshapes": lambda d: d.chain(lambda x: d.op("Flatten", x, axis=len(d.graph.node) % 2)),
     "identities": lambda d: d.chain(lambda x: d.op("Identity", x)),
-    "scalings": lambda d: d.chain(lambda x: d.op("Mul", x, d.weight())),
+    "norms": norms,
     "branches": lambda d: d.chain(lambda x: branch(d, x)),
     "constants": folded,
     "outputs": lambda d: d.many(lambda: d.op("Add", d.x, d.weight(WIDTH))),

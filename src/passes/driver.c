@@ -22,16 +22,20 @@ typedef struct sweep {
     OG_ARRAY(og_node *) doomed;
 } sweep;
 
-static bool lists_source(const og_source *list, const og_node *node) {
-    while (list != NULL && list->node != node)
-        list = list->next;
-    return list != NULL;
+/* No pattern has as many sources, but a chain that is folded link by link would copy and search
+ * ever longer lists. */
+static bool has_room_for(const og_source *list, const og_node *node) {
+    enum { MOST_SOURCES = 128 };
+    int length = 0;
+    for (; list != NULL && list->node != node; list = list->next)
+        length++;
+    return list == NULL && length < MOST_SOURCES;
 }
 
 /* Nodes are removed from the last to the first, so the earliest source ends up in front. */
 static void inherit_sources(og_builder *b, og_node *heir, const og_node *removed) {
     for (const og_source *source = removed->sources; source != NULL; source = source->next) {
-        if (lists_source(heir->sources, source->node))
+        if (!has_room_for(heir->sources, source->node))
             continue;
         og_source *link = og_build_alloc(b, 1, sizeof *link);
         if (link == NULL)
@@ -210,10 +214,12 @@ static og_value **try_expanding(sweep *s, const og_node *node) {
 static og_status run_sweep(sweep *s) {
     og_graph *graph = s->w->graph;
     s->scratch = (og_arena){.allocator = graph->arena->allocator};
-    s->evaluator = (og_evaluator){.kept = {.arena = &s->scratch}};
+    s->evaluator = (og_evaluator){.kept = {.arena = &s->scratch}, .cancel = s->w->cancel};
     s->b = (og_builder){.graph = graph, .evaluator = &s->evaluator, .err = s->w->err};
     s->steps_left = MOST_GENERATIONS * (int64_t)graph->node_count + SPARE_STEPS;
     for (og_node *node = graph->first; node != NULL && s->b.status == OG_OK;) {
+        if (!og_build_check(&s->b, og_check_cancel(s->w->cancel, s->b.err)))
+            break;
         s->first_new = graph->node_slots;
         s->b.origin = s->b.before = node;
         og_value **replacements = try_rules(s, node);

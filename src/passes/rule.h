@@ -70,9 +70,10 @@ bool og_is_rule_root(const og_node *node);
  * the registered rules before all else. */
 typedef struct og_rewriting {
     og_graph *graph;
-    const og_rulebook *book; /* NULL if no rules apply */
-    size_t *fired;           /* by number: how often each rule has */
-    int first_unmet;         /* the index of a node */
+    const og_rulebook *book;   /* NULL if no rules apply */
+    size_t *fired;             /* by number: how often each rule has */
+    int first_unmet;           /* the index of a node */
+    const atomic_bool *cancel; /* may be NULL */
     og_error *err;
 } og_rewriting;
 

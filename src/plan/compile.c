@@ -89,7 +89,7 @@ static og_status rewrite(og_compilation *c) {
     if (plan->rules_fired == NULL)
         return og_fail_no_memory(c->err);
     og_rewriting w = {plan->graph, optimize ? &c->program->rules : NULL, plan->rules_fired,
-                      .err = c->err};
+                      .cancel = c->evaluator.cancel, .err = c->err};
     if (optimize) {
         OG_TRY(og_apply_registered_rules(&w));
         OG_TRY(og_expand_composites(&w, waits_for_rules, c->program));
@@ -127,6 +127,7 @@ static og_status compile_calls(og_compilation *c) {
                 c->services.knobs = c->program->knobs[k];
         c->services.engine = step->engine;
         c->services.step = i;
+        OG_TRY(og_check_cancel(c->evaluator.cancel, c->err));
         OG_TRY(check_engine(c, step));
         if (og_is_transfer(step->group)) {
             OG_TRY(og_compile_transfer(c, step));
