@@ -1,7 +1,6 @@
 /* Reading a node by its schema. Files differ in where they put a key, so it may be anywhere. */
 #include "formats/hipdnn/reader.h"
 
-#include "base/limits.h"
 #include "formats/native/json/json.h"
 #include "ops/ops.h"
 
@@ -174,7 +173,6 @@ static og_status read_contents(node_reader *n, json_object *object) {
 
 og_status og_hipdnn_read_node(og_hipdnn_reader *r, json_object *object) {
     const char *type = "";
-    OG_TRY(og_check_node_count(&r->scratch, r->drafts.count + 1, r->err));
     OG_TRY(og_hipdnn_require(r, object, "type"));
     OG_TRY(og_hipdnn_get_text(r, object, "type", &type));
     node_reader n = {r, og_hipdnn_node_of_type(type), .err = r->err};

@@ -56,11 +56,6 @@ void og_add_source(og_picture *picture, const og_node *source);
 #define OG_FOR_BOXED(node, box)                                                                    \
     for (const og_node *(node) = (box)->first; (node) != (box)->last->next; (node) = (node)->next)
 
-/* `node` may be NULL. */
-static inline bool og_box_holds(const og_box *box, const og_node *node) {
-    return node != NULL && node->order >= box->first->order && node->order <= box->last->order;
-}
-
 /* The user's node that this one is or goes by; NULL for a copy. */
 static inline const og_node *og_source_of(const og_node *node) {
     return node->sources != NULL ? node->sources->node : node->graph->editor != NULL ? node : NULL;

@@ -13,6 +13,7 @@ import pytest
 from google.protobuf import json_format
 from onnx import helper
 
+import opgraph
 import support
 from formats.onnx.exporting import export, op_types
 from ops.covering import write_covering_cases
@@ -336,3 +337,11 @@ def test_optimize_is_only_for_onnx(tmp_path):
         "convert", export(tmp_path, small_network()), tmp_path / "m.og", "--optimize"
     )
     assert process.returncode == 1 and "only ONNX" in process.stderr
+
+
+@pytest.mark.parametrize("opset", range(21, onnx.defs.onnx_opset_version() + 1))
+def test_the_ir_version_is_the_one_that_came_with_the_opset(opset):
+    model = make_model([node("Neg", "x", "y")], {"x": random(2)}, "y", opset=opset)
+    saved = onnx.load_from_string(opgraph.Graph.load(model.SerializeToString()).to_bytes("onnx"))
+    assert saved.opset_import[0].version == opset
+    assert saved.ir_version == onnx.helper.find_min_ir_version_for(saved.opset_import)

@@ -304,9 +304,10 @@ static int64_t add_metadata(og_exporter *e, const og_graph_options *options) {
     return opset;
 }
 
-/* Functions' overloads and nodes' metadata came with version 10. */
+/* The one that the opset came with, but at least 10, for functions' overloads and nodes' metadata.
+ */
 static int64_t ir_version_for(int opset) {
-    return og_min(og_max(opset - 12, 10), 13);
+    return opset >= 28 ? 14 : og_clamp(opset - 12, 10, 13);
 }
 
 void og_export_begin(og_exporter *e, og_arena *arena, const og_graph *graph,

@@ -65,9 +65,6 @@ og_doc_body *og_export_box(og_exporter *e, og_doc_body *outer, const char *title
 /* Adds the graph's outputs. */
 OG_NODISCARD og_status og_export_end(og_exporter *e);
 
-/* What the document says of a value, or will. */
-og_doc_value *og_export_value(og_exporter *e, const og_value *value);
-
 /* A name that no node has yet, which is `wanted` if it can be. */
 const char *og_export_node_name(og_exporter *e, const char *wanted);
 

@@ -90,10 +90,6 @@ static known_value *know(og_exporter *e, const og_value *value) {
     return value != NULL ? know_as(e, value, value->name) : NULL;
 }
 
-og_doc_value *og_export_value(og_exporter *e, const og_value *value) {
-    return (og_doc_value *)know(e, value);
-}
-
 void og_export_alias(og_exporter *e, const og_value *value, const og_value *known) {
     remember(e, &e->values, key_of(VALUE, value, NULL), know(e, known));
 }
