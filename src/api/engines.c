@@ -77,7 +77,8 @@ static og_status report_unknown(const roster *all, const char *name, og_error *e
                                  : i + 1 < (size_t)all->count ? ", "
                                                               : " and ",
                                  all->engines[i]->name);
-    return og_fail(err, OG_INVALID_ARGUMENT, "there is no engine '%s', only %s", name, list);
+    return og_fail(err, OG_INVALID_ARGUMENT,
+                   "there is no engine '%s', only %s; a GPU's is 'cuda' or 'opencl'", name, list);
 }
 
 /* The engine, and the built-in ones that it leaves the rest to. */
