@@ -4,7 +4,7 @@
 # make test-all   those, and then make test-models: the zoo, pretrained models, corpora and NEON
 # make test-large oneDNN's largest test graphs, verify on the largest models, and over 2 GiB of weights; not part of test-all
 # make test-embedded   build with clang inside another project, and run under TSan; not part of test-all
-# make coverage   the lines of src/ that make test and the OpenCL engine's tests reach; fails under 90%
+# make coverage   the lines of src/ that the light tests and the OpenCL engine's reach; fails under 90%
 # make fuzz       fuzz the readers of FORMATS, for MINUTES each
 # make bench      compare with ONNX Runtime, OpenVINO and others; takes MODELS, THREADS, ROUNDS and SUITES
 # make bench-real  check trained models against ONNX Runtime; takes the first three, and REAL for their folder
@@ -34,6 +34,7 @@ SUITES ?= $(if $(MODELS),zoo)
 THREADS ?= 2
 ROUNDS ?= 3
 FUZZ ?= $(BUILD)-fuzz
+COVERAGE ?= $(BUILD)-coverage
 FORMATS ?= onnx og json onednn hipdnn npy
 MINUTES ?= 20
 ENGINE ?= cuda
@@ -100,15 +101,18 @@ test-embedded: test-packages
 	@scripts/install-packages $(CLANG_PACKAGES) util-linux
 	$(VENV)/bin/pytest tests/install/embedded.py
 
-# CUDA's calls are left out, since only a GPU can make them.
-coverage:
+# Counting is slow, so long lists of cases are sampled. Left out are the tests of how the libraries
+# link, which gcov changes, and CUDA's calls, which only a GPU can make.
+coverage: test-packages
 	@scripts/install-packages gcovr $(GPU_PACKAGES)
-	rm -rf $(BUILD)-coverage
-	$(MAKE) test BUILD=$(BUILD)-coverage CMAKE_FLAGS=-DOG_COVERAGE=ON
-	OPGRAPH=$(abspath $(BUILD))-coverage/opgraph $(VENV)/bin/pytest tests/models/gpu/test_engine.py \
-	    tests/models/gpu/test_kernels.py
-	gcovr $(BUILD)-coverage --filter src/ --exclude src/engines/gpu/cuda/ --sort-uncovered \
-	    --fail-under-line 90
+	cmake -S . -B $(COVERAGE) -G Ninja --log-level=WARNING -DOG_BUILD_TESTS=ON -DOG_COVERAGE=ON
+	cmake --build $(COVERAGE) --parallel $(JOBS)
+	find $(COVERAGE) -name '*.gcda' -delete
+	ctest --test-dir $(COVERAGE) --parallel $(JOBS) --output-on-failure
+	OPGRAPH=$(abspath $(COVERAGE))/opgraph OG_CASE_STEP=7 $(VENV)/bin/pytest \
+	    $(addprefix tests/,api cli engines formats ops passes pitfalls plan python) \
+	    $(addprefix tests/models/gpu/,test_engine.py test_kernels.py) --ignore tests/api/test_headers.py
+	gcovr $(COVERAGE) --filter src/ --exclude src/engines/gpu/cuda/ --sort-uncovered --fail-under-line 90
 
 # Each format's corpus starts from the seeds and grows. A finding is left in $(FUZZ)/findings.
 fuzz: test-packages
