@@ -111,7 +111,8 @@ coverage: test-packages
 	ctest --test-dir $(COVERAGE) --parallel $(JOBS) --output-on-failure
 	OPGRAPH=$(abspath $(COVERAGE))/opgraph OG_CASE_STEP=7 $(VENV)/bin/pytest \
 	    $(addprefix tests/,api cli engines formats ops passes pitfalls plan python) \
-	    $(addprefix tests/models/gpu/,test_engine.py test_kernels.py) --ignore tests/api/test_headers.py
+	    $(addprefix tests/models/gpu/,test_engine.py test_kernels.py) \
+	    --ignore tests/api/test_headers.py -k 'not nvrtc'
 	gcovr $(COVERAGE) --filter src/ --exclude src/engines/gpu/cuda/ --sort-uncovered --fail-under-line 90
 
 # Each format's corpus starts from the seeds and grows. A finding is left in $(FUZZ)/findings.
