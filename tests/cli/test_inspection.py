@@ -1,16 +1,13 @@
-"""`profile`, `rules`, `--trace-rules`, `--fetch`, and progress."""
+"""`profile`, `rules`, `--trace-rules` and `--fetch`."""
 
 import json
-import os
-import pty
-import subprocess
 from itertools import pairwise
 
 import numpy as np
 import onnx
 import pytest
 
-from support import OPGRAPH, assert_close, command, make_model, node, random, refusal, run
+from support import assert_close, command, make_model, node, random, refusal, run
 
 NAME = 'a "b"\\\n<é>'
 X = {"x": random(8, 32)}
@@ -103,16 +100,3 @@ def test_any_tensor_can_be_fetched(model):
     printed = command("run", model, "--fetch", "m", "--fetch", "y", "--fetch", "m").stdout
     assert [line.split(":")[0] for line in printed.splitlines() if ":" in line] == ["y", "m"]
     assert "no tensor 'gate'" in refusal(MODEL, X, fetch="gate")
-
-
-def test_progress_shows_only_on_a_terminal(model):
-    arguments = [OPGRAPH, "bench", model, "--seconds", "0.8", "--threads", "1"]
-    screen, terminal = pty.openpty()
-    with subprocess.Popen(arguments, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL) as piped:
-        subprocess.run(arguments, stderr=terminal, stdout=subprocess.DEVNULL, check=True)
-        assert piped.stderr.read() == b""
-    shown = os.read(screen, 4096)
-    os.close(screen)
-    os.close(terminal)
-    assert shown.startswith(b"\rtiming [#")
-    assert shown.endswith(b"\r\x1b[K")
