@@ -150,7 +150,8 @@ FAMILIES: dict[str, Callable[[Draft], list[str]]] = {
 
 
 def milliseconds(build: Path, model: Path) -> float:
-    command = [build / "opgraph", "bench", model, "--json", "--warmup=0", "--runs=1", "--threads=1"]
+    options = ["--json", "--warmup=0", "--runs=1", "--threads=1"]
+    command = [str(build / "opgraph"), "bench", str(model), *options]
     figures = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     return float(figures["load_ms"] + figures["compile_ms"])
 

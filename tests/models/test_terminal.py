@@ -9,7 +9,7 @@ from support import OPGRAPH, ROOT
 
 def test_progress_shows_only_on_a_terminal():
     model = ROOT / "examples" / "digits" / "model.onnx"
-    arguments = [OPGRAPH, "bench", model, "--seconds", "0.8", "--threads", "1"]
+    arguments = [OPGRAPH, "bench", model, "--seconds", "0.8", "--shape", "images=1x1x8x8"]
     screen, terminal = pty.openpty()
     with subprocess.Popen(arguments, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL) as piped:
         subprocess.run(arguments, stderr=terminal, stdout=subprocess.DEVNULL, check=True)

@@ -149,7 +149,8 @@ og_status og_hipdnn_read(og_graph *graph, og_bytes text, const char *path,
     og_hipdnn_reader r = {
         graph, options, {graph->arena->allocator}, .by_uid = {&r.scratch}, .err = err};
     json_object *root = NULL;
-    OG_TRY(og_json_parse(text, "\"nodes\"", &r.scratch, &root, err));
+    OG_TRY(og_json_check_node_count(text, "\"nodes\"", &r.scratch, err));
+    OG_TRY(og_json_parse(text, &r.scratch, &root, err));
     og_status status = json_object_is_type(root, json_type_object)
                            ? og_json_check_exact(text, &r.scratch, err)
                            : og_json_mismatch(root, "an object", err);

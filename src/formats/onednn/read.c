@@ -316,9 +316,10 @@ static og_status read_document(importer *im, json_object *root) {
 static og_status parse_and_read(importer *im, og_bytes text) {
     og_json_reader *r = &im->r;
     json_object *root = NULL;
+    OG_TRY(og_json_check_node_count(text, "\"graph\"", &r->scratch, r->err));
     if (!og_quote_special_floats(&text, &r->scratch))
         return og_fail_no_memory(r->err);
-    OG_TRY(og_json_parse(text, "\"graph\"", &r->scratch, &root, r->err));
+    OG_TRY(og_json_parse(text, &r->scratch, &root, r->err));
     og_status status = json_object_is_type(root, json_type_object)
                            ? og_json_check_exact(text, &r->scratch, r->err)
                            : og_json_mismatch(root, "an object", r->err);

@@ -209,7 +209,8 @@ static og_status decode_fields(decoder *d, cursor c, const og_wire_schema *schem
 static og_status decode_message(decoder *d, const record *r, const og_wire_field *field, void *slot,
                                 int depth) {
     if (depth > MAX_DEPTH)
-        return og_fail(d->err, OG_UNSUPPORTED, "graphs are nested too deeply, at byte %td",
+        return og_fail(d->err, OG_UNSUPPORTED,
+                       "graphs are nested too deeply, at byte %td (the limit nesting)",
                        r->start - d->start);
     void *message = place_message(d, field, slot);
     if (message == NULL)

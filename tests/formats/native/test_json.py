@@ -126,7 +126,7 @@ def test_mistakes_are_refused_with_their_place(old, new, cause):
         (b'{"architectures": ["BertModel"]}', "not an opgraph model"),
         (b"```json\n" + EXAMPLE.encode(), "nor .og or JSON"),
         (b"[1, 2]", "not an opgraph model"),
-        (b"[" * 100000, "nesting too deep"),
+        (b"[" * 100000, "nested too deeply (the limit nesting)"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

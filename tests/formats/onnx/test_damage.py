@@ -103,4 +103,4 @@ def nested_ifs(depth):
 
 def test_nesting_is_bounded():
     support.assert_close(support.run(nested_ifs(30), FEEDS), {"y": FEEDS["x"]})
-    assert "nested too deeply" in support.refusal(nested_ifs(3000), FEEDS)
+    assert "(the limit nesting)" in support.refusal(nested_ifs(3000), FEEDS)

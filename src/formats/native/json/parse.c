@@ -38,6 +38,8 @@ static og_status check_outcome(json_tokener *tokener, og_bytes text, og_error *e
         return fail_at(text, end, "the JSON is truncated", err);
     if (is_not_utf8)
         return fail_at(text, stop, "the JSON is not in UTF-8", err);
+    if (outcome == json_tokener_error_depth)
+        return fail_at(text, stop, "the JSON is nested too deeply (the limit nesting)", err);
     if (outcome != json_tokener_success) {
         char cause[128];
         snprintf(cause, sizeof cause, "the JSON is malformed: %s",
@@ -58,35 +60,36 @@ static size_t tree_bytes(og_bytes text) {
     return bytes;
 }
 
-/* The objects in all the lists that have this key. */
-static size_t count_listed_objects(og_bytes text, const char *quoted_key) {
-    bool is_such_a_list[MAX_DEPTH + 1] = {false}, follows_key = false;
+og_status og_json_check_node_count(og_bytes text, const char *quoted_key, const og_arena *arena,
+                                   og_error *err) {
+    if (text.size <= arena->allocator->limits->nodes)
+        return OG_OK;
+    bool lists_nodes[MAX_DEPTH + 1] = {false}, follows_key = false;
     size_t count = 0, depth = 0;
     for (og_bytes token; depth < MAX_DEPTH && (token = og_next_json_token(&text)).size > 0;) {
         const char first = *(const char *)token.data;
         if (first == '"') {
             follows_key = og_token_is(token, quoted_key);
         } else if (first == '{' || first == '[') {
-            count += first == '{' && is_such_a_list[depth];
-            is_such_a_list[++depth] = first == '[' && follows_key;
+            count += first == '{' && lists_nodes[depth];
+            OG_TRY(og_check_node_count(arena, count, err));
+            lists_nodes[++depth] = first == '[' && follows_key;
             follows_key = false;
         } else if (first == '}' || first == ']' || first == ',') {
             depth -= first != ',' && depth > 0;
             follows_key = false;
         }
     }
-    return count;
+    return OG_OK;
 }
 
-og_status og_json_parse(og_bytes text, const char *nodes_key, const og_arena *arena,
-                        json_object **out_root, og_error *err) {
+og_status og_json_parse(og_bytes text, const og_arena *arena, json_object **out_root,
+                        og_error *err) {
     text = without_byte_order_mark(text);
     if (memchr(text.data, 0, (size_t)og_min((int64_t)text.size, 4)) != NULL)
         return og_fail(err, OG_INVALID_FILE, "the text is in UTF-16 or UTF-32; save it as UTF-8");
     if (text.size > OG_MAX_JSON_BYTES)
         return og_fail(err, OG_UNSUPPORTED, "the JSON has over 2 GB");
-    if (text.size > arena->allocator->limits->nodes)
-        OG_TRY(og_check_node_count(arena, count_listed_objects(text, nodes_key), err));
     const size_t limit = arena->allocator->limits->memory_bytes;
     if (limit != SIZE_MAX && tree_bytes(text) > limit) {
         og_note_memory_limit(limit);

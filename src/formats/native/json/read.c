@@ -387,7 +387,8 @@ og_status og_json_read(og_graph *graph, og_bytes bytes, const char *path, og_err
     og_json_reader r = {.scratch = {graph->arena->allocator}, .err = err, .path = path};
     json_object *root = NULL;
     OG_TRY(og_start_loader(graph, &r.loader, err));
-    OG_TRY(og_json_parse(bytes, "\"nodes\"", &r.scratch, &root, err));
+    OG_TRY(og_json_check_node_count(bytes, "\"nodes\"", &r.scratch, err));
+    OG_TRY(og_json_parse(bytes, &r.scratch, &root, err));
     const og_status status = read_document(&r, root, bytes);
     json_object_put(root);
     og_arena_release(&r.scratch);

@@ -350,7 +350,7 @@ static og_status put_document(void *state, og_sink *sink, og_error *err) {
 
 static void read_side_name(og_arena *scratch, og_bytes text, char out_name[NAME_MAX + 1]) {
     json_object *root = NULL;
-    const og_status status = og_json_parse(text, "\"nodes\"", scratch, &root, NULL);
+    const og_status status = og_json_parse(text, scratch, &root, NULL);
     const char *name = json_object_get_string(
         json_object_object_get(json_object_object_get(root, "weights"), "file"));
     if (status == OG_OK && name != NULL)
