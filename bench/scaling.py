@@ -156,18 +156,21 @@ def milliseconds(build: Path, model: Path) -> float:
     return float(figures["load_ms"] + figures["compile_ms"])
 
 
+def best_round(name: str, nodes: int, runs: int, args: argparse.Namespace, model: Path) -> float:
+    """One model's rounds follow each other, since a virtual machine is slow to give back the memory
+    that has lain unused for seconds."""
+    draft = Draft(nodes)
+    draft.save(FAMILIES[name](draft), model)
+    return min(
+        statistics.fmean(milliseconds(args.build, model) for _ in range(runs))
+        for _ in range(args.rounds)
+    )
+
+
 def measure(name: str, args: argparse.Namespace, folder: Path) -> list[str]:
-    """The best round of each. The small model's has ten runs, so that noise hits both alike."""
-    paths = [folder / "small.onnx", folder / "large.onnx"]
-    for path, nodes in zip(paths, (args.nodes // 10, args.nodes), strict=True):
-        draft = Draft(nodes)
-        draft.save(FAMILIES[name](draft), path)
-
-    def mean(path: Path, runs: int) -> float:
-        return statistics.fmean(milliseconds(args.build, path) for _ in range(runs))
-
-    rounds = [(mean(paths[0], 10), mean(paths[1], 1)) for _ in range(args.rounds)]
-    small, large = np.min(rounds, axis=0)
+    """The small model's rounds have ten runs, so that noise hits both alike."""
+    small = best_round(name, args.nodes // 10, 10, args, folder / "small.onnx")
+    large = best_round(name, args.nodes, 1, args, folder / "large.onnx")
     return [name, f"{small:.0f}", f"{large:.0f}", f"{large / small:.1f}"]
 
 
@@ -175,7 +178,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--build", type=Path, default=Path("build"))
     parser.add_argument("--nodes", type=int, default=100000, help="of the larger model")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=4)
     parser.add_argument("families", nargs="*", default=list(FAMILIES))
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
