@@ -40,9 +40,11 @@ def shell(tmp_path):
     programs = tmp_path / "programs"
     programs.mkdir()
     (programs / "opgraph").symlink_to(OPGRAPH)
+    # A plugin cannot bring a sanitizer's runtime to the command, which has its own.
+    flags = f'$([ "$1" = -shared ] || echo {" ".join(sanitizer_flags())})'
     for name, script in {
         "netron": 'cp "${!#}" shown.onnx',
-        "cc": f'exec {shutil.which("cc")} -Wall -Werror {" ".join(sanitizer_flags())} "$@"',
+        "cc": f'exec {shutil.which("cc")} -Wall -Werror {flags} "$@"',
     }.items():
         (programs / name).write_text(f"#!/bin/bash\n{script}\n")
         (programs / name).chmod(0o755)
