@@ -102,6 +102,7 @@ def test_a_wrong_input_is_told_from_the_expected_one(dense, inputs, phrases):
     ("option", "path", "cause"),
     [
         ("--inputs", "absent", "cannot read the folder of inputs: No such file"),
+        ("--inputs", "model.onnx", "cannot read the folder of inputs: Not a directory"),
         ("--inputs", "model.onnx", "Not a directory; --inputs takes the folder that holds"),
         ("--outputs", "model.onnx/out", "cannot create the folder of outputs: Not a directory"),
         ("--outputs", "model.onnx", "cannot write: Not a directory"),

@@ -103,4 +103,5 @@ def nested_ifs(depth):
 
 def test_nesting_is_bounded():
     support.assert_close(support.run(nested_ifs(30), FEEDS), {"y": FEEDS["x"]})
-    assert "(the limit nesting)" in support.refusal(nested_ifs(3000), FEEDS)
+    message = support.refusal(nested_ifs(3000), FEEDS)
+    assert "nested too deeply" in message and "(the limit nesting)" in message
